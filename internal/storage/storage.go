@@ -1,0 +1,90 @@
+// Package storage reads and writes objects on local disk and in S3.
+//
+// A location is a path or an s3://bucket/key URL. Every error names its
+// location and none holds a secret.
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+)
+
+// ErrConflict says that another writer holds or has replaced an output.
+var ErrConflict = errors.New("another writer got there first")
+
+// Object is one version of a file.
+type Object struct {
+	// URL is canonical: an absolute path without symbolic links, or s3://bucket/key.
+	URL  string
+	Size int64
+	// Version is the ETag, or a local file's modification time.
+	Version string
+}
+
+// Entry is an object as a listing found it.
+type Entry struct {
+	Object
+	// Path spells the object as the user would: the input, then the names below it.
+	Path string
+	// Below is the slash-separated end of Path that lies below the folder, or
+	// below the fixed start of the glob. It is empty when the input named the object itself.
+	Below string
+}
+
+// Store is a place that holds objects. It is safe for concurrent use.
+type Store interface {
+	// List returns the file that input names, or every file below that folder,
+	// or every file that the glob matches or that lies below a folder that it
+	// matches, in no set order. A name that exists wins over its reading as a glob.
+	// Hidden names are included and folder markers are not. An input that matches
+	// nothing is a usage error that wraps fs.ErrNotExist.
+	List(ctx context.Context, input string) ([]Entry, error)
+	// Stat describes one file. If there is none, the error wraps fs.ErrNotExist.
+	Stat(ctx context.Context, location string) (Object, error)
+	// Open reads that very version. It sends no request, and ctx bounds the reads.
+	Open(ctx context.Context, object Object) (File, error)
+	// Create starts to write location, and makes local folders as needed.
+	// Nothing shows there before Commit.
+	Create(ctx context.Context, location string, expect Expectation) (Writer, error)
+}
+
+// File is an open object. ReadAt may be called concurrently, and is one ranged
+// request in S3. It fills the buffer or fails, and never returns or wraps io.EOF.
+// An object that has changed since it was listed is an error from Open, ReadAt or Close.
+type File interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// Expectation says what a write may replace. The zero value allows anything.
+type Expectation struct {
+	// Exclusive makes Create or Commit fail with ErrConflict when another exclusive
+	// writer is at work on the location, or when it no longer holds Version.
+	Exclusive bool
+	// Version is the version to replace; empty means that there must be no object.
+	Version string
+}
+
+// Writer ends in Commit or Abort. Abort after Commit does nothing, so defer it.
+type Writer interface {
+	io.Writer
+	// Commit makes the whole object visible at once, and durable.
+	Commit() error
+	Abort()
+}
+
+// Config says how to reach S3. What it leaves empty comes from AWS's usual
+// variables and profiles.
+type Config struct {
+	// Endpoint is a URL such as http://127.0.0.1:9000.
+	Endpoint string
+	// Auth is "" or "auto", "iam" (the instance's role) or "anonymous".
+	Auth string
+	// SpillDir holds uploads until they are committed; empty means the system's temporary folder.
+	SpillDir string
+}
+
+// Remote reports whether reading location costs a round trip.
+func Remote(location string) bool { return strings.HasPrefix(location, "s3://") }
