@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 )
 
 // ErrConflict says that another writer holds or has replaced an output.
@@ -84,6 +85,11 @@ type Config struct {
 	Auth string
 	// SpillDir holds uploads until they are committed; empty means the system's temporary folder.
 	SpillDir string
+	// StallTimeout ends a request on which no byte has moved for so long; zero means 15 s.
+	StallTimeout time.Duration
+	// RetryBudget is how long a request is retried after it first fails; zero means 30 s.
+	// An endpoint that cannot be reached gets a third of it.
+	RetryBudget time.Duration
 }
 
 // Remote reports whether reading location costs a round trip.

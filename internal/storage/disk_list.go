@@ -1,0 +1,112 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func (d disk) List(ctx context.Context, input string) ([]Entry, error) {
+	object, err := d.Stat(ctx, input)
+	switch {
+	case err == nil:
+		return []Entry{{Object: object, Path: input}}, nil
+	case errors.Is(err, errFolder):
+		return walk(ctx, wholeFolder(input))
+	case errors.Is(err, errNoFile) && isGlob(input):
+		return walkGlob(ctx, input)
+	}
+	return nil, err
+}
+
+func walkGlob(ctx context.Context, input string) ([]Entry, error) {
+	glob, err := parseGlob(input)
+	if err != nil {
+		return nil, at(input, err)
+	}
+	if _, err := os.Stat(glob.folder + "."); absent(err) {
+		return nil, at(input, errNoMatch)
+	}
+	entries, err := walk(ctx, glob)
+	if err == nil && len(entries) == 0 {
+		return nil, at(input, errNoMatch)
+	}
+	return entries, err
+}
+
+func walk(ctx context.Context, selected selection) ([]Entry, error) {
+	root, err := canonical(selected.folder)
+	if err != nil {
+		return nil, at(selected.folder, err)
+	}
+	w := walker{ctx: ctx, selection: selected}
+	if err := w.enter(root, "", nil); err != nil {
+		return nil, err
+	}
+	return w.entries, nil
+}
+
+// walker carries each folder's canonical path down, so that only links need resolving.
+type walker struct {
+	ctx context.Context
+	selection
+	entries []Entry
+}
+
+// enter visits a folder, unless a link has led back to one of those above it.
+// below is empty or ends in a slash.
+func (w *walker) enter(folder, below string, above []string) error {
+	if slices.Contains(above, folder) {
+		return nil
+	}
+	above = append(above, folder)
+	children, err := os.ReadDir(folder)
+	if err != nil && !absent(err) {
+		return at(folder, err)
+	}
+	for _, child := range children {
+		if err := w.ctx.Err(); err != nil {
+			return at(folder, err)
+		}
+		if err := w.visit(filepath.Join(folder, child.Name()), below+child.Name(), above); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) visit(path, below string, above []string) error {
+	if !w.mayPickIn(below) {
+		return nil
+	}
+	info, err := os.Lstat(path)
+	if absent(err) {
+		return nil // Removed since the folder was read, as temporary files are.
+	}
+	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		if info, err = os.Stat(path); err == nil {
+			path, err = filepath.EvalSymlinks(path)
+		}
+	}
+	switch {
+	case absent(err) && (hidden(below) || !w.picks(below)):
+		return nil // Editors keep their locks as hidden links to nowhere.
+	case absent(err):
+		return at(w.folder+below, missing("the symbolic link leads nowhere; mend or remove it"))
+	case err != nil:
+		return at(w.folder+below, err)
+	case info.IsDir():
+		return w.enter(path, below+"/", above)
+	case info.Mode().IsRegular() && w.picks(below):
+		w.entries = append(w.entries, Entry{diskObject(path, info), w.folder + below, below})
+	}
+	return nil
+}
+
+func hidden(below string) bool {
+	return strings.Contains("/"+below, "/.") || strings.Contains("/"+below, "/_")
+}

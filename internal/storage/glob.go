@@ -1,0 +1,72 @@
+package storage
+
+import (
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+const globSymbols = `*?[{\`
+
+// selection picks files below a folder. Disk and S3 share it, so a glob means the same in both.
+type selection struct {
+	// folder is spelled as the user did. It is empty or ends in a slash.
+	folder string
+	// pattern is a glob on the names below folder; empty picks them all.
+	pattern string
+}
+
+func wholeFolder(folder string) selection {
+	if folder != "" && !strings.HasSuffix(folder, "/") {
+		folder += "/"
+	}
+	return selection{folder: folder}
+}
+
+func isGlob(input string) bool { return strings.ContainsAny(input, globSymbols) }
+
+func parseGlob(input string) (selection, error) {
+	folder, pattern := doublestar.SplitPattern(input)
+	if !doublestar.ValidatePattern(pattern) {
+		return selection{}, fault.Usage("%w, and as a glob it has an open bracket, brace or escape", errNoFile)
+	}
+	if pattern == input {
+		folder = ""
+	}
+	return selection{wholeFolder(folder).folder, pattern}, nil
+}
+
+// picks reports whether the pattern matches a file or one of the folders above it.
+func (s selection) picks(below string) bool {
+	return s.pattern == "" ||
+		doublestar.MatchUnvalidated(s.pattern, below) ||
+		doublestar.MatchUnvalidated(strings.TrimSuffix(s.pattern, "/")+"/**/*", below)
+}
+
+// mayPickIn reports whether a folder is worth entering. When in doubt it says yes.
+func (s selection) mayPickIn(below string) bool {
+	rest := s.pattern
+	for name := range strings.SplitSeq(below, "/") {
+		var step string
+		step, rest, _ = strings.Cut(rest, "/")
+		// A step is invalid when the slash that ended it lay inside braces.
+		if step == "" || strings.Contains(step, "**") || !doublestar.ValidatePattern(step) {
+			return true
+		}
+		if !doublestar.MatchUnvalidated(step, name) {
+			return false
+		}
+	}
+	return true
+}
+
+// prefix is what the path of every picked file starts with.
+func (s selection) prefix() string {
+	fixed := s.pattern
+	if i := strings.IndexAny(fixed, globSymbols); i >= 0 {
+		fixed = fixed[:i]
+	}
+	return s.folder + fixed
+}

@@ -1,0 +1,71 @@
+package storage
+
+import (
+	"context"
+	"regexp"
+	"sync"
+
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// New returns a store for both paths and s3:// URLs. It looks at config and at
+// AWS's files only when the first such URL arrives.
+func New(config Config) Store {
+	return router{s3: sync.OnceValues(func() (Store, error) { return newS3(config) })}
+}
+
+type router struct {
+	s3 func() (Store, error)
+}
+
+var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+
+// route quotes only the scheme of a URL that it refuses: the rest may hold a password or a signature.
+func (r router) route(location string) (Store, error) {
+	switch scheme := schemePattern.FindString(location); {
+	case location == "":
+		return nil, fault.Usage("a location is empty; give a path or s3://bucket/key")
+	case scheme == "":
+		return disk{}, nil
+	case scheme == "s3://":
+		return r.s3()
+	case scheme == "file://":
+		return nil, fault.Usage("file:// locations are not supported; give the plain path")
+	case scheme == "s3a://", scheme == "s3n://", scheme == "S3://":
+		return nil, fault.Usage("%s locations are not supported; write s3:// instead", scheme)
+	default:
+		return nil, fault.Usage("%s locations are not supported; give a path, or s3://bucket/key with --s3-endpoint for a server that speaks S3", scheme)
+	}
+}
+
+func (r router) List(ctx context.Context, input string) ([]Entry, error) {
+	store, err := r.route(input)
+	if err != nil {
+		return nil, err
+	}
+	return store.List(ctx, input)
+}
+
+func (r router) Stat(ctx context.Context, location string) (Object, error) {
+	store, err := r.route(location)
+	if err != nil {
+		return Object{}, err
+	}
+	return store.Stat(ctx, location)
+}
+
+func (r router) Open(ctx context.Context, object Object) (File, error) {
+	store, err := r.route(object.URL)
+	if err != nil {
+		return nil, err
+	}
+	return store.Open(ctx, object)
+}
+
+func (r router) Create(ctx context.Context, location string, expect Expectation) (Writer, error) {
+	store, err := r.route(location)
+	if err != nil {
+		return nil, err
+	}
+	return store.Create(ctx, location, expect)
+}
