@@ -1,0 +1,99 @@
+package storage
+
+import (
+	"context"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+)
+
+func (s *s3Store) List(ctx context.Context, input string) ([]Entry, error) {
+	a, err := parseAddress(input)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := s.listName(ctx, a)
+	if inconclusive(err) && isGlob(a.key) {
+		entries, err = s.listGlob(ctx, a)
+	}
+	return entries, at(input, err)
+}
+
+// listName reads the address as a file, and failing that as a folder.
+func (s *s3Store) listName(ctx context.Context, a address) ([]Entry, error) {
+	var file []Entry
+	var fileErr error = errNoFile
+	if !a.isFolder() {
+		var object Object
+		if object, fileErr = s.head(ctx, a); fileErr == nil {
+			file = []Entry{{Object: object, Path: object.URL}}
+		}
+		// Some tools mark a folder with an empty object of the same name.
+		if object.Size > 0 || fileErr != nil && !inconclusive(fileErr) {
+			return file, fileErr
+		}
+	}
+	entries, exists, err := s.listSelection(ctx, a.bucket, wholeFolder(a.key))
+	switch {
+	case file != nil && denied(err):
+		return file, nil
+	case err != nil:
+		return nil, err
+	case exists || a.key == "":
+		return entries, nil
+	}
+	return file, fileErr
+}
+
+func (s *s3Store) listGlob(ctx context.Context, a address) ([]Entry, error) {
+	glob, err := parseGlob(a.key)
+	if err != nil {
+		return nil, err
+	}
+	entries, _, err := s.listSelection(ctx, a.bucket, glob)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) == 0 {
+		return nil, errNoMatch
+	}
+	return entries, nil
+}
+
+// listSelection also reports whether any key has the prefix, be it only a folder marker.
+func (s *s3Store) listSelection(ctx context.Context, bucket string, selected selection) (entries []Entry, exists bool, err error) {
+	err = s.scan(ctx, address{bucket, selected.prefix()}, 0, func(info *minio.ObjectInfo) bool {
+		exists = true
+		if below := strings.TrimPrefix(info.Key, selected.folder); !isFolderMarker(info.Key) && selected.picks(below) {
+			object := s3Object(bucket, info)
+			entries = append(entries, Entry{object, object.URL, below})
+		}
+		return true
+	})
+	return entries, exists, err
+}
+
+func isFolderMarker(key string) bool {
+	return strings.HasSuffix(key, "/") || strings.HasSuffix(key, "_$folder$")
+}
+
+// scan visits the keys that start with prefix until visit returns false. After
+// a failure it goes on from the last key. A pageSize of 0 is the server's own.
+func (s *s3Store) scan(ctx context.Context, prefix address, pageSize int, visit func(*minio.ObjectInfo) bool) error {
+	options := minio.ListObjectsOptions{Prefix: prefix.key, Recursive: true, MaxKeys: pageSize, FetchOwner: new(false)}
+	return s.retry(ctx, func() error {
+		start := options.StartAfter
+		for info := range s.client.ListObjectsIter(ctx, prefix.bucket, options) {
+			switch {
+			case info.Err != nil && options.StartAfter != start:
+				return errProgressed
+			case info.Err != nil:
+				return info.Err
+			case !visit(&info):
+				return nil
+			}
+			options.StartAfter = info.Key
+		}
+		return ctx.Err() // A cancelled listing ends as if it were whole.
+	})
+}
