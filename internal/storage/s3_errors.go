@@ -62,6 +62,8 @@ func (s *s3Store) explainReply(reply *minio.ErrorResponse) error {
 		return fault.Usage("the bucket is in another region (%s); set AWS_REGION=%s", said, reply.Region)
 	case reply.Code == minio.AccessDenied:
 		return denial{fmt.Errorf("%s denied access to %s (%s)", endpoint, s.identity, said)}
+	case reply.Code == "400 Bad Request": // All that a HEAD says of an expired token or a wrong region.
+		return denial{fmt.Errorf("%s answered %s", endpoint, said)}
 	case reply.StatusCode == http.StatusForbidden, reply.Code == "ExpiredToken", reply.Code == "InvalidToken":
 		return fmt.Errorf("%s refused %s (%s)", endpoint, s.identity, said)
 	}
