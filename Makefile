@@ -1,0 +1,52 @@
+# Only Go and make are needed for build and test. The other targets install their tools with scripts/tool.sh.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+BENCH_DATA ?= .cache/bench
+tool = $$(scripts/tool.sh $(1))
+
+.PHONY: build test test-minio test-spark test-kubernetes test-image test-dist lint fuzz bench minio-demo dist clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/batch ./cmd/batch
+
+# The race detector needs cgo and a C compiler.
+test:
+	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
+
+test-minio:
+	bin=$(call tool,minio) && MCBATCH_TEST_MINIO=$$bin/minio go test ./internal/storage ./pipeline ./cmd/batch
+
+test-spark: build
+	deploy/spark/test.sh
+
+test-kubernetes:
+	deploy/kubernetes/test.sh
+
+test-image:
+	deploy/image/test.sh
+
+test-dist: dist
+	scripts/test-dist.sh
+
+lint:
+	go vet ./...
+	$(call tool,lint)/golangci-lint run
+	$(call tool,python)/ruff check
+	$(call tool,python)/ruff format --check
+	$(call tool,python)/mypy
+
+fuzz:
+	scripts/fuzz.sh
+
+bench: build
+	$(call tool,python)/python bench/workloads.py $(BENCH_DATA)
+	$(call tool,python)/python bench/compare.py bin/batch $(BENCH_DATA) $(ARGS)
+
+minio-demo: build
+	scripts/minio-demo.sh
+
+dist:
+	scripts/dist.sh $(VERSION)
+
+clean:
+	rm -rf bin dist .cache

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+	"github.com/spf13/cobra"
+
+	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/pipeline"
+)
+
+func (a *app) inspect() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "inspect INPUT...",
+		Short: "Say what a log holds, and how to run it",
+		Long:  "Read a log, and print its columns, their roles, its findings and a run command to paste.\n\n" + rolesHelp,
+		Example: `  batch inspect logs
+  batch inspect events --stream user_id --idle 30m --state page --reward 'revenue ?? 0'`,
+	}
+	a.logFlags(c)
+	a.choiceFlags(c, "end", "drop", "bootstrap")
+	a.resourceFlags(c)
+	return a.command(c, cobra.ArbitraryArgs, func(ctx context.Context, _ []string) error {
+		found, err := pipeline.Inspect(ctx, a.opts)
+		if a.progress.stop(); err != nil {
+			return err
+		}
+		if a.json {
+			return printJSON(struct {
+				*pipeline.Inspection
+				Command string `json:"command"`
+			}{found, a.runCommand(found)})
+		}
+		l := describeInspection(found)
+		l.add("run", "%s", a.runCommand(found))
+		return writeLines(stdout{}, l.String())
+	})
+}
+
+func describeInspection(found *pipeline.Inspection) (l lines) {
+	s, longest := &found.Summary, 0
+	var columns []string
+	for _, c := range found.Columns {
+		longest = max(longest, len(display.Safe(c.Name)))
+	}
+	for _, c := range found.Columns {
+		columns = append(columns, fmt.Sprintf("%-*s  %s", longest, display.Safe(c.Name), c.Type))
+	}
+	l.add("files", "%d", s.Objects)
+	l.add("columns", "%s", strings.Join(columns, "\n"))
+	l.add("roles", "%s", cmp.Or(spellFlags(&pipeline.Settings{Roles: s.Settings.Roles}), "none found"))
+	if found.Problem != "" {
+		l.add("problem", "%s", found.Problem)
+		return l
+	}
+	l.add("layout", "%s", found.Layout)
+	l.add("order", "%s", found.Order)
+	l.addCounts(&s.Summary)
+	l.add("lengths", "%v to %v steps", s.Lengths.Min, s.Lengths.Max)
+	l.add("distinct", "%s", keyCount(s))
+	for _, f := range found.Findings {
+		l.add("finding", "%s", f)
+	}
+	if len(found.Findings) == 0 {
+		l.add("findings", "none")
+	} else {
+		l.add("note", "the counts above and the command below take the first choice of each finding; check that it is the right one")
+	}
+	l.addNotes(s.Notes)
+	return l
+}
+
+// runCommand spells the command for the log, with capitals for the roles that were not found.
+func (a *app) runCommand(found *pipeline.Inspection) string {
+	s := found.Summary.Settings
+	s.Method, s.Visit, s.Gamma = "", "", a.opts.Gamma
+	if len(s.State) == 0 {
+		s.State = []string{"STATE"}
+	}
+	if s.Reward == "" {
+		s.Reward = "REWARD"
+	}
+	if found.Problem != "" && len(s.Episode)+len(s.Stream) == 0 {
+		s.Episode = []string{"EPISODE"}
+	}
+	words := []string{"batch", "run"}
+	for _, input := range a.opts.Inputs {
+		if strings.HasPrefix(input, "-") {
+			input = "./" + input
+		}
+		words = append(words, input)
+	}
+	for _, flag := range [][2]string{{"--s3-endpoint", a.opts.S3Endpoint}, {"--s3-auth", a.opts.S3Auth}} {
+		if flag[1] != "" {
+			words = append(words, flag[:]...)
+		}
+	}
+	command := shellescape.QuoteCommand(words) + " " + spellFlags(&s)
+	for _, f := range found.Findings {
+		if flag := " --" + f.Flag + " " + f.Choices[0]; !strings.Contains(command, flag) {
+			command += flag
+		}
+	}
+	return command + " -o values.parquet"
+}

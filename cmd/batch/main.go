@@ -1,0 +1,163 @@
+// Command batch turns logs of episodes into tables of state values.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/pipeline"
+)
+
+// version is set by make dist.
+var version string
+
+// The exit codes.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitData        = 3
+	exitInterrupted = 130
+)
+
+func main() {
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the program at once
+	os.Exit(execute(ctx, os.Args[1:]))
+}
+
+// app is the flags of whichever command runs.
+type app struct {
+	opts        pipeline.Options
+	view        display.Options
+	config      string
+	json, quiet bool
+
+	// started says that the arguments have been accepted. Until then any error is one of usage.
+	started  bool
+	progress progress
+}
+
+func execute(ctx context.Context, args []string) int {
+	a := new(app)
+	root := a.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	a.progress.stop()
+	code := exitFailure
+	switch {
+	case err == nil || errors.Is(err, errClosedPipe):
+		return 0
+	case ctx.Err() != nil:
+		code, err = exitInterrupted, errors.New("interrupted")
+	case errors.Is(err, pipeline.ErrData):
+		code = exitData
+	case errors.Is(err, pipeline.ErrUsage):
+		code = exitUsage
+	case !a.started:
+		code, err = exitUsage, fmt.Errorf("%s; see %s --help", strings.TrimSpace(err.Error()), command.CommandPath())
+	}
+	say("batch: %s", err)
+	if a.json {
+		failure := map[string]any{"error": err.Error(), "exit_code": code}
+		if found, ok := errors.AsType[*pipeline.FindingsError](err); ok {
+			failure["findings"] = found.Findings
+		}
+		_ = printJSON(failure) // the exit code already tells of a failure
+	}
+	return code
+}
+
+func (a *app) root() *cobra.Command {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = info.Main.Version
+	}
+	root := &cobra.Command{
+		Use:   "batch",
+		Short: "Turn logs of episodes into tables of state values",
+		Long: `Turn logs of episodes into tables of state values, by Monte Carlo prediction.
+
+Inputs are Parquet or Arrow files, folders or globs, local or s3://bucket/key.
+Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the data.`,
+		Example: `  batch simulate blackjack -o logs
+  batch run logs -o values.parquet
+  batch show values.parquet --top 10`,
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	cobra.EnableCommandSorting = false
+	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate())
+	return root
+}
+
+// command completes a command with what all share. Its arguments may also come from --config.
+func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx context.Context, args []string) error) *cobra.Command {
+	a.commonFlags(c)
+	c.Flags().SortFlags = false
+	c.RunE = func(c *cobra.Command, given []string) error {
+		given, err := applyConfig(c, a.config, given)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(args(c, given), checkNotBlank(c.Flags())); err != nil {
+			return err
+		}
+		a.started, a.opts.Inputs = true, given
+		a.view.Terminal = isTerminal(os.Stdout)
+		if err := cmp.Or(a.view.Check(), a.limitMemory()); err != nil {
+			return err
+		}
+		if !a.quiet {
+			a.opts.Progress = a.progress.update
+		}
+		return do(c.Context(), given)
+	}
+	return c
+}
+
+// limitMemory tunes the collector. The heap is large buffers without pointers, so collecting often costs little.
+func (a *app) limitMemory() error {
+	limit, err := a.opts.MemoryLimit()
+	if a.opts.Memory = limit; err == nil {
+		debug.SetMemoryLimit(limit)
+	}
+	return err
+}
+
+var errClosedPipe = errors.New("the reader of the output has gone")
+
+// stdout tells a closed pipe from a broken connection to S3.
+type stdout struct{}
+
+func (stdout) Write(p []byte) (int, error) {
+	n, err := os.Stdout.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		err = errClosedPipe
+	}
+	return n, err
+}
+
+// say writes a message to stderr.
+func say(format string, args ...any) { _ = writeLines(os.Stderr, fmt.Sprintf(format, args...)) }
+
+func writeLines(w io.Writer, text string) error {
+	_, err := fmt.Fprintln(w, display.SafeLines(text))
+	return err
+}
+
+func printJSON(value any) error {
+	_, err := stdout{}.Write(append(display.JSON(value, "  "), '\n'))
+	return err
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/pipeline"
+)
+
+func (a *app) improve() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "improve Q [-o POLICY]",
+		Short: "Make a greedy policy from action values",
+		Long:  "Make a greedy or epsilon-greedy policy from a result of batch run --action. It holds only actions that were tried.",
+		Example: `  batch improve q.parquet -o policy.parquet
+  batch improve q.parquet --epsilon 0.1 --min-episodes 30 -o policy.parquet`,
+	}
+	var opts pipeline.Improvement
+	a.outputFlag(c, "write the policy to this `FILE` or s3:// URL, and do not print it")
+	a.formatFlag(c)
+	c.Flags().Float64Var(&opts.Epsilon, "epsilon", 0, "share this `PROBABILITY` among the actions tried in each state")
+	c.Flags().Int64Var(&opts.MinEpisodes, "min-episodes", 1, "call no action best that has fewer than `N` episodes")
+	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		opts.Q, opts.Output, opts.Resources = args[0], a.opts.Output, a.opts.Resources
+		result, err := pipeline.Improve(ctx, opts)
+		if err != nil {
+			return err
+		}
+		var l lines
+		l.add("policy", "%s", strings.TrimSuffix(pipeline.Count(result.Summary.Keys, "state")+" in "+opts.Output, " in "))
+		l.addNotes(result.Summary.Notes)
+		return a.present(ctx, result, l)
+	})
+}
+
+func (a *app) evaluate() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "evaluate INPUT... --policy POLICY",
+		Short: "Estimate what a policy would earn, from logs of another",
+		Long:  "Estimate a policy's return per episode from logs of another policy, with 95% intervals.\n\n" + rolesHelp,
+		Example: `  batch evaluate logs --policy policy.parquet --propensity propensity
+  batch evaluate logs --policy policy.parquet --q q.parquet --gamma 0.99`,
+	}
+	var q string
+	a.policyFlags(c)
+	c.Flags().StringVar(&q, "q", "", "add the doubly robust estimate, with the action values in this `RESULT`")
+	a.logFlags(c)
+	a.choiceFlags(c, "end", "drop")
+	a.resourceFlags(c)
+	return a.command(c, cobra.ArbitraryArgs, func(ctx context.Context, _ []string) error {
+		e, err := pipeline.Evaluate(ctx, a.opts, q)
+		if a.progress.stop(); err != nil {
+			return err
+		}
+		if a.json {
+			err = printJSON(e)
+		} else {
+			err = writeLines(stdout{}, describeEvaluation(e))
+		}
+		var l lines
+		l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: e.Summary.Settings.Roles, Gamma: e.Summary.Settings.Gamma}))
+		l.addCounts(&e.Summary.Summary)
+		l.addNotes(e.Summary.Notes)
+		a.summarize(l)
+		return err
+	})
+}
+
+func describeEvaluation(e *pipeline.Evaluation) string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	number := func(f *float64) string { return display.Number(*cmp.Or(f, new(math.NaN()))) }
+	// Writes to a strings.Builder cannot fail.
+	_, _ = fmt.Fprintln(table, "estimate\treturn\tstderr\tlow\thigh")
+	for _, row := range e.Estimates {
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", row.Name, number(row.Value), number(row.StdErr), number(row.Low), number(row.High))
+	}
+	_ = table.Flush()
+	fmt.Fprintf(&text, "\neffective sample size: %.1f of %s", e.EffectiveSize, pipeline.Count(e.Summary.Episodes.Counted, "episode"))
+	for _, reason := range e.Unsupported {
+		fmt.Fprintf(&text, "\nThe log cannot support these estimates: %s.", reason)
+	}
+	return text.String()
+}

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/pipeline"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+func (a *app) show() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "show RESULT",
+		Short: "Print a result",
+		Long:  "Print a result, with the 95% interval of each value as low and high. It prints policies and episode lists too.",
+		Example: `  batch show values.parquet --top 10 --min-episodes 30
+  batch show values.parquet --where 'low > 0' --sort count --format csv
+  batch show values.parquet --settings --sources`,
+	}
+	var settings, sources bool
+	f := c.Flags()
+	a.formatFlag(c)
+	f.StringVar(&a.view.Sort, "sort", "", "sort by this `COLUMN`: keys upward, figures downward, unless it ends in :asc or :desc")
+	f.Int64Var(&a.view.Top, "top", 0, "print the first `N` rows, by value unless --sort is given")
+	f.Int64Var(&a.view.MinEpisodes, "min-episodes", 0, "leave out rows with fewer than `N` episodes")
+	f.StringVar(&a.view.Where, "where", "", "print only the rows for which `EXPR` holds")
+	f.BoolVar(&settings, "settings", false, "print the settings and the summary instead")
+	f.BoolVar(&sources, "sources", false, "print the files that were read instead")
+	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
+		result, err := sink.Open(ctx, a.opts.Store(), args[0])
+		if err != nil {
+			return err
+		}
+		if a.json {
+			a.view.Format = "json"
+		}
+		if settings || sources {
+			return a.showOrigin(ctx, result, settings, sources)
+		}
+		if err := display.Print(ctx, stdout{}, &result.Table, a.view); err != nil {
+			return err
+		}
+		if lack := result.Header.Lack(); lack != "" && !a.quiet {
+			say("note: %s", lack)
+		}
+		return nil
+	})
+}
+
+func (a *app) showOrigin(ctx context.Context, result *sink.Result, settings, sources bool) error {
+	var l lines
+	h, document := result.Header, map[string]any{}
+	if settings {
+		document["format"], document["settings"], document["summary"] = h.Format, h.Settings, h.Summary
+		l.add("format", "%s, version %d", h.Kind, h.Format)
+		l.add("settings", "%s", spellFlags(&h.Settings))
+		if h.Kind == sink.Values {
+			l.addCounts(&h.Summary)
+			l.add("result", "%s from %s", keyCount(&pipeline.Summary{Settings: h.Settings, Summary: h.Summary}), pipeline.Count(int64(h.Summary.Objects), "file"))
+		}
+		if lack := h.Lack(); lack != "" {
+			l.add("note", "%s", lack)
+		}
+	}
+	if sources {
+		blocks, err := result.Blocks(ctx)
+		if err != nil {
+			return err
+		}
+		list, err := result.Sources(ctx, blocks)
+		if err != nil {
+			return err
+		}
+		document["sources"] = list
+		for _, s := range list {
+			groups := ""
+			for _, g := range s.Groups {
+				groups += fmt.Sprintf(" %d-%d", g[0], g[1]-1)
+			}
+			l.add("source", "%s (%s, version %s, row groups%s)", display.Safe(s.Name), humanize.IBytes(uint64(s.Size)), s.Version, cmp.Or(groups, " none"))
+		}
+	}
+	if a.view.Format == "json" {
+		return printJSON(document)
+	}
+	return writeLines(stdout{}, l.String())
+}

@@ -1,0 +1,236 @@
+package arrowio
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+const batchRows = 2048
+
+// Decoder turns records into batches of vectors, and keeps its buffers from one to the next.
+type Decoder struct {
+	levels []*level
+	batch  []*column.Vector
+}
+
+// level converts the arrays at one depth of a column.
+type level struct {
+	out   column.Vector
+	inner *level
+	index []int32
+	// dict is source, converted.
+	source arrow.ArrayData
+	dict   *column.Vector
+}
+
+// Scan gives use those fields of a record, in batches that are valid only during the call.
+func (d *Decoder) Scan(schema *Schema, record arrow.Record, fields []int, use func(rows int, columns []*column.Vector) error) error {
+	d.levels, d.batch = d.levels[:0], column.Resize(d.batch, len(fields))
+	for range fields {
+		d.levels = append(d.levels, new(level))
+	}
+	for from, rows := 0, int(record.NumRows()); from < rows; from += batchRows {
+		to := min(from+batchRows, rows)
+		for i, f := range fields {
+			path := schema.paths[f]
+			var err error
+			if d.batch[i], err = d.levels[i].decode(record.Column(path[0]), path[1:], from, to); err != nil {
+				return fmt.Errorf("column %s: %w", schema.Fields[f].Name, err)
+			}
+		}
+		if err := use(to-from, d.batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *level) decode(a arrow.Array, path []int, from, to int) (_ *column.Vector, err error) {
+	defer recoverDamage(&err)
+	return l.convert(a, path, from, to)
+}
+
+func (l *level) next() *level {
+	if l.inner == nil {
+		l.inner = new(level)
+	}
+	return l.inner
+}
+
+func (l *level) convert(a arrow.Array, path []int, from, to int) (v *column.Vector, err error) {
+	switch a := a.(type) {
+	case array.ExtensionArray:
+		return l.convert(a.Storage(), path, from, to)
+	case *array.Dictionary:
+		return l.dictionary(a, path, from, to)
+	case *array.Struct:
+		if v, err = l.next().convert(a.Field(path[0]), path[1:], from, to); err != nil || a.NullN() == 0 {
+			return v, err
+		}
+		l.out.Reset(v.Type)
+		l.out.Append(v)
+	case array.ListLike:
+		err = l.list(a, path, from, to)
+	default:
+		err = l.scalars(a, from, to)
+	}
+	for i := from; err == nil && a.NullN() > 0 && i < to; i++ {
+		if a.IsNull(i) || a.DataType().ID() == arrow.NULL {
+			l.out.SetNull(i - from)
+		}
+	}
+	return &l.out, err
+}
+
+func (l *level) dictionary(a *array.Dictionary, path []int, from, to int) (*column.Vector, error) {
+	if entries := a.Dictionary(); l.source != entries.Data() {
+		converted, err := new(level).convert(entries, path, 0, entries.Len())
+		if err != nil {
+			return nil, err
+		}
+		l.source, l.dict = entries.Data(), column.New(converted.Type)[0]
+		l.dict.Append(converted)
+		l.dict.AppendNull()
+	}
+	null := l.dict.Len() - 1
+	l.index = column.Fill(l.index, int32(null), to-from)
+	for i := range l.index {
+		if a.IsValid(from + i) {
+			at := a.GetValueIndex(from + i)
+			if at < 0 || at >= null {
+				return nil, damaged("a dictionary index is out of range")
+			}
+			l.index[i] = int32(at)
+		}
+	}
+	l.out = column.Vector{Type: l.dict.Type, Dict: l.dict, Index: l.index, Nulls: column.Gather(l.out.Nulls, l.dict.Nulls, l.index)}
+	if !slices.Contains(l.out.Nulls, true) {
+		l.out.Nulls = nil
+	}
+	return &l.out, nil
+}
+
+func (l *level) list(a array.ListLike, path []int, from, to int) error {
+	first, last := int64(a.ListValues().Len()), int64(0)
+	for i := from; i < to; i++ {
+		start, end := a.ValueOffsets(i)
+		if start < 0 || end < start || end > int64(a.ListValues().Len()) {
+			return damaged("a list lies outside its values")
+		}
+		first, last = min(first, start), max(last, end)
+	}
+	first = min(first, last)
+	elems, err := l.next().convert(a.ListValues(), path, int(first), int(last))
+	if err != nil {
+		return err
+	}
+	l.out.Size(elems.Type.List(), to-from)
+	l.out.Elems = elems
+	for i := range l.out.Words {
+		start, end := a.ValueOffsets(from + i)
+		l.out.Words[i] = column.Span(int(start-first), int(end-first))
+	}
+	return nil
+}
+
+func (l *level) scalars(a arrow.Array, from, to int) error {
+	typ := scalarType(a.DataType())
+	if typ.IsBytes() {
+		return l.bytes(a, typ, from, to)
+	}
+	l.out.Size(typ, to-from)
+	words, data := l.out.Words, a.Data()
+	switch a := a.(type) {
+	case *array.Null:
+	case *array.Boolean:
+		for i := range words {
+			words[i] = column.Bit(a.Value(from + i))
+		}
+	case *array.Float16:
+		for i := range words {
+			words[i] = column.HalfWord(a.Value(from + i).Uint16())
+		}
+	case *array.Float32:
+		widen(l.out.Floats(), a.Float32Values()[from:to])
+	default:
+		integers(words, data, from, typ.Unsigned)
+		rescale(l.out.Ints(), a.DataType())
+	}
+	return nil
+}
+
+// integers also serves for float64, whose word is its bits.
+func integers(words []uint64, data arrow.ArrayData, from int, unsigned bool) {
+	if len(words) == 0 {
+		return
+	}
+	switch bits := data.DataType().(arrow.FixedWidthDataType).BitWidth(); {
+	case bits == 64:
+		copy(words, arrow.GetValues[uint64](data, 1)[from:])
+	case bits == 32 && unsigned:
+		widen(words, arrow.GetValues[uint32](data, 1)[from:])
+	case bits == 32:
+		widen(words, arrow.GetValues[int32](data, 1)[from:])
+	case bits == 16 && unsigned:
+		widen(words, arrow.GetValues[uint16](data, 1)[from:])
+	case bits == 16:
+		widen(words, arrow.GetValues[int16](data, 1)[from:])
+	case unsigned:
+		widen(words, arrow.GetValues[uint8](data, 1)[from:])
+	default:
+		widen(words, arrow.GetValues[int8](data, 1)[from:])
+	}
+}
+
+func widen[To uint64 | float64, From int8 | uint8 | int16 | uint16 | int32 | uint32 | float32](dst []To, src []From) {
+	for i, value := range src[:len(dst)] {
+		dst[i] = To(value)
+	}
+}
+
+// rescale brings times to the unit that scalarType gave them.
+func rescale(ticks []int64, t arrow.DataType) {
+	unit, hasUnit := t.(arrow.TemporalWithUnit)
+	switch {
+	case t.ID() == arrow.DATE64:
+		for i := range ticks {
+			ticks[i] /= (24 * time.Hour).Milliseconds()
+		}
+	case hasUnit && unit.TimeUnit() == arrow.Second && t.ID() != arrow.DURATION:
+		for i := range ticks {
+			ticks[i] *= time.Second.Milliseconds()
+		}
+	}
+}
+
+func (l *level) bytes(a arrow.Array, typ column.Type, from, to int) error {
+	l.out.Reset(typ)
+	var unscaled [column.DecimalSize]byte
+	for i := from; i < to; i++ {
+		if a.IsNull(i) {
+			l.out.AppendWord(0)
+			continue
+		}
+		switch a := a.(type) {
+		case interface{ Value(int) string }:
+			l.out.AppendBytes([]byte(a.Value(i)))
+		case interface{ Value(int) []byte }:
+			l.out.AppendBytes(a.Value(i))
+		default:
+			if typ.Kind != column.Decimal {
+				return fault.Data("the Arrow type %v is not supported; cast the column to a plain type", a.DataType())
+			}
+			n := a.(*array.Decimal128).Value(i)
+			l.out.AppendDecimal(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(unscaled[:0], uint64(n.HighBits())), n.LowBits()))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,118 @@
+package arrowio
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// The starts of Arrow's file format (Feather 2) and of its stream format.
+const (
+	FileMagic   = "ARROW1"
+	StreamMagic = "\xff\xff\xff\xff"
+)
+
+const endOfStream = StreamMagic + "\x00\x00\x00\x00"
+
+// maxBuffer bounds a record batch, and so what a damaged length can allocate.
+const maxBuffer = 4 << 30
+
+type boundedAllocator struct{ memory.GoAllocator }
+
+func (a *boundedAllocator) Allocate(size int) []byte { return a.Reallocate(size, nil) }
+
+func (a *boundedAllocator) Reallocate(size int, b []byte) []byte {
+	if size > maxBuffer {
+		panic("a record batch is over the limit of 4 GiB")
+	}
+	return a.GoAllocator.Reallocate(size, b)
+}
+
+func damaged(cause any) error { return fault.Data("the Arrow data is damaged: %v", cause) }
+
+// recoverDamage is needed because Arrow's reader panics at most damage.
+func recoverDamage(err *error) {
+	if cause := recover(); cause != nil {
+		*err = damaged(cause)
+	}
+}
+
+// File reads the records of an IPC file or stream in turn.
+type File struct {
+	Schema *Schema
+	source watchedSource
+	next   func() (arrow.Record, error)
+}
+
+// watchedSource tells a failure of storage from damage, which Arrow's errors do not.
+type watchedSource struct {
+	io.ReaderAt
+	err error
+}
+
+func (s *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := s.ReaderAt.ReadAt(p, offset)
+	if err != nil {
+		s.err = err
+	}
+	return n, err
+}
+
+// Open reads the schema of a file that starts with FileMagic or StreamMagic.
+func Open(r io.ReaderAt, size int64) (*File, error) {
+	f := &File{source: watchedSource{ReaderAt: r}}
+	return f, f.guard(func() error {
+		section := io.NewSectionReader(&f.source, 0, size)
+		tail := make([]byte, len(endOfStream))
+		if _, err := section.ReadAt(tail, size-int64(len(tail))); err != nil {
+			return err
+		}
+		allocator := ipc.WithAllocator(new(boundedAllocator))
+		if bytes.HasSuffix(tail, []byte(FileMagic)) {
+			file, err := ipc.NewFileReader(section, allocator)
+			if err == nil {
+				f.Schema, f.next = Flatten(file.Schema()), file.Read
+			}
+			return err
+		}
+		// Arrow's reader takes a stream that was cut short for a whole one.
+		if string(tail) != endOfStream {
+			return io.ErrUnexpectedEOF
+		}
+		stream, err := ipc.NewReader(bufio.NewReaderSize(section, 64<<10), allocator)
+		if err == nil {
+			f.Schema, f.next = Flatten(stream.Schema()), stream.Read
+		}
+		return err
+	})
+}
+
+// Next returns the next record, which is valid until the next call, or nil at the end.
+func (f *File) Next() (record arrow.Record, err error) {
+	err = f.guard(func() (err error) {
+		if record, err = f.next(); err == io.EOF { //nolint:errorlint // a wrapped EOF is damage
+			record, err = nil, nil
+		}
+		return err
+	})
+	return record, err
+}
+
+func (f *File) guard(read func() error) (err error) {
+	defer func() {
+		if f.source.err != nil {
+			err = f.source.err
+		}
+	}()
+	defer recoverDamage(&err)
+	if err := read(); err != nil {
+		return damaged(err)
+	}
+	return nil
+}

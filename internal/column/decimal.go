@@ -1,0 +1,90 @@
+package column
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+)
+
+// DecimalSize is the length of a decimal in Data: its unscaled integer in
+// big-endian two's complement with the sign bit flipped, so that bytes sort as numbers.
+const DecimalSize = 16
+
+// AppendDecimal adds an unscaled integer given in big-endian two's complement.
+// It reports false if that needs more than 128 bits.
+func (v *Vector) AppendDecimal(unscaled []byte) bool {
+	var sign byte
+	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
+		sign = 0xff
+	}
+	for len(unscaled) > DecimalSize {
+		if unscaled[0] != sign || (unscaled[1]^sign) >= 0x80 {
+			return false
+		}
+		unscaled = unscaled[1:]
+	}
+	var b [DecimalSize]byte
+	for i := range DecimalSize - len(unscaled) {
+		b[i] = sign
+	}
+	copy(b[DecimalSize-len(unscaled):], unscaled)
+	b[0] ^= 0x80
+	v.AppendBytes(b[:])
+	return true
+}
+
+// TwosComplement undoes AppendDecimal.
+func (v *Vector) TwosComplement(i int) []byte {
+	b := bytes.Clone(v.Bytes(i))
+	b[0] ^= 0x80
+	return b
+}
+
+var decimalBias = new(big.Int).Lsh(big.NewInt(1), 8*DecimalSize-1)
+
+// Unscaled returns decimal i without its point.
+func (v *Vector) Unscaled(i int) *big.Int {
+	n := new(big.Int).SetBytes(v.Bytes(i))
+	return n.Sub(n, decimalBias)
+}
+
+// smallUnscaled is Unscaled without an allocation, for the values that fit.
+func (v *Vector) smallUnscaled(i int) (int64, bool) {
+	b := v.Bytes(i)
+	high, low := int64(binary.BigEndian.Uint64(b)^1<<63), int64(binary.BigEndian.Uint64(b[8:]))
+	return low, high == low>>63
+}
+
+func (v *Vector) appendUnscaled(n *big.Int) bool {
+	if n.BitLen() >= 8*DecimalSize {
+		return false
+	}
+	v.AppendBytes(new(big.Int).Add(n, decimalBias).FillBytes(make([]byte, DecimalSize)))
+	return true
+}
+
+func pow10(n uint8) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
+
+func (v *Vector) decimalFloat(i int) float64 {
+	// Both operands are exact here, so the quotient is correctly rounded.
+	if n, ok := v.smallUnscaled(i); ok && max(n, -n) < 1<<53 && v.Type.Scale <= 22 {
+		return float64(n) / math.Pow10(int(v.Type.Scale))
+	}
+	f, _ := strconv.ParseFloat(v.decimalText(i), 64) // 38 digits are always in range
+	return f
+}
+
+func (v *Vector) decimalText(i int) string {
+	digits, negative := strings.CutPrefix(v.Unscaled(i).String(), "-")
+	if scale := int(v.Type.Scale); scale > 0 {
+		digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
+		digits = digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
+	}
+	if negative {
+		return "-" + digits
+	}
+	return digits
+}

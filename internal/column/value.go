@@ -1,0 +1,212 @@
+package column
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// Text spells value i in full. A null is "null".
+func (v *Vector) Text(i int) string {
+	v, i = v.At(i)
+	if v.IsNull(i) {
+		return "null"
+	}
+	word := v.Words[i]
+	if v.Type.Depth > 0 {
+		var elems []string
+		for at, end := Bounds(word); at < end; at++ {
+			elems = append(elems, v.Elems.Text(at))
+		}
+		return "[" + strings.Join(elems, ", ") + "]"
+	}
+	switch v.Type.Kind {
+	case Bool:
+		return strconv.FormatBool(word != 0)
+	case Uint:
+		return strconv.FormatUint(word, 10)
+	case Float:
+		f, style := math.Float64frombits(word), byte('f')
+		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+			style = 'e'
+		}
+		return strconv.FormatFloat(f, style, -1, int(v.Type.Bits))
+	case Date:
+		return v.instant(i).Format(time.DateOnly)
+	case Time:
+		return v.instant(i).Format("15:04:05.999999999")
+	case Timestamp:
+		if v.Type.Zone == ZoneLocal {
+			return v.instant(i).Format("2006-01-02T15:04:05.999999999")
+		}
+		return v.instant(i).Format(time.RFC3339Nano)
+	case Text:
+		return string(v.Bytes(i))
+	case Binary:
+		return "0x" + hex.EncodeToString(v.Bytes(i))
+	case UUID:
+		return uuid.UUID(v.Bytes(i)).String()
+	case Decimal:
+		return v.decimalText(i)
+	}
+	return strconv.FormatInt(int64(word), 10)
+}
+
+// RowText spells row i of the columns, as "a" or "(a, b)".
+func RowText(columns []*Vector, i int) string {
+	parts := make([]string, len(columns))
+	for c, v := range columns {
+		parts[c] = v.Text(i)
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}
+
+func (v *Vector) instant(i int) time.Time {
+	n, unit := int64(v.Words[i]), int64(v.Type.Unit)
+	if unit >= 1e9 {
+		return time.Unix(n*(unit/1e9), 0).UTC()
+	}
+	return time.Unix(n/(1e9/unit), n%(1e9/unit)*unit).UTC()
+}
+
+// GoType is the type that Value returns for t.
+func (t Type) GoType() reflect.Type {
+	switch {
+	case t.Depth > 0:
+		return reflect.SliceOf(t.Elem().GoType())
+	case t.Is(Bool):
+		return reflect.TypeFor[bool]()
+	case t.Is(Int):
+		return reflect.TypeFor[int]()
+	case t.Is(Uint):
+		return reflect.TypeFor[uint64]()
+	case t.IsNumber():
+		return reflect.TypeFor[float64]()
+	case t.IsInstant():
+		return reflect.TypeFor[time.Time]()
+	}
+	return reflect.TypeFor[string]()
+}
+
+// TypeOf undoes GoType.
+func TypeOf(t reflect.Type) (Type, bool) {
+	if t == nil {
+		return Nothing, true
+	}
+	switch zero := reflect.Zero(t); {
+	case t == reflect.TypeFor[time.Time]():
+		return Type{Kind: Timestamp, Unit: time.Microsecond}, true
+	case t.Kind() == reflect.Slice:
+		elem, ok := TypeOf(t.Elem())
+		return elem.List(), ok
+	case t.Kind() == reflect.Bool:
+		return Boolean, true
+	case t.Kind() == reflect.String:
+		return String, true
+	case zero.CanInt():
+		return Int64, true
+	case zero.CanUint():
+		return Uint64, true
+	case zero.CanFloat():
+		return Float64, true
+	}
+	return Type{}, false
+}
+
+// Value returns value i as a Go value, or nil for a null or a list that holds one.
+func (v *Vector) Value(i int) any {
+	v, i = v.At(i)
+	switch word, t := v.Words[i], v.Type; {
+	case v.IsNull(i):
+		return nil
+	case t.Depth > 0:
+		from, to := Bounds(word)
+		list := reflect.MakeSlice(t.GoType(), to-from, to-from)
+		for at := from; at < to; at++ {
+			elem := v.Elems.Value(at)
+			if elem == nil {
+				return nil
+			}
+			list.Index(at - from).Set(reflect.ValueOf(elem))
+		}
+		return list.Interface()
+	case t.Is(Bool):
+		return word != 0
+	case t.Is(Int):
+		return int(word)
+	case t.Is(Uint):
+		return word
+	case t.Is(Float):
+		return math.Float64frombits(word)
+	case t.Is(Decimal):
+		return v.decimalFloat(i)
+	case t.Is(Binary):
+		return string(v.Bytes(i))
+	case t.IsInstant():
+		return v.instant(i)
+	}
+	return v.Text(i)
+}
+
+// AppendGo adds a Go value for which TypeOf gives v's type. An integer also serves for a float.
+func (v *Vector) AppendGo(value any) error {
+	switch x, t := reflect.ValueOf(value), v.Type; {
+	case value == nil:
+		v.AppendNull()
+	case t.Depth > 0 && x.Kind() == reflect.Slice:
+		start := v.Elems.Len()
+		for i := range x.Len() {
+			if err := v.Elems.AppendGo(x.Index(i).Interface()); err != nil {
+				return err
+			}
+		}
+		v.AppendWord(Span(start, v.Elems.Len()))
+	case t.IsBytes() && x.Kind() == reflect.String:
+		v.AppendBytes([]byte(x.String()))
+	case t.Is(Bool) && x.Kind() == reflect.Bool:
+		v.AppendWord(Bit(x.Bool()))
+	case t.Is(Int) && x.CanInt():
+		v.AppendWord(uint64(x.Int()))
+	case t.Is(Uint) && x.CanUint():
+		v.AppendWord(x.Uint())
+	case t.Is(Float) && (x.CanFloat() || x.CanInt()):
+		v.AppendWord(math.Float64bits(x.Convert(t.GoType()).Float()))
+	case t.Is(Timestamp) && t.Unit == time.Microsecond && x.Type() == t.GoType():
+		v.AppendWord(uint64(value.(time.Time).UnixMicro()))
+	default:
+		return fmt.Errorf("%v is not of the type %v", value, t)
+	}
+	return nil
+}
+
+// Constant returns a dictionary that holds one Go value.
+func Constant(t Type, value any) (*Vector, error) {
+	dict := New(t)[0]
+	err := dict.AppendGo(value)
+	dict.AppendNull()
+	return dict, err
+}
+
+// HalfWord returns the word of a 16-bit float. Arrow's own conversion gets subnormals wrong.
+func HalfWord(half uint16) uint64 {
+	exponent, fraction := int(half>>10&31), float64(half&1023)
+	f := math.Ldexp(1024+fraction, exponent-25)
+	switch {
+	case exponent == 0:
+		f = math.Ldexp(fraction, -24)
+	case exponent == 31 && fraction == 0:
+		f = math.Inf(1)
+	case exponent == 31:
+		f = math.NaN()
+	}
+	return math.Float64bits(f) | uint64(half>>15)<<63
+}

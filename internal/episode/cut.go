@@ -1,0 +1,105 @@
+package episode
+
+import (
+	"math"
+	"slices"
+)
+
+// closure says what is known to follow the rows of an episode.
+type closure int
+
+const (
+	notClosed closure = iota
+	closedByFlag
+	closedByPause
+)
+
+// cut judges the rows of an id that can hold several episodes.
+func (j *Judge) cut(rows []int32) error {
+	if at := slices.IndexFunc(rows, func(row int32) bool { return j.has(row, Unplaced) }); at >= 0 && j.HasOrder {
+		// There is no telling which episode the row belongs to.
+		j.claim.Open = false
+		j.reject(NullPlace, rows[at], rows)
+		return nil
+	}
+	j.sortByOrder(rows)
+	if j.HasOrder {
+		rows = j.dropRepeats(rows)
+	}
+	until := int64(math.MinInt64)
+	for len(rows) > 0 {
+		n, closed := j.nextCut(rows)
+		last := rows[n-1]
+		open, err := j.piece(rows[:n], closed)
+		if err != nil {
+			return err
+		}
+		if open {
+			until = min(until, j.earliest(rows)-1)
+			break
+		}
+		until, rows = j.lastLateOrder(last), rows[n:]
+		j.claim.Open, j.claim.Clean = false, j.Idle == 0 && len(rows) == 0 && j.has(last, ends)
+	}
+	if j.Mode == Nightly {
+		j.claim.Until = until
+	}
+	return nil
+}
+
+// earliest is the least order of the rows. Without an order, it is past the Until of any stream.
+func (j *Judge) earliest(rows []int32) int64 {
+	least := int64(math.MaxInt64)
+	for _, row := range rows {
+		least = min(least, j.rows.word(Order, row))
+	}
+	return least
+}
+
+// lastLateOrder is the latest order at which a new row would change the episode that ended at that row.
+func (j *Judge) lastLateOrder(last int32) int64 {
+	order := j.rows.word(Order, last)
+	switch {
+	case !j.HasOrder:
+		return math.MinInt64
+	case !j.Stream || !j.has(last, ends):
+		return order + j.Idle
+	case j.OnRepeat == Keep && j.rows.Tails.Len() == 0:
+		return order - 1
+	}
+	return order
+}
+
+// nextCut returns the length of the first episode of rows, which are in order.
+func (j *Judge) nextCut(rows []int32) (int, closure) {
+	flagged := false
+	for n, row := range rows {
+		flagged = flagged || j.Stream && j.has(row, ends)
+		next := j.Clock
+		if n+1 < len(rows) {
+			next = j.rows.word(Order, rows[n+1])
+		}
+		switch {
+		case j.Idle > 0 && next-j.rows.word(Order, row) > j.Idle:
+			return n + 1, closedByPause
+		case flagged && n+1 < len(rows) && !j.belongsAfterFlag(rows, n):
+			return n + 1, closedByFlag
+		}
+	}
+	return len(rows), notClosed
+}
+
+// belongsAfterFlag reports whether the steps show that the row after rows[n] is a copy of it, or its final row.
+func (j *Judge) belongsAfterFlag(rows []int32, n int) bool {
+	if !j.HasStep {
+		return false
+	}
+	step := j.rows.word(Step, rows[n])
+	switch j.rows.word(Step, rows[n+1]) - step {
+	case 0:
+		return step != j.rows.word(Step, rows[0])
+	case 1:
+		return (j.FinalRow || j.RewardOnArrival) && j.has(rows[n], ends) && (n == 0 || !j.has(rows[n-1], ends))
+	}
+	return false
+}

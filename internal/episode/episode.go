@@ -1,0 +1,66 @@
+package episode
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+)
+
+// Ending says how an episode ended.
+type Ending uint8
+
+// The endings.
+const (
+	EndedTerminated Ending = iota
+	EndedTruncated
+	EndedUnfinished
+	EndedIdle
+	EndedWithInput
+)
+
+func (e Ending) String() string {
+	return [...]string{"terminated", "truncated", "unfinished", "idle", "end of input"}[e]
+}
+
+// Episode is a whole, checked episode. Its slices are valid only while it is being folded.
+type Episode struct {
+	ID ID
+	// Keys, Rewards and Ratios have an entry for each step. Ratios is empty without a policy.
+	Keys    []uint64
+	Rewards []float64
+	Ratios  []float64
+	Ending  Ending
+	// Cut says that the return goes on past the last step with the value of CutKey.
+	Cut    bool
+	CutKey uint64
+	// End is when it ended: at its last row, or when the pause after that grew too long.
+	End Moment
+}
+
+// Moment is a point in the sequence of a log.
+type Moment struct {
+	Order int64  `json:"order"`
+	Tail  []byte `json:"tail,omitempty"`
+	Place uint64 `json:"place"`
+}
+
+// Before compares by order, and then by place.
+func (m *Moment) Before(other *Moment) bool {
+	return cmp.Or(cmp.Compare(m.Order, other.Order), bytes.Compare(m.Tail, other.Tail), cmp.Compare(m.Place, other.Place)) < 0
+}
+
+// AppendKey adds bytes that sort as Before does.
+func (m *Moment) AppendKey(dst []byte) []byte {
+	dst = append(binary.BigEndian.AppendUint64(dst, uint64(m.Order)^1<<63), m.Tail...)
+	return binary.BigEndian.AppendUint64(dst, m.Place)
+}
+
+// PolicyError says that a step cannot be weighted.
+type PolicyError struct {
+	Place, Key uint64
+	// Unknown says that the policy lacks the state. Otherwise Propensity is out of range.
+	Unknown    bool
+	Propensity float64
+}
+
+func (*PolicyError) Error() string { return "a step cannot be weighted" }

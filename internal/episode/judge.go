@@ -1,0 +1,234 @@
+package episode
+
+import (
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// Verdicts receives what a Judge makes of rows.
+type Verdicts interface {
+	// Fold counts an episode.
+	Fold(*Episode) error
+	// Carry keeps the rows of an episode that is still open.
+	Carry(*Batch) error
+	// Claim records, once for each id, what became of it.
+	Claim(*Claim) error
+}
+
+// Judge orders and checks the rows of each id, and cuts them into episodes. Each goroutine has its own.
+type Judge struct {
+	*Rules
+	Tally
+	To Verdicts
+
+	rows    *Rows
+	id      ID
+	episode Episode
+	claim   Claim
+
+	picks, kept, ties []int32
+	steps             Rows
+	open              Batch
+}
+
+// Runs judges runs [from, to) of a batch. Each must hold all rows of its id.
+func (j *Judge) Runs(b *Batch, from, to int) error { return j.runs(b, from, to, false) }
+
+// runs is Runs, or, for pieces of a stream that are each a whole episode, the same without claims.
+func (j *Judge) runs(b *Batch, from, to int, pieces bool) error {
+	if from == to {
+		return nil
+	}
+	j.rows = &b.Rows
+	simple := (pieces || !j.cuts()) && !j.FinalRow && !j.RewardOnArrival && j.Settled == nil
+	allRegular := simple && j.regular(b.Start(from), b.Ends[from:to])
+	for run := from; run < to; run++ {
+		first, end := b.Start(run), int(b.Ends[run])
+		j.id = b.IDs[run]
+		var err error
+		switch {
+		case j.id == NullID:
+			j.anonymous(first, end)
+			continue
+		case (allRegular || simple && j.regular(first, b.Ends[run:run+1])) && j.whole(first, end):
+			err = j.foldRegular(first, end)
+		case pieces:
+			_, err = j.piece(j.pick(first, end), closedByFlag)
+		default:
+			err = j.group(j.pick(first, end))
+		}
+		if err == nil && !pieces && j.claim.From <= j.claim.Last {
+			err = j.To.Claim(&j.claim)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Judge) pick(first, end int) []int32 {
+	j.picks = sequence(j.picks, first, end)
+	return j.picks
+}
+
+// regular reports whether the runs that start at first are in order, with finite
+// rewards and with no flag but an end flag on a last row. Nearly all are, so it
+// counts the irregularities of all runs at once, without a branch, and then
+// takes away those that the runs' borders explain.
+func (j *Judge) regular(first int, runEnds []int32) bool {
+	last := int(runEnds[len(runEnds)-1]) - 1
+	flags, rewards := j.rows.Words[Flags], j.rows.Words[Reward]
+	flagged, exponents := sumAndExponents(flags[first:last+1], rewards[first:last+1])
+	sequence, breaks := j.rows.Words[Place], orderBreaks
+	if j.HasStep {
+		sequence, breaks = j.rows.Words[Step], stepBreaks
+	} else if j.HasOrder {
+		sequence = j.rows.Words[Order]
+	}
+	broken := breaks(sequence[first : last+1])
+	for _, end := range runEnds {
+		flagged -= flags[end-1] & ends
+		if int(end) <= last {
+			broken -= breaks(sequence[end-1 : end+1])
+		}
+	}
+	return flagged == 0 && broken == 0 && exponents>>63 == 0
+}
+
+// sumAndExponents sums the flags. The top bit of exponents is set if a reward is NaN or infinite.
+func sumAndExponents(flags, rewards []uint64) (sum, exponents uint64) {
+	const exponent, one = 0x7ff << 52, 1 << 52
+	for i, reward := range rewards[:len(flags)] {
+		sum += flags[i]
+		exponents |= reward&exponent + one
+	}
+	return sum, exponents
+}
+
+func stepBreaks(steps []uint64) (n uint64) {
+	for i := 1; i < len(steps); i++ {
+		n += column.Bit(steps[i]-steps[i-1] != 1)
+	}
+	return n
+}
+
+func orderBreaks(orders []uint64) (n uint64) {
+	for i := 1; i < len(orders); i++ {
+		n += column.Bit(int64(orders[i]) <= int64(orders[i-1]))
+	}
+	return n
+}
+
+// whole reports whether a regular run is sure to be a whole episode that ended properly.
+func (j *Judge) whole(first, end int) bool {
+	terminated := j.rows.Words[Flags][end-1]&Terminated != 0
+	if j.Mode == Finish || j.Lists {
+		return terminated || !j.HasEnd
+	}
+	return terminated && (!j.HasStep || int64(j.rows.Words[Step][first]) == j.FirstStep)
+}
+
+func (j *Judge) foldRegular(first, end int) error {
+	last := int32(end - 1)
+	start, stop := j.rows.word(Order, int32(first)), j.rows.word(Order, last)
+	j.claim = Claim{ID: j.id, From: min(start, stop), Last: max(start, stop), Until: Forever}
+	ending := EndedTerminated
+	if !j.HasEnd {
+		ending = EndedWithInput
+	}
+	j.describe(j.rows, first, end, ending, last)
+	return j.fold(end - first)
+}
+
+// describe sets the episode to steps [first, end) of rows. Its last row in the log is last.
+func (j *Judge) describe(rows *Rows, first, end int, ending Ending, last int32) {
+	e := &j.episode
+	e.ID, e.Ending, e.Cut = j.id, ending, false
+	e.Keys, e.Rewards = rows.Words[Key][first:end], rows.Floats(Reward)[first:end]
+	if len(j.rows.Words[Ratio]) > 0 {
+		e.Ratios = rows.Floats(Ratio)[first:end]
+	}
+	e.End.Order, e.End.Place = j.rows.word(Order, last), j.rows.Words[Place][last]
+	if j.rows.Tails.Len() > 0 {
+		e.End.Tail = j.rows.Tails.Bytes(int(last))
+	}
+	if ending == EndedIdle {
+		e.End.Order += j.Idle + 1
+	}
+}
+
+// fold counts the episode, which has that many rows in the log.
+func (j *Judge) fold(rows int) error {
+	if j.Applied != nil && j.episode.End.Before(j.Applied) {
+		j.Sightings[Late].add(Sighting{int64(rows), j.episode.End.Place})
+		j.drop(rows)
+		return nil
+	}
+	j.Rows.Counted += int64(rows)
+	j.Counted++
+	return j.To.Fold(&j.episode)
+}
+
+func (j *Judge) drop(rows int) {
+	j.Rows.Dropped += int64(rows)
+	j.Dropped++
+}
+
+func (j *Judge) sight(cause Cause, row int32) {
+	j.Sightings[cause].add(Sighting{1, j.rows.Words[Place][row]})
+}
+
+func (j *Judge) has(row int32, flags uint64) bool { return j.rows.Words[Flags][row]&flags != 0 }
+
+// anonymous accounts for rows that have no id.
+func (j *Judge) anonymous(first, end int) {
+	for row := int32(first); row < int32(end); row++ {
+		j.discard(NullEpisode, row)
+	}
+}
+
+// discard accounts for a row that belongs to no episode that can be counted.
+func (j *Judge) discard(cause Cause, row int32) {
+	if j.has(row, Filtered) {
+		j.Rows.Filtered++
+		return
+	}
+	j.sight(cause, row)
+	j.Rows.Dropped++
+}
+
+// group judges all rows of one id, and sets the claim.
+func (j *Judge) group(rows []int32) error {
+	earlier := j.Settled.Find(j.id)
+	j.claim = Claim{ID: j.id, From: math.MaxInt64, Last: math.MinInt64, Until: Forever, Open: true}
+	rows = slices.DeleteFunc(rows, func(row int32) bool {
+		order := j.rows.word(Order, row)
+		late := j.has(row, TooOld) || earlier != nil && order <= earlier.Until
+		if late || j.rows.Words[Flags][row]&(Filtered|Unplaced) == Filtered|Unplaced {
+			j.discard(Late, row)
+			return true
+		}
+		j.claim.From, j.claim.Last = min(j.claim.From, order), max(j.claim.Last, order)
+		return false
+	})
+	if len(rows) == 0 {
+		return nil
+	}
+	if j.cuts() {
+		return j.cut(rows)
+	}
+	open, err := j.piece(rows, notClosed)
+	j.claim.Open = open
+	return err
+}
+
+// carry hands on the rows of an open episode as they are.
+func (j *Judge) carry(rows []int32) error {
+	j.open.take(j.rows, rows)
+	j.open.IDs, j.open.Ends = append(j.open.IDs[:0], j.id), append(j.open.Ends[:0], int32(len(rows)))
+	j.Rows.CarriedOut += int64(len(rows))
+	return j.To.Carry(&j.open)
+}

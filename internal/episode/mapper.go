@@ -1,0 +1,166 @@
+package episode
+
+import "errors"
+
+// ErrScattered says that an id which was taken for a whole episode has turned up again.
+var ErrScattered = errors.New("the rows of an episode are not next to each other")
+
+const recentIDs = 1 << 12
+
+// Mapper takes consecutive batches of a log. It judges at once the episodes
+// that seem whole, and sends the rest to the shuffle. That they were whole is
+// a guess, which holds only if no id is claimed twice in the end.
+type Mapper struct {
+	Judge    *Judge
+	Shuffler *Shuffler
+	// Stretch numbers, from one, the stretches of input between rows that went to the shuffle.
+	Stretch int64
+
+	// pending is the last run so far. It is an edge if its start was not seen.
+	pending Batch
+	edge    bool
+	// recent catches an interleaved log in its first batches.
+	recent [recentIDs]ID
+	pieces Batch
+}
+
+// NewMapper returns a mapper for one goroutine.
+func NewMapper(judge *Judge, shuffler *Shuffler) *Mapper {
+	m := &Mapper{Judge: judge, Shuffler: shuffler, edge: true, Stretch: 1}
+	m.pending.Reset()
+	for i := range m.recent {
+		m.recent[i] = NullID
+	}
+	return m
+}
+
+// Add takes the batch that follows the last one.
+func (m *Mapper) Add(b *Batch) error {
+	if m.Judge.Stream {
+		return m.addStreams(b)
+	}
+	first, last := 0, len(b.IDs)-1
+	if m.Judge.Lists {
+		return m.judge(b, 0, len(b.IDs))
+	}
+	if m.continues(b) {
+		if err := m.hold(b, 0); err != nil || last == 0 {
+			return err
+		}
+		first = 1
+	}
+	if err := m.release(); err != nil {
+		return err
+	}
+	if err := m.judge(b, first, last); err != nil {
+		return err
+	}
+	return m.hold(b, last)
+}
+
+// End says that the next batch, if any, does not follow the last one.
+func (m *Mapper) End() error {
+	m.edge = true
+	m.Stretch++
+	err := m.release()
+	m.edge, m.pending.IDs = true, m.pending.IDs[:0]
+	return err
+}
+
+func (m *Mapper) continues(b *Batch) bool {
+	return len(m.pending.IDs) == 0 || m.pending.IDs[0] == b.IDs[0]
+}
+
+func (m *Mapper) hold(b *Batch, run int) error {
+	p := &m.pending
+	p.Append(&b.Rows, b.Start(run), b.Start(run+1))
+	p.IDs, p.Ends = append(p.IDs[:0], b.IDs[run]), append(p.Ends[:0], int32(p.Len()))
+	if p.Len() < m.Shuffler.limit {
+		return nil
+	}
+	m.edge = true
+	defer p.Reset()
+	return m.shuffle(p, 0, 1)
+}
+
+// release passes on the pending run, which has ended.
+func (m *Mapper) release() error {
+	p, edge := &m.pending, m.edge
+	defer p.Reset()
+	switch m.edge = false; {
+	case p.Len() == 0:
+		return nil
+	case edge:
+		return m.shuffle(p, 0, 1)
+	}
+	return m.judge(p, 0, 1)
+}
+
+func (m *Mapper) shuffle(b *Batch, from, to int) error {
+	m.Stretch++
+	return m.Shuffler.AddRuns(b, from, to)
+}
+
+func (m *Mapper) judge(b *Batch, from, to int) error {
+	if m.Judge.Stream {
+		return m.Judge.runs(b, from, to, true)
+	}
+	for _, id := range b.IDs[from:to] {
+		slot := &m.recent[(id.Low^id.High)%recentIDs]
+		if *slot == id && id != NullID {
+			return ErrScattered
+		}
+		*slot = id
+	}
+	return m.Judge.Runs(b, from, to)
+}
+
+// addStreams cuts runs at end flags. A piece is a whole episode, whatever the
+// other rows hold, if it ends at a flag and starts right after one of its stream.
+func (m *Mapper) addStreams(b *Batch) error {
+	p := &m.pieces
+	p.Rows, p.IDs, p.Ends = b.Rows, p.IDs[:0], p.Ends[:0]
+	run := 0
+	for row, flags := range b.Words[Flags] {
+		runEnds := row+1 == int(b.Ends[run])
+		if runEnds || flags&ends != 0 {
+			p.IDs, p.Ends = append(p.IDs, b.IDs[run]), append(p.Ends, int32(row+1))
+		}
+		if runEnds {
+			run++
+		}
+	}
+	flagged := func(piece int) bool { return b.Words[Flags][p.Ends[piece]-1]&ends != 0 }
+	whole := func(piece int) bool { return flagged(piece) && flagged(piece-1) && p.IDs[piece] == p.IDs[piece-1] }
+
+	if !m.continues(p) {
+		if err := m.End(); err != nil {
+			return err
+		}
+	}
+	last := len(p.IDs) - 1
+	if err := m.hold(p, 0); err != nil || last == 0 && !flagged(0) {
+		return err
+	}
+	m.edge = m.edge || !flagged(0)
+	err := m.release()
+	stop := last + 1
+	if !flagged(last) {
+		stop = last
+	}
+	for from, to := 1, 1; from < stop && err == nil; from = to {
+		for to < stop && whole(to) == whole(from) {
+			to++
+		}
+		if whole(from) {
+			err = m.judge(p, from, to)
+		} else {
+			err = m.shuffle(p, from, to)
+		}
+	}
+	if m.pending.IDs = append(m.pending.IDs[:0], p.IDs[last]); err != nil || flagged(last) {
+		return err
+	}
+	m.edge = !flagged(last-1) || p.IDs[last-1] != p.IDs[last]
+	return m.hold(p, last)
+}

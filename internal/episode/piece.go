@@ -1,0 +1,190 @@
+package episode
+
+import (
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// piece judges the rows of one episode: it counts, drops or carries them.
+func (j *Judge) piece(rows []int32, closed closure) (open bool, err error) {
+	var p problem
+	for _, row := range rows {
+		if j.has(row, Unplaced) {
+			p.note(NullPlace, row)
+		} else if j.has(row, Ragged) {
+			p.note(RaggedLists, row)
+		}
+	}
+	if j.HasStep {
+		j.sortByStep(rows)
+	} else {
+		j.sortByOrder(rows)
+	}
+	if j.Mode != Finish && !j.Lists && closed == notClosed && !j.complete(rows) {
+		return true, j.carry(rows)
+	}
+	switch {
+	case j.HasStep:
+		rows = j.oneRowPerStep(rows, &p)
+	case j.HasOrder && !j.cuts():
+		rows = j.dropRepeats(rows)
+		fallthrough
+	case j.HasOrder:
+		j.countTies(rows)
+	}
+	return false, j.settle(rows, closed, p)
+}
+
+// complete reports whether sorted rows are sure to be all of an episode.
+func (j *Judge) complete(rows []int32) bool {
+	flagged := slices.IndexFunc(rows, func(row int32) bool { return j.has(row, ends) })
+	if flagged < 0 {
+		return false
+	}
+	last := rows[len(rows)-1]
+	if j.HasStep {
+		steps := j.rows.Words[Step]
+		placed := slices.DeleteFunc(append(j.ties[:0], rows...), func(row int32) bool { return j.has(row, Unplaced) })
+		if j.ties = placed; len(placed) == 0 {
+			return false
+		}
+		for i, row := range placed[1:] {
+			if steps[row]-steps[placed[i]] > 1 {
+				return false
+			}
+		}
+		if first := int64(steps[placed[0]]); first > j.FirstStep {
+			j.addHeadless(1, first)
+			return false
+		}
+	}
+	if j.FinalRow || j.RewardOnArrival {
+		onLast := rows[flagged] == last || j.HasStep && j.rows.word(Step, rows[flagged]) == j.rows.word(Step, last)
+		j.FlagOnFinalRow = j.FlagOnFinalRow || onLast && !j.AwaitFinalRow
+		return !onLast || !j.AwaitFinalRow
+	}
+	return true
+}
+
+// settle counts or drops an episode whose rows are in sequence.
+func (j *Judge) settle(rows []int32, closed closure, p problem) error {
+	hasFinal := j.FinalRow || j.RewardOnArrival || j.has(rows[len(rows)-1], Final)
+	n, ending := j.findEnd(rows, hasFinal, closed)
+	last := rows[n-1]
+	kept, flags := j.kept[:0], j.rows.Words[Flags]
+	for i, row := range rows {
+		if flags[row]&Filtered == 0 {
+			if kept = append(kept, row); i >= n {
+				p.note(AfterEnd, row)
+			}
+		}
+	}
+	j.kept = kept
+	j.Rows.Filtered += int64(len(rows) - len(kept))
+	if len(kept) == 0 {
+		return nil
+	}
+
+	choice := End
+	if ending == EndedTruncated {
+		choice = j.OnTruncated
+	} else if ending == EndedUnfinished {
+		choice = j.OnUnfinished
+	}
+	// The steps are the kept rows, less a last one that gives only a state.
+	steps, final := kept, kept[len(kept)-1]
+	if j.RewardOnArrival || hasFinal && final == last {
+		steps = kept[:len(kept)-1]
+	} else if choice == Bootstrap && hasFinal {
+		final = last
+	} else if choice == Bootstrap {
+		steps = kept[:len(kept)-1]
+	}
+	rewarded := steps
+	if j.RewardOnArrival {
+		rewarded = kept[1:]
+	}
+	unweighted := j.checkValues(steps, rewarded, &p)
+	if choice == Bootstrap && j.has(final, NoKey) {
+		p.note(NullKey, final)
+	}
+	if p.found {
+		j.sight(p.cause, p.row)
+		j.drop(len(kept))
+		return nil
+	}
+	if ending == EndedTruncated {
+		j.sight(WasTruncated, last)
+	} else if ending == EndedUnfinished {
+		j.sight(NeverEnded, last)
+	}
+	if choice == Drop {
+		j.drop(len(kept))
+		return nil
+	}
+	if unweighted != nil {
+		return unweighted
+	}
+	j.gather(steps, rewarded)
+	j.describe(&j.steps, 0, len(steps), ending, last)
+	j.episode.Cut, j.episode.CutKey = choice == Bootstrap, j.rows.Words[Key][final]
+	return j.fold(len(kept))
+}
+
+// findEnd returns how many of the rows belong to the episode, and how it ended.
+func (j *Judge) findEnd(rows []int32, hasFinal bool, closed closure) (int, Ending) {
+	flags := j.rows.Words[Flags]
+	for at, row := range rows {
+		if flags[row]&ends == 0 {
+			continue
+		}
+		n, seen := at+1, flags[row]
+		if hasFinal && n < len(rows) {
+			j.FlagBeforeFinalRow = true
+			n, seen = n+1, seen|flags[rows[n]]
+		}
+		if seen&Terminated != 0 {
+			return n, EndedTerminated
+		}
+		return n, EndedTruncated
+	}
+	switch {
+	case closed == closedByPause || j.Idle > 0 && !j.HasEnd:
+		return len(rows), EndedIdle
+	case j.HasEnd:
+		return len(rows), EndedUnfinished
+	}
+	return len(rows), EndedWithInput
+}
+
+// checkValues notes null keys and rewards, and returns the error of a step that cannot be weighted.
+func (j *Judge) checkValues(steps, rewarded []int32, p *problem) (unweighted error) {
+	flags, rewards := j.rows.Words[Flags], j.rows.Floats(Reward)
+	for i, row := range steps {
+		switch {
+		case flags[row]&NoKey != 0:
+			p.note(NullKey, row)
+		case !(math.Abs(rewards[rewarded[i]]) <= math.MaxFloat64):
+			p.note(NullReward, rewarded[i])
+		case flags[row]&(NoPolicy|BadPropensity) != 0 && unweighted == nil:
+			unweighted = &PolicyError{j.rows.Words[Place][row], j.rows.Words[Key][row], j.has(row, NoPolicy), j.rows.Floats(Ratio)[row]}
+		}
+	}
+	return unweighted
+}
+
+func (j *Judge) gather(steps, rewarded []int32) {
+	from, to := &j.rows.Words, &j.steps.Words
+	to[Key], to[Reward] = column.Gather(to[Key], from[Key], steps), column.Gather(to[Reward], from[Reward], rewarded)
+	if len(from[Ratio]) > 0 {
+		to[Ratio] = column.Gather(to[Ratio], from[Ratio], steps)
+	}
+}
+
+// reject drops all rows for a cause that shows at one of them.
+func (j *Judge) reject(cause Cause, row int32, rows []int32) {
+	j.sight(cause, row)
+	j.drop(len(rows))
+}

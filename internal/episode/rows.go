@@ -1,0 +1,176 @@
+// Package episode turns rows in any order into whole, checked episodes.
+package episode
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/index"
+)
+
+// ID identifies an episode or a stream: a single number as itself in Low, and anything else by a 128-bit hash.
+type ID struct{ High, Low uint64 }
+
+// NullID is the id of rows that have none.
+var NullID = ID{^uint64(0), ^uint64(0)}
+
+// Hash decides an id's bucket. Results store open steps by it, so it is a part of their format.
+func (id ID) Hash() uint64 { return index.Mix(id.Low ^ index.Mix(id.High)) }
+
+// Compare orders ids.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(cmp.Compare(id.High, other.High), cmp.Compare(id.Low, other.Low))
+}
+
+// The columns of Rows. Results store their numbers.
+const (
+	Key    = iota // a code of package keys
+	Reward        // a float64
+	Flags
+	Place // see PlaceOf
+	Step
+	Order // sorts as an int64; nanoseconds for a time
+	Ratio // the target policy's probability over the logged one, as a float64
+	IDHigh
+	IDLow
+	columnCount
+)
+
+// The bits of Flags. Results store them.
+const (
+	Terminated = 1 << iota
+	Truncated
+	Filtered      // --where removed the row
+	Final         // the row holds only a final state
+	NoKey         // a part of the key is null or NaN
+	Unplaced      // the step or order is null
+	Ragged        // the row's lists differ in length
+	NoPolicy      // the policy lacks the state
+	BadPropensity // Ratio holds the propensity instead
+	TooOld        // the row is older than the ids that are still kept
+
+	ends = Terminated | Truncated
+)
+
+const rowBits = 36
+
+// The limits of a place.
+const (
+	MaxObjects    = 1 << (63 - rowBits)
+	MaxObjectRows = 1 << rowBits
+)
+
+// PlaceOf packs an object's number and a row in it, so that places sort in input order.
+func PlaceOf(object int, row int64) uint64 { return uint64(object)<<rowBits | uint64(row) }
+
+// SplitPlace undoes PlaceOf.
+func SplitPlace(place uint64) (object int, row int64) {
+	return int(place >> rowBits), int64(place & (MaxObjectRows - 1))
+}
+
+// Rows is steps as columns of words. A column that the log does not have is empty.
+type Rows struct {
+	Words [columnCount][]uint64
+	// Tails holds the order as a key, when one word cannot hold it.
+	Tails column.Vector
+}
+
+// Len is the number of rows.
+func (r *Rows) Len() int { return len(r.Words[Key]) }
+
+// Floats views Reward or Ratio.
+func (r *Rows) Floats(c int) []float64 { return unsafecast.Slice[float64](r.Words[c]) }
+
+// Reset removes all rows, and keeps the memory.
+func (r *Rows) Reset() {
+	for c := range r.Words {
+		r.Words[c] = r.Words[c][:0]
+	}
+	r.Tails.Reset(column.Type{Kind: column.Binary})
+}
+
+// Append adds a copy of rows [from, to) of src.
+func (r *Rows) Append(src *Rows, from, to int) {
+	for c, words := range &src.Words {
+		if len(words) > 0 {
+			r.Words[c] = append(r.Words[c], words[from:to]...)
+		}
+	}
+	for i := from; i < to && src.Tails.Len() > 0; i++ {
+		r.Tails.AppendBytes(src.Tails.Bytes(i))
+	}
+}
+
+// take sets r to the rows of src at picks, without their ids. It shares the bytes of src's tails.
+func (r *Rows) take(src *Rows, picks []int32) {
+	for c, words := range src.Words[:IDHigh] {
+		if r.Words[c] = r.Words[c][:0]; len(words) > 0 {
+			r.Words[c] = column.Gather(r.Words[c], words, picks)
+		}
+	}
+	if r.Tails.Words = r.Tails.Words[:0]; src.Tails.Len() > 0 {
+		r.Tails.Take(&src.Tails, picks)
+	}
+}
+
+func (r *Rows) id(i int) ID { return ID{r.Words[IDHigh][i], r.Words[IDLow][i]} }
+
+// word returns a row's value in a column that may be absent.
+func (r *Rows) word(c int, i int32) int64 {
+	if len(r.Words[c]) == 0 {
+		return 0
+	}
+	return int64(r.Words[c][i])
+}
+
+func (r *Rows) compareOrder(a, b int32) int {
+	order := cmp.Compare(r.word(Order, a), r.word(Order, b))
+	if order != 0 || r.Tails.Len() == 0 {
+		return order
+	}
+	return bytes.Compare(r.Tails.Bytes(int(a)), r.Tails.Bytes(int(b)))
+}
+
+// compareValues is zero for rows that say the same, wherever they lie.
+func (r *Rows) compareValues(a, b int32) int {
+	for _, c := range [...]int{Flags, Key, Reward, Step, Ratio} {
+		x, y := r.word(c, a), r.word(c, b)
+		// The code of a null key means nothing, and -0 is 0.
+		if c == Key && r.Words[Flags][a]&NoKey != 0 || c == Reward && x<<1 == 0 && y<<1 == 0 {
+			continue
+		}
+		if x != y {
+			return cmp.Compare(x, y)
+		}
+	}
+	return 0
+}
+
+// Batch is rows cut into runs, each with one id.
+type Batch struct {
+	Rows
+	IDs []ID
+	// Ends holds the row after each run.
+	Ends []int32
+}
+
+// Start is the first row of a run. For len(Ends), it is the row after the last run.
+func (b *Batch) Start(run int) int {
+	if run == 0 {
+		return 0
+	}
+	return int(b.Ends[run-1])
+}
+
+// sequence returns s holding from, from+1 ... to-1.
+func sequence(s []int32, from, to int) []int32 {
+	s = slices.Grow(s[:0], to-from)
+	for i := from; i < to; i++ {
+		s = append(s, int32(i))
+	}
+	return s
+}

@@ -1,0 +1,74 @@
+package episode
+
+// The choices for a finding.
+const (
+	End       = "end"
+	Drop      = "drop"
+	Bootstrap = "bootstrap"
+	Keep      = "keep"
+)
+
+// Choices says what to do about each finding. An empty one stops the run if that is found.
+type Choices struct {
+	OnTruncated  string `json:"on-truncated,omitempty"`
+	OnUnfinished string `json:"on-unfinished,omitempty"`
+	OnInvalid    string `json:"on-invalid,omitempty"`
+	OnRepeat     string `json:"on-repeat,omitempty"`
+}
+
+// Shape says how a log spells its episodes.
+type Shape struct {
+	HasStep bool `json:"step,omitempty"`
+	// HasOrder says that the order places rows. Without it, an Order column only tells the time.
+	HasOrder bool `json:"order,omitempty"`
+	HasEnd   bool `json:"end,omitempty"`
+	// Stream says that an id runs on from one episode to the next.
+	Stream bool `json:"stream,omitempty"`
+	// Lists says that each episode came whole, in one row.
+	Lists bool `json:"lists,omitempty"`
+}
+
+// Mode says what the end of the input means.
+type Mode int
+
+const (
+	// Finish ends every episode.
+	Finish Mode = iota
+	// Partial counts an episode that has every step up to an end flag, and carries the others.
+	Partial
+	// Nightly also trusts an end flag without steps, and the log's clock.
+	Nightly
+)
+
+// Rules is all that decides what the rows of an id amount to.
+type Rules struct {
+	Shape
+	Choices
+	Mode            Mode
+	FinalRow        bool
+	RewardOnArrival bool
+	FirstStep       int64
+	// CarryAll has a partial result count no episode.
+	CarryAll bool
+	// Idle is the longest pause within an episode in nanoseconds, or zero for no limit.
+	Idle int64
+	// Clock is the latest order in the log.
+	Clock int64
+	// AwaitFinalRow keeps an episode open while its end flag is on its last row.
+	AwaitFinalRow bool
+	// Settled holds the ids that earlier results have counted and that have more rows now.
+	Settled Claims
+	// Applied is when the last episode that an earlier result applied ended, if their sequence matters.
+	Applied *Moment
+}
+
+// cuts reports whether one id can hold several episodes.
+func (r *Rules) cuts() bool { return r.Stream || r.Idle > 0 }
+
+// CarriesAll reports whether no episode can be told to be whole.
+func (r *Rules) CarriesAll() bool {
+	return r.Mode == Partial && (r.CarryAll || !r.Lists && (r.cuts() || !r.HasStep || !r.HasEnd))
+}
+
+// Foldable reports whether a mapper can tell a whole episode from adjacent rows alone.
+func (r *Rules) Foldable() bool { return r.Idle == 0 && (!r.Stream || !r.HasOrder && !r.HasStep) }

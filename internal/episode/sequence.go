@@ -1,0 +1,147 @@
+package episode
+
+import (
+	"cmp"
+	"slices"
+)
+
+func (j *Judge) sortByOrder(rows []int32) {
+	places := j.rows.Words[Place]
+	compare := func(a, b int32) int {
+		if j.HasOrder {
+			if order := j.rows.compareOrder(a, b); order != 0 {
+				return order
+			}
+		}
+		return cmp.Compare(places[a], places[b])
+	}
+	if !slices.IsSortedFunc(rows, compare) {
+		slices.SortFunc(rows, compare)
+	}
+}
+
+// sortByStep puts each row straight in its place if the steps are all there and distinct, as in a shuffled log.
+func (j *Judge) sortByStep(rows []int32) {
+	steps, places := j.rows.Words[Step], j.rows.Words[Place]
+	least, sorted := int64(steps[rows[0]]), true
+	for i, row := range rows[1:] {
+		least, sorted = min(least, int64(steps[row])), sorted && int64(steps[row]) > int64(steps[rows[i]])
+	}
+	if sorted {
+		return
+	}
+	j.ties = slices.Grow(j.ties[:0], len(rows))[:len(rows)]
+	placed := j.ties
+	for i := range placed {
+		placed[i] = -1
+	}
+	for _, row := range rows {
+		at := steps[row] - uint64(least)
+		if at >= uint64(len(rows)) || placed[at] >= 0 {
+			slices.SortFunc(rows, func(a, b int32) int {
+				return cmp.Or(cmp.Compare(int64(steps[a]), int64(steps[b])), cmp.Compare(places[a], places[b]))
+			})
+			return
+		}
+		placed[at] = row
+	}
+	copy(rows, placed)
+}
+
+// dropRepeats removes, from rows that are in order, those that equal an earlier one in order and values.
+func (j *Judge) dropRepeats(rows []int32) []int32 {
+	if !j.HasStep && j.OnRepeat == Keep {
+		return rows
+	}
+	found := false
+	for from, to := 0, 1; from < len(rows); from, to = to, to+1 {
+		for to < len(rows) && j.rows.compareOrder(rows[from], rows[to]) == 0 {
+			to++
+		}
+		if to-from > 1 && j.markRepeats(rows[from:to]) {
+			found = true
+		}
+	}
+	if !found {
+		return rows
+	}
+	return slices.DeleteFunc(rows, func(row int32) bool { return row < 0 })
+}
+
+// markRepeats replaces with -1 each of the tied rows that repeats an earlier one.
+func (j *Judge) markRepeats(tied []int32) (found bool) {
+	j.ties = sequence(j.ties, 0, len(tied))
+	slices.SortFunc(j.ties, func(a, b int32) int { return cmp.Or(j.rows.compareValues(tied[a], tied[b]), int(a-b)) })
+	original := tied[j.ties[0]]
+	for _, at := range j.ties[1:] {
+		row := tied[at]
+		switch {
+		case j.rows.compareValues(original, row) != 0:
+			original = row
+			continue
+		case j.has(row, Filtered):
+			j.Rows.Filtered++
+		case j.HasStep:
+			j.Rows.Repeated++
+		default:
+			j.Rows.Repeated++
+			j.sight(Repeat, row)
+		}
+		tied[at], found = -1, true
+	}
+	return found
+}
+
+// problem is the first thing wrong with an episode, if found is set.
+type problem struct {
+	found bool
+	cause Cause
+	row   int32
+}
+
+func (p *problem) note(cause Cause, row int32) {
+	if !p.found {
+		*p = problem{true, cause, row}
+	}
+}
+
+// oneRowPerStep removes, from rows sorted by step, whole repeats and filtered rows that share a step with another.
+func (j *Judge) oneRowPerStep(rows []int32, p *problem) []int32 {
+	steps, flags := j.rows.Words[Step], j.rows.Words[Flags]
+	n, shared := 1, uint64(0)
+	for _, row := range rows[1:] {
+		previous := &rows[n-1]
+		if gap := steps[row] - steps[*previous]; gap != 0 {
+			if gap != 1 {
+				p.note(Gap, row)
+			}
+			flags[*previous] |= shared
+			rows[n], n, shared = row, n+1, 0
+			continue
+		}
+		switch {
+		case j.has(*previous, Filtered):
+			*previous, row = row, *previous
+			fallthrough
+		case j.has(row, Filtered):
+			shared |= flags[row] & ends
+			j.Rows.Filtered++
+		case j.rows.compareValues(*previous, row) == 0:
+			j.Rows.Repeated++
+		default:
+			p.note(Conflict, row)
+			j.Rows.Dropped++
+		}
+	}
+	flags[rows[n-1]] |= shared
+	return rows[:n]
+}
+
+// countTies counts the rows that only input order has placed.
+func (j *Judge) countTies(rows []int32) {
+	for i, row := range rows[1:] {
+		if j.rows.compareOrder(rows[i], row) == 0 {
+			j.Rows.Tied++
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package episode
+
+// RowCounts accounts for every row, or for every step where rows hold lists:
+// Read + CarriedIn = Counted + CarriedOut + Repeated + Filtered + Dropped.
+type RowCounts struct {
+	Read       int64 `json:"read"`
+	CarriedIn  int64 `json:"carried_in"`
+	Counted    int64 `json:"counted"`
+	CarriedOut int64 `json:"carried_out"`
+	Repeated   int64 `json:"repeated"`
+	Filtered   int64 `json:"filtered"`
+	Dropped    int64 `json:"dropped"`
+	// Tied counts the rows with the same order as the one before, which input order placed.
+	Tied int64 `json:"tied"`
+}
+
+// Add adds other's counts.
+func (c *RowCounts) Add(other RowCounts) {
+	c.Read += other.Read
+	c.CarriedIn += other.CarriedIn
+	c.Counted += other.Counted
+	c.CarriedOut += other.CarriedOut
+	c.Repeated += other.Repeated
+	c.Filtered += other.Filtered
+	c.Dropped += other.Dropped
+	c.Tied += other.Tied
+}
+
+// Cause is one kind of thing that stops a run until the user chooses.
+type Cause int
+
+// The causes.
+const (
+	WasTruncated Cause = iota
+	NeverEnded
+	Gap
+	Conflict
+	AfterEnd
+	NullEpisode
+	NullPlace
+	NullKey
+	NullReward
+	RaggedLists
+	Repeat
+	Late
+	Causes // how many there are
+)
+
+// Sighting counts the cases of a cause, and locates the first in input order.
+type Sighting struct {
+	Count int64
+	Place uint64
+}
+
+// Tally is what judging has seen.
+type Tally struct {
+	Rows RowCounts
+	// Counted and Dropped count episodes.
+	Counted, Dropped int64
+	Sightings        [Causes]Sighting
+	// FlagBeforeFinalRow says that some episode had its end flag on the row before its last.
+	// FlagOnFinalRow says that one was taken for whole with the flag on its last.
+	FlagBeforeFinalRow, FlagOnFinalRow bool
+	// Headless counts open episodes that lack only the first step, and LeastStep is where they start.
+	Headless  int64
+	LeastStep int64
+}
+
+func (s *Sighting) add(other Sighting) {
+	if other.Count > 0 && (s.Count == 0 || other.Place < s.Place) {
+		s.Place = other.Place
+	}
+	s.Count += other.Count
+}
+
+// Add adds what another judge has seen.
+func (t *Tally) Add(other *Tally) {
+	t.Rows.Add(other.Rows)
+	t.Counted += other.Counted
+	t.Dropped += other.Dropped
+	for cause, sighting := range other.Sightings {
+		t.Sightings[cause].add(sighting)
+	}
+	t.FlagBeforeFinalRow = t.FlagBeforeFinalRow || other.FlagBeforeFinalRow
+	t.FlagOnFinalRow = t.FlagOnFinalRow || other.FlagOnFinalRow
+	t.addHeadless(other.Headless, other.LeastStep)
+}
+
+func (t *Tally) addHeadless(count, step int64) {
+	if count > 0 && (t.Headless == 0 || step < t.LeastStep) {
+		t.LeastStep = step
+	}
+	t.Headless += count
+}

@@ -1,0 +1,110 @@
+package estimate
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/spill"
+)
+
+// Alpha takes one goroutine's episodes for the update V += alpha (G - V).
+//
+// Any number of updates is a map V → aV + b for each key. Episodes with no
+// other between them are composed into one such record, and Apply applies the
+// records of all goroutines in the order in which they end.
+type Alpha struct {
+	visitor
+	alpha  float64
+	sorted *spill.Buffer
+
+	maps    []affine
+	touched []int32
+	stretch int64
+	// Last is when the latest episode ended. It is nil before the first.
+	Last        *episode.Moment
+	key, record []byte
+}
+
+type affine struct {
+	a, b float64
+	used bool
+}
+
+// maxAlphaKeys bounds the keys that an Alpha numbers before it starts again.
+const maxAlphaKeys = 1 << 17
+
+// NewAlpha returns an Alpha that writes its records to sorted.
+func NewAlpha(alpha, gamma float64, everyVisit bool, sorted *spill.Buffer) *Alpha {
+	return &Alpha{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, alpha: alpha, sorted: sorted}
+}
+
+// Add takes an episode. Episodes that follow each other with none between them have the same stretch, if that is not zero.
+func (a *Alpha) Add(e *episode.Episode, stretch int64) error {
+	if stretch == 0 || stretch != a.stretch || len(a.maps) > maxAlphaKeys {
+		if err := a.emit(); err != nil {
+			return err
+		}
+	}
+	a.stretch, a.key = stretch, e.End.AppendKey(a.key[:0])
+	if a.Last == nil {
+		a.Last = &episode.Moment{Order: math.MinInt64}
+	}
+	if a.Last.Before(&e.End) {
+		*a.Last = episode.Moment{Order: e.End.Order, Tail: bytes.Clone(e.End.Tail), Place: e.End.Place}
+	}
+	a.visit(e.Keys, e.Rewards)
+	a.maps = append(a.maps, make([]affine, len(a.seen)-len(a.maps))...)
+	for i := len(a.counted) - 1; i >= 0; i-- {
+		t := a.counted[i]
+		m := &a.maps[a.numbers[t]]
+		if !m.used {
+			*m, a.touched = affine{a: 1, used: true}, append(a.touched, a.numbers[t])
+		}
+		// A factor too small to matter is cut off before it turns subnormal, and slow.
+		if m.a *= 1 - a.alpha; m.a < 0x1p-500 {
+			m.a = 0
+		}
+		m.b += a.alpha * (a.returns[t] - m.b)
+	}
+	return nil
+}
+
+func (a *Alpha) emit() error {
+	if len(a.touched) == 0 {
+		return nil
+	}
+	a.record = a.record[:0]
+	for _, n := range a.touched {
+		for _, word := range [...]uint64{a.keys.Keys[n], math.Float64bits(a.maps[n].a), math.Float64bits(a.maps[n].b)} {
+			a.record = binary.LittleEndian.AppendUint64(a.record, word)
+		}
+		a.maps[n].used = false
+	}
+	if a.touched = a.touched[:0]; len(a.maps) > maxAlphaKeys {
+		a.keys.Reset()
+		a.seen, a.maps = a.seen[:0], a.maps[:0]
+	}
+	return a.sorted.Add(a.key, a.record)
+}
+
+// Close hands over the last records.
+func (a *Alpha) Close() error {
+	if err := a.emit(); err != nil {
+		return err
+	}
+	return a.sorted.Flush()
+}
+
+// Apply applies the records of closed Alphas to the values.
+func Apply(ctx context.Context, records *spill.Sorter, values *Values) error {
+	return records.Each(ctx, func(_, record []byte) error {
+		for ; len(record) > 0; record = record[24:] {
+			v := values.At(binary.LittleEndian.Uint64(record))
+			*v = math.Float64frombits(binary.LittleEndian.Uint64(record[8:]))**v + math.Float64frombits(binary.LittleEndian.Uint64(record[16:]))
+		}
+		return nil
+	})
+}

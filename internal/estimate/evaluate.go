@@ -1,0 +1,122 @@
+package estimate
+
+import (
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/reducer"
+)
+
+// Baseline is a guess at the target policy's action value and state value, for a state and action.
+type Baseline struct{ Q, V float64 }
+
+// Evaluator estimates a policy's return per episode. Each goroutine has its own, and Merge joins them.
+type Evaluator struct {
+	Gamma float64
+	// Guess, if not nil, gives the baselines for the doubly robust estimate. It is asked once for each code.
+	Guess func(code uint64) Baseline
+
+	Logged, Ordinary, Weighted, PerDecision, DoublyRobust reducer.Stats
+	// Weights is the mean weight of an episode, and Ratios the mean ratio of a step. Each should be near one.
+	Weights, Ratios reducer.Stats
+
+	// rewards holds each step's weighted rewards, and ended the weights of the episodes that ended just before it.
+	rewards, ended []reducer.WeightedSum
+	baselines      []Baseline
+}
+
+// Add takes an episode whose keys are small codes of a state and an action. It returns the episode's return.
+func (v *Evaluator) Add(e *episode.Episode) float64 {
+	v.grow(len(e.Keys) + 1)
+	var perDecision, robust, ratios reducer.WeightedSum
+	w, discount, g := reducer.One, 1.0, 0.0
+	for t, reward := range e.Rewards {
+		before := w
+		w = w.Times(e.Ratios[t])
+		g += discount * reward
+		perDecision.Add(discount*reward, w)
+		v.rewards[t].Add(reward, w)
+		ratios.Add(e.Ratios[t], reducer.One)
+		if v.Guess != nil {
+			b := v.baseline(e.Keys[t])
+			robust.Add(discount*b.V, before)
+			robust.Add(discount*(reward-b.Q), w)
+		}
+		if discount *= v.Gamma; discount < 0x1p-900 { // subnormal numbers are slow
+			discount = 0
+		}
+	}
+	v.ended[len(e.Keys)].Add(0, w)
+	observe(&v.Logged, single(g, reducer.One), false)
+	observe(&v.Ordinary, single(g, w), false)
+	observe(&v.Weighted, single(g, w), true)
+	observe(&v.Weights, single(1, w), false)
+	observe(&v.Ratios, ratios, true) // each step has the weight one
+	observe(&v.PerDecision, perDecision, false)
+	observe(&v.DoublyRobust, robust, false)
+	return g
+}
+
+func single(value float64, w reducer.Weight) reducer.WeightedSum {
+	return reducer.WeightedSum{Sum: value * w.Mantissa, Mass: w.Mantissa, Scale: w.Scale}
+}
+
+// observe adds a whole episode as one sample.
+func observe(stats *reducer.Stats, episode reducer.WeightedSum, weighted bool) {
+	episode.Count = 1
+	sample := episode.Sample(weighted)
+	stats.Merge(&sample)
+}
+
+func (v *Evaluator) grow(steps int) {
+	for len(v.rewards) < steps {
+		v.rewards, v.ended = append(v.rewards, reducer.WeightedSum{}), append(v.ended, reducer.WeightedSum{})
+	}
+}
+
+func (v *Evaluator) baseline(code uint64) Baseline {
+	for uint64(len(v.baselines)) <= code {
+		v.baselines = append(v.baselines, Baseline{Q: math.NaN()})
+	}
+	if math.IsNaN(v.baselines[code].Q) {
+		v.baselines[code] = v.Guess(code)
+	}
+	return v.baselines[code]
+}
+
+func join(sum *reducer.WeightedSum, other reducer.WeightedSum) {
+	if other.Mass > 0 {
+		sum.Add(other.Sum/other.Mass, reducer.Weight{Mantissa: other.Mass, Scale: other.Scale})
+	}
+}
+
+func (v *Evaluator) all() []*reducer.Stats {
+	return []*reducer.Stats{&v.Logged, &v.Ordinary, &v.Weighted, &v.PerDecision, &v.DoublyRobust, &v.Weights, &v.Ratios}
+}
+
+// Merge adds other's episodes.
+func (v *Evaluator) Merge(other *Evaluator) {
+	for i, stats := range other.all() {
+		v.all()[i].Merge(stats)
+	}
+	v.grow(len(other.rewards))
+	for t := range other.rewards {
+		join(&v.rewards[t], other.rewards[t])
+		join(&v.ended[t], other.ended[t])
+	}
+}
+
+// WeightedPerDecision normalises each step's weights. An episode that has
+// ended keeps its last weight there, or long episodes would count for too much.
+func (v *Evaluator) WeightedPerDecision() float64 {
+	var ended reducer.WeightedSum
+	value, discount := 0.0, 1.0
+	for t, step := range v.rewards {
+		join(&ended, v.ended[t])
+		if join(&step, ended); step.Mass > 0 {
+			value += discount * step.Sum / step.Mass
+		}
+		discount *= v.Gamma
+	}
+	return value
+}

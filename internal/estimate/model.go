@@ -1,0 +1,131 @@
+package estimate
+
+import (
+	"context"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/index"
+)
+
+// Model gathers the equations V = g + M V. A visit adds the rewards that were
+// seen to g, and, if its return goes on at another key, the discount so far to M.
+// Batch TD(0) is the case in which every return is cut after one step.
+// Each goroutine has its own, and Solve joins them.
+type Model struct {
+	visitor
+	td bool
+
+	states []modelState
+	// links numbers pairs of keys, and weights holds each pair's sum of discounts.
+	links   index.Words
+	weights []float64
+}
+
+type modelState struct {
+	visits, gain float64
+	// ends says that some visit's return was seen to its end.
+	ends bool
+}
+
+// NewModel returns a model for batch TD(0), or else for Monte Carlo with episodes cut short.
+func NewModel(td bool, gamma float64, everyVisit bool) *Model {
+	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit || td}, td: td}
+}
+
+// Add takes an episode.
+func (m *Model) Add(e *episode.Episode) {
+	m.visit(e.Keys, e.Rewards)
+	cut := int32(-1)
+	if e.Cut {
+		cut = m.number(e.CutKey)
+	}
+	m.grow()
+	discount, at := 1.0, len(e.Keys)
+	for i := len(m.counted) - 1; i >= 0; i-- {
+		t := int(m.counted[i])
+		gain, next := m.returns[t], cut
+		if m.td {
+			if gain, discount, at = e.Rewards[t], 1, t+1; at < len(e.Keys) {
+				next = m.numbers[at]
+			}
+		}
+		for ; at > t; at-- {
+			discount *= m.gamma
+		}
+		s := &m.states[m.numbers[t]]
+		s.visits++
+		s.gain += (gain - s.gain) / s.visits
+		if next < 0 {
+			s.ends = true
+		} else {
+			m.link(m.numbers[t], next, discount)
+		}
+	}
+}
+
+func (m *Model) grow() { m.states = append(m.states, make([]modelState, len(m.seen)-len(m.states))...) }
+
+func (m *Model) link(from, to int32, weight float64) {
+	n := int(m.links.Add(uint64(from)<<32 | uint64(to)))
+	if n == len(m.weights) {
+		m.weights = append(m.weights, 0)
+	}
+	m.weights[n] += weight
+}
+
+// Solution is the values that a model implies.
+type Solution struct {
+	Values
+	// Bootstrapped says that some value rests on another.
+	Bootstrapped bool
+	// Unvisited counts the keys at which returns were cut and that have no visit. Their value is taken for zero.
+	Unvisited int
+}
+
+// EndlessError says that a key leads only to keys from which no episode was seen to end.
+type EndlessError struct{ Code uint64 }
+
+func (*EndlessError) Error() string { return "the values have no solution" }
+
+// Solve joins the models, which it uses up, and solves them.
+func Solve(ctx context.Context, models []*Model) (*Solution, error) {
+	whole := models[0]
+	renumbered := make([][]int32, len(models))
+	for i, m := range models[1:] {
+		for n, code := range m.keys.Keys {
+			to := whole.number(code)
+			whole.grow()
+			s, other := &whole.states[to], m.states[n]
+			if s.visits += other.visits; other.visits > 0 {
+				s.gain += (other.gain - s.gain) * other.visits / s.visits
+			}
+			s.ends, renumbered[i+1] = s.ends || other.ends, append(renumbered[i+1], to)
+		}
+	}
+	links := func(yield func(from, to int32, weight float64)) {
+		for i, m := range models {
+			for n, pair := range m.links.Keys {
+				from, to := int32(pair>>32), int32(pair)
+				if i > 0 {
+					from, to = renumbered[i][from], renumbered[i][to]
+				}
+				yield(from, to, m.weights[n]/whole.states[from].visits)
+			}
+		}
+	}
+	solution := &Solution{Values: Values{keys: whole.keys}}
+	gains, ends := make([]float64, len(whole.states)), make([]bool, len(whole.states))
+	for n, s := range whole.states {
+		if gains[n], ends[n] = s.gain, s.ends || s.visits == 0; s.visits == 0 {
+			solution.Unvisited++
+		}
+	}
+	system, endless := newSystem(ends, links)
+	if endless >= 0 && whole.gamma == 1 {
+		return nil, &EndlessError{whole.keys.Keys[endless]}
+	}
+	solution.Bootstrapped = len(system.weights) > 0
+	var err error
+	solution.values, err = system.solve(ctx, gains)
+	return solution, err
+}

@@ -1,0 +1,144 @@
+package estimate
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// system is the sparse matrix M of V = g + M V, by rows.
+type system struct {
+	starts  []int
+	targets []int32
+	weights []float64
+	// order has the states nearest to an end first, so that one sweep carries values along a whole chain.
+	order []int32
+}
+
+// newSystem also returns a state from which no end can be reached, or -1.
+func newSystem(ends []bool, links func(func(from, to int32, weight float64))) (s *system, endless int) {
+	n := len(ends)
+	s = &system{starts: make([]int, n+2)}
+	intoStarts := make([]int, n+2)
+	links(func(from, to int32, _ float64) { s.starts[from+2]++; intoStarts[to+2]++ })
+	for i := range n {
+		s.starts[i+2] += s.starts[i+1]
+		intoStarts[i+2] += intoStarts[i+1]
+	}
+	count := s.starts[n+1]
+	s.targets, s.weights = make([]int32, count), make([]float64, count)
+	sources := make([]int32, count)
+	links(func(from, to int32, weight float64) {
+		s.targets[s.starts[from+1]], s.weights[s.starts[from+1]], sources[intoStarts[to+1]] = to, weight, from
+		s.starts[from+1]++
+		intoStarts[to+1]++
+	})
+
+	reached := slices.Clone(ends)
+	for state, ends := range ends {
+		if ends {
+			s.order = append(s.order, int32(state))
+		}
+	}
+	for i := 0; i < len(s.order); i++ {
+		for _, from := range sources[intoStarts[s.order[i]]:intoStarts[s.order[i]+1]] {
+			if !reached[from] {
+				reached[from], s.order = true, append(s.order, from)
+			}
+		}
+	}
+	for state, reached := range reached {
+		if !reached {
+			s.order = append(s.order, int32(state))
+		}
+	}
+	return s, slices.Index(reached, false)
+}
+
+// change sets dst to what one Gauss-Seidel sweep adds to x. A nil gains stands for zeros.
+func (s *system) change(dst, x, gains []float64) {
+	copy(dst, x)
+	for _, state := range s.order {
+		var sum float64
+		if gains != nil {
+			sum = gains[state]
+		}
+		weights := s.weights[s.starts[state]:s.starts[state+1]]
+		for i, target := range s.targets[s.starts[state]:s.starts[state+1]] {
+			sum += weights[i] * dst[target]
+		}
+		dst[state] = sum
+	}
+	floats.Sub(dst, x)
+}
+
+// The solver aims at a change of tight, and accepts loose, both relative to the largest value.
+const (
+	tight, loose = 1e-15, 1e-11
+	maxRestarts  = 50
+)
+
+// solve finds the fixed point of the sweep by BiCGSTAB. Sweeps alone would
+// need as many rounds as episodes have steps, many times over.
+func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) {
+	n := len(gains)
+	x, residual := make([]float64, n), make([]float64, n)
+	best, bestError := make([]float64, n), math.Inf(1)
+	for range maxRestarts {
+		s.change(residual, x, gains)
+		scale := max(norm(x), norm(gains), math.SmallestNonzeroFloat64)
+		relative := norm(residual) / scale
+		improved := relative < bestError/2
+		if relative < bestError {
+			bestError = relative
+			floats.AddTo(best, x, residual)
+		}
+		if bestError <= tight || bestError <= loose && !improved {
+			return best, nil
+		}
+		if !improved { // a breakdown: go on from one sweep past the best point
+			copy(x, best)
+			s.change(residual, x, gains)
+		}
+		if err := s.iterate(ctx, x, residual, tight*scale); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fault.Data("the values did not converge, as episodes hardly ever end; use a --gamma further below 1")
+}
+
+func norm(x []float64) float64 { return floats.Norm(x, math.Inf(1)) }
+
+// iterate moves x until its residual r is below the tolerance, or the method breaks down.
+func (s *system) iterate(ctx context.Context, x, r []float64, tolerance float64) error {
+	shadow, p, v, t := slices.Clone(r), slices.Clone(r), make([]float64, len(x)), make([]float64, len(x))
+	rho := floats.Dot(shadow, r)
+	for range min(2*len(x)+10, 20_000) {
+		// The matrix is I minus the sweep, so change gives its product with the sign reversed.
+		s.change(v, p, nil)
+		alpha := -rho / floats.Dot(shadow, v)
+		if alpha == 0 || math.IsNaN(alpha) || math.IsInf(alpha, 0) || ctx.Err() != nil {
+			break
+		}
+		floats.AddScaled(x, alpha, p)
+		floats.AddScaled(r, alpha, v)
+		s.change(t, r, nil)
+		omega := -floats.Dot(t, r) / floats.Dot(t, t)
+		if omega == 0 || math.IsNaN(omega) || math.IsInf(omega, 0) {
+			break
+		}
+		floats.AddScaled(x, omega, r)
+		if floats.AddScaled(r, omega, t); norm(r) <= max(tolerance, tight*norm(x)) {
+			break
+		}
+		next := floats.Dot(shadow, r)
+		floats.AddScaled(p, omega, v)
+		floats.AddScaledTo(p, r, next/rho*alpha/omega, p)
+		rho = next
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,66 @@
+// Package estimate holds the estimators that are not a plain mean of returns:
+// a constant step size, values that rest on other values, and off-policy evaluation.
+package estimate
+
+import (
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/index"
+)
+
+// visitor numbers the keys of episodes, and finds the visits that count.
+type visitor struct {
+	gamma      float64
+	everyVisit bool
+
+	keys index.Words
+	// seen holds, for each key, the number of the last episode that visited it.
+	seen    []int64
+	episode int64
+
+	// These describe the current episode: for each step, and then the steps that count.
+	numbers []int32
+	returns []float64
+	counted []int32
+}
+
+func (v *visitor) number(code uint64) int32 {
+	n := v.keys.Add(code)
+	if int(n) == len(v.seen) {
+		v.seen = append(v.seen, 0)
+	}
+	return n
+}
+
+func (v *visitor) visit(codes []uint64, rewards []float64) {
+	v.episode++
+	v.numbers, v.returns, v.counted = column.Resize(v.numbers, len(codes)), column.Resize(v.returns, len(codes)), column.Resize(v.counted, len(codes))
+	g := 0.0
+	for t := len(codes) - 1; t >= 0; t-- {
+		g = rewards[t] + v.gamma*g
+		v.returns[t], v.numbers[t] = g, v.number(codes[t])
+	}
+	n, every := uint64(0), column.Bit(v.everyVisit)
+	for t, key := range v.numbers {
+		v.counted[n] = int32(t)
+		n += column.Bit(v.seen[key] != v.episode) | every
+		v.seen[key] = v.episode
+	}
+	v.counted = v.counted[:n]
+}
+
+// Values holds an estimate for each key.
+type Values struct {
+	keys   index.Words
+	values []float64
+	// Initial is the value of a key that has none.
+	Initial float64
+}
+
+// At returns the place of a key's value, which is valid until the next call.
+func (v *Values) At(code uint64) *float64 {
+	n := int(v.keys.Add(code))
+	if n == len(v.values) {
+		v.values = append(v.values, v.Initial)
+	}
+	return &v.values[n]
+}

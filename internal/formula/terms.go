@@ -1,0 +1,67 @@
+package formula
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
+)
+
+// Term is one part of a composite, such as angle=floor(obs[2] / 0.05).
+type Term struct {
+	// Name is empty unless the term gave one.
+	Name   string
+	Source string
+}
+
+var namedTerm = regexp.MustCompile(`(?s)^([\pL_][\pL\pN_]*)\s*=([^=].*)$`)
+
+// Terms splits a list at the commas that lie outside brackets and quotes.
+func Terms(list string) []Term {
+	var terms []Term
+	add := func(text string) {
+		term := Term{Source: strings.TrimSpace(text)}
+		if match := namedTerm.FindStringSubmatch(term.Source); match != nil {
+			term = Term{match[1], strings.TrimSpace(match[2])}
+		}
+		terms = append(terms, term)
+	}
+	start, depth, quote := 0, 0, byte(0)
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case quote != 0 && quote != '`' && c == '\\':
+			i++
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '"' || c == '\'' || c == '`':
+			quote = c
+		case c == '(' || c == '[' || c == '{':
+			depth++
+		case c == ')' || c == ']' || c == '}':
+			depth--
+		case c == ',' && depth == 0:
+			add(list[start:i])
+			start = i + 1
+		}
+	}
+	add(list[start:])
+	return terms
+}
+
+// Conjuncts splits a condition at its outermost ands. It returns one that does not parse as it is.
+func Conjuncts(condition string) []string {
+	if len(condition) > MaxLength {
+		return []string{condition}
+	}
+	tree, err := parser.Parse(condition)
+	if err != nil {
+		return []string{condition}
+	}
+	if and, ok := tree.Node.(*ast.BinaryNode); ok && (and.Operator == "and" || and.Operator == "&&") {
+		return append(Conjuncts(and.Left.String()), Conjuncts(and.Right.String())...)
+	}
+	return []string{condition}
+}

@@ -1,0 +1,80 @@
+// Package keys gives each key of a table a 64-bit code, which is all that travels with a row.
+package keys
+
+import (
+	"encoding/binary"
+	"sync"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/index"
+)
+
+// Codec translates between keys and codes. A single number is its own code.
+// Any other key is numbered, and stays in memory. It is safe for concurrent use.
+type Codec struct {
+	Types []column.Type
+
+	mutex    sync.RWMutex
+	numbered index.Bytes
+}
+
+// NewCodec returns a codec for keys with parts of those types.
+func NewCodec(types []column.Type) *Codec { return &Codec{Types: types} }
+
+// Direct reports whether codes are the keys themselves, and so mean the same in every run.
+func (c *Codec) Direct() bool { return len(c.Types) == 1 && c.Types[0].IsWord() }
+
+// AppendKey adds the key that has that code.
+func (c *Codec) AppendKey(dst []byte, code uint64) []byte {
+	if c.Direct() {
+		return binary.BigEndian.AppendUint64(dst, column.Sortable(c.Types[0].Kind, code))
+	}
+	c.mutex.RLock()
+	defer c.mutex.RUnlock()
+	return append(dst, c.numbered.Key(int32(code))...)
+}
+
+// Code returns the code of a key.
+func (c *Codec) Code(key []byte) uint64 {
+	if c.Direct() {
+		return column.KeyWord(c.Types[0].Kind, key)
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return uint64(c.numbered.Add(key))
+}
+
+// Text spells the first parts of a key, for a message.
+func Text(types []column.Type, key []byte) string {
+	parts := column.New(types...)
+	if _, err := column.AppendFromKey(parts, key); err != nil {
+		return "?"
+	}
+	return column.RowText(parts, 0)
+}
+
+// Recoder converts keys to wider types.
+type Recoder struct {
+	parts   []*column.Vector
+	casters *column.Casters
+	key     []byte
+}
+
+// NewRecoder returns a recoder for one goroutine.
+func NewRecoder(from, to []column.Type) *Recoder {
+	return &Recoder{parts: column.New(from...), casters: column.NewCasters(to)}
+}
+
+// Recode returns the wider key, which is valid until the next call.
+func (r *Recoder) Recode(key []byte) ([]byte, error) {
+	column.Clear(r.parts)
+	if _, err := column.AppendFromKey(r.parts, key); err != nil {
+		return nil, err
+	}
+	parts, err := r.casters.Cast(r.parts)
+	if err != nil {
+		return nil, err
+	}
+	r.key = column.AppendRowKey(r.key[:0], parts, 0)
+	return r.key, nil
+}

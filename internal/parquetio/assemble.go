@@ -1,0 +1,151 @@
+package parquetio
+
+import (
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// maxListValues bounds the elements of one batch of rows, and so of one row.
+const maxListValues = 1 << 28
+
+// assembler makes rows from the levels and values of a column's pages.
+type assembler struct {
+	pages
+	// Lists are copied out, as a row may run over several pages.
+	reps, defs []int32
+	elems      column.Vector
+	flattened  column.Vector
+
+	levels []column.Vector
+	spread column.Vector
+	places []int32
+}
+
+// flatRows returns the next n rows, which the current page must hold.
+func (a *assembler) flatRows(n int) (*column.Vector, error) {
+	from := a.at
+	values, err := a.take(n)
+	if err != nil || values.Len() == n {
+		return values, err
+	}
+	return a.withNulls(values, a.def[from:a.at], 0), nil
+}
+
+// withNulls spreads values over the entries whose level is at least floor.
+func (a *assembler) withNulls(values *column.Vector, defs []int32, floor int32) *column.Vector {
+	a.places = a.places[:0]
+	var next int32
+	for _, level := range defs {
+		switch {
+		case level == int32(a.leaf.maxDef):
+			a.places = append(a.places, next)
+			next++
+		case level >= floor:
+			a.places = append(a.places, -1)
+		}
+	}
+	a.spread.Take(values, a.places)
+	return &a.spread
+}
+
+// listRows returns the next n rows of a column of lists.
+func (a *assembler) listRows(n int) (*column.Vector, error) {
+	a.reps, a.defs = a.reps[:0], a.defs[:0]
+	index := a.elems.Index[:0]
+	a.elems.Reset(a.leaf.value)
+	a.elems.Index = index
+	rows := 0
+	for a.at < a.count || a.unread > 0 {
+		if a.at == a.count {
+			if _, err := a.next(0); err != nil {
+				return nil, err
+			}
+		}
+		end := a.at
+		for ; end < a.count; end++ {
+			if a.rep[end] == 0 {
+				if rows == n {
+					break
+				}
+				rows++
+			}
+		}
+		if err := a.collect(end); err != nil {
+			return nil, err
+		}
+		if end < a.count {
+			break
+		}
+	}
+	if rows < n || a.reps[0] != 0 {
+		return nil, damaged("a column of lists has too few rows")
+	}
+	return a.nest()
+}
+
+// collect copies the page's entries up to end, and keeps their dictionary while all share it.
+func (a *assembler) collect(end int) error {
+	a.reps = append(a.reps, a.rep[a.at:end]...)
+	if a.def != nil {
+		a.defs = append(a.defs, a.def[a.at:end]...)
+	} else {
+		start := len(a.defs)
+		a.defs = slices.Grow(a.defs, end-a.at)[:len(a.reps)]
+		fill(a.defs[start:], int32(a.leaf.maxDef))
+	}
+	values, err := a.take(end - a.at)
+	switch {
+	case err != nil || values.Len() == 0:
+	case len(a.reps) > maxListValues || len(a.elems.Data) > maxPageSize:
+		err = fault.Data("a row is over the limit of 1 GiB or %d list elements", maxListValues)
+	case values.Dict != nil && (a.elems.Len() == 0 || a.elems.Dict != nil):
+		a.elems.Dict, a.elems.Index = values.Dict, append(a.elems.Index, values.Index...)
+	default:
+		if a.elems.Dict != nil {
+			a.flattened.Reset(a.leaf.value)
+			a.flattened.Append(&a.elems)
+			a.elems, a.flattened = a.flattened, a.elems
+		}
+		a.elems.Append(values)
+	}
+	return err
+}
+
+// nest builds the lists around the collected values, from the innermost out.
+func (a *assembler) nest() (*column.Vector, error) {
+	lists := a.leaf.lists
+	inner := &a.elems
+	if inner.Len() < len(a.defs) {
+		inner = a.withNulls(inner, a.defs, int32(lists[len(lists)-1])+1)
+	}
+	a.levels = column.Resize(a.levels, len(lists))
+	for depth := len(lists) - 1; depth >= 0; depth-- {
+		level := &a.levels[depth]
+		*level = column.Vector{Type: inner.Type.List(), Words: level.Words[:0], Elems: inner}
+		// A list exists here when the one around it is not empty.
+		exists, empty := int32(0), int32(lists[depth])
+		if depth > 0 {
+			exists = int32(lists[depth-1]) + 1
+		}
+		elems := 0
+		for i := 0; i < len(a.reps); {
+			def, start := a.defs[i], elems
+			elems += int(column.Bit(def > empty))
+			for i++; i < len(a.reps) && int(a.reps[i]) > depth; i++ {
+				elems += int(column.Bit(int(a.reps[i]) == depth+1))
+			}
+			if def >= empty {
+				level.AppendWord(column.Span(start, elems))
+			} else if def >= exists {
+				level.AppendNull()
+			}
+		}
+		if elems != inner.Len() {
+			return nil, damaged("a column of lists has levels that contradict each other")
+		}
+		inner = level
+	}
+	return inner, nil
+}

@@ -1,0 +1,93 @@
+package parquetio
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go/format"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
+})
+
+var errWrongSize = errors.New("it has the wrong size")
+
+// decompress fills dst exactly, and never allocates more than that.
+func decompress(codec format.CompressionCodec, dst, src []byte) (err error) {
+	if len(dst) == 0 {
+		return nil
+	}
+	var n int
+	switch codec {
+	case format.Snappy:
+		if n, err = snappy.DecodedLen(src); n == len(dst) {
+			_, err = snappy.Decode(dst, src)
+		}
+	case format.Zstd:
+		var decoder *zstd.Decoder
+		if decoder, err = zstdDecoder(); err == nil {
+			var out []byte
+			out, err = decoder.DecodeAll(src, dst[:0])
+			n = len(out)
+		}
+	case format.Gzip:
+		var r io.Reader
+		if r, err = gzip.NewReader(bytes.NewReader(src)); err == nil {
+			n, err = readExactly(r, dst)
+		}
+	case format.Brotli:
+		n, err = readExactly(brotli.NewReader(bytes.NewReader(src)), dst)
+	case format.Lz4:
+		// Writers disagree on this codec: Hadoop frames its blocks, and others wrote one raw block.
+		if hadoopLZ4(dst, src) {
+			return nil
+		}
+		fallthrough
+	case format.Lz4Raw:
+		n, err = lz4.UncompressBlock(src, dst)
+	default:
+		return fault.Data("its codec %v is not supported; rewrite it with snappy or zstd", codec)
+	}
+	if err == nil && n != len(dst) {
+		err = errWrongSize
+	}
+	if err != nil {
+		return damaged("a page does not decompress: %s", err.Error())
+	}
+	return nil
+}
+
+// readExactly reads on to the end of the stream, where its checksum is.
+func readExactly(r io.Reader, dst []byte) (int, error) {
+	n, err := io.ReadFull(r, dst)
+	if err != nil {
+		return n, err
+	}
+	more, err := io.Copy(io.Discard, io.LimitReader(r, 1))
+	return n + int(more), err
+}
+
+func hadoopLZ4(dst, src []byte) bool {
+	for len(src) >= 8 {
+		size, packed := int(binary.BigEndian.Uint32(src)), int(binary.BigEndian.Uint32(src[4:]))
+		if src = src[8:]; size > len(dst) || packed > len(src) {
+			return false
+		}
+		if n, err := lz4.UncompressBlock(src[:packed], dst[:size]); err != nil || n != size {
+			return false
+		}
+		dst, src = dst[size:], src[packed:]
+	}
+	return len(dst) == 0 && len(src) == 0
+}

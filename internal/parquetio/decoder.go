@@ -1,0 +1,106 @@
+package parquetio
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// batchValues keeps a batch of all needed columns in the processor's cache.
+const batchValues = 4096
+
+// Slice is some rows and columns of a row group.
+type Slice struct {
+	File  *File
+	Group int
+	// Columns holds places in File.Fields.
+	Columns []int
+	// From and To bound the rows. From must be zero if any column holds lists.
+	From, To int64
+}
+
+// Decoder reads row groups as batches of vectors, and keeps its buffers from one to the next.
+type Decoder struct {
+	assemblers []*assembler
+	batch      []*column.Vector
+}
+
+// Scan gives each batch of the slice to use. A batch is valid only during that call.
+// Reads from source are of at least readAhead bytes, within a column chunk.
+func (d *Decoder) Scan(source io.ReaderAt, readAhead int, s Slice, use func(rows int, columns []*column.Vector) error) error {
+	group := s.File.Groups[s.Group]
+	if s.From == s.To {
+		return nil
+	}
+	for len(d.assemblers) < len(s.Columns) {
+		d.assemblers = append(d.assemblers, new(assembler))
+	}
+	d.batch = column.Resize(d.batch, len(s.Columns))
+	most := int64(batchValues)
+	for i, c := range s.Columns {
+		d.assemblers[i].open(source, readAhead, &s.File.leaves[c], group.Chunks[c])
+		most = min(most, 2*batchValues/(group.Chunks[c].Values/group.Rows)+1)
+	}
+	for row, skip := s.From, s.From; row < s.To; skip = 0 {
+		n, failed, err := d.decode(s, skip, int(min(most, s.To-row)))
+		if row += int64(n); err == nil && row == group.Rows {
+			failed, err = d.checkEnd(len(s.Columns))
+		}
+		if err != nil {
+			return fmt.Errorf("row group %d, column %s: %w", s.Group, s.File.Fields[s.Columns[failed]].Name, err)
+		}
+		if err := use(n, d.batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decode fills the batch with up to n rows. It stops at the first page's end
+// in any flat column, so that those need no copy.
+func (d *Decoder) decode(s Slice, skip int64, n int) (rows, failed int, err error) {
+	defer recoverDamage(&err)
+	for failed = range s.Columns {
+		a := d.assemblers[failed]
+		if len(a.leaf.lists) > 0 {
+			continue
+		}
+		if a.at == a.count {
+			skipped, err := a.next(skip)
+			if err == nil {
+				_, err = a.take(int(skip - skipped))
+			}
+			if err != nil {
+				return 0, failed, err
+			}
+		}
+		n = min(n, a.count-a.at)
+	}
+	for failed = range s.Columns {
+		a, rows := d.assemblers[failed], (*assembler).flatRows
+		if len(a.leaf.lists) > 0 {
+			rows = (*assembler).listRows
+		}
+		if d.batch[failed], err = rows(a, n); err != nil {
+			return 0, failed, err
+		}
+		if v := d.batch[failed]; s.File.Fields[s.Columns[failed]].Type.Is(column.Null) {
+			if v.Nulls == nil || slices.Contains(v.Nulls, false) {
+				return 0, failed, damaged("its footer says that the column is all null, and it is not")
+			}
+			d.batch[failed] = &column.Vector{Words: make([]uint64, n), Nulls: v.Nulls}
+		}
+	}
+	return n, 0, nil
+}
+
+func (d *Decoder) checkEnd(columns int) (failed int, err error) {
+	for i, a := range d.assemblers[:columns] {
+		if a.at < a.count || a.unread > 0 {
+			return i, damaged("a column has more rows than its row group")
+		}
+	}
+	return 0, nil
+}

@@ -1,0 +1,215 @@
+package parquetio
+
+import (
+	"encoding/binary"
+
+	"github.com/parquet-go/bitpack"
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// Every decoder here is told how many values to make, so damaged input cannot
+// make it allocate more. Page buffers have padding after them for bitpack.
+
+const padding = bitpack.PaddingInt64
+
+var errShortPage = damaged("a page holds fewer values than its header says")
+
+// hybrid walks the runs of Parquet's RLE/bit-packing encoding.
+type hybrid struct {
+	src   []byte
+	width uint
+}
+
+// next returns a run of up to n values: packed, or copies of value if packed is nil.
+func (h *hybrid) next(n int) (count int, value uint32, packed []byte, err error) {
+	header, used := binary.Uvarint(h.src)
+	if used <= 0 || header >= 1<<33 {
+		return 0, 0, nil, errShortPage
+	}
+	count, size := int(header>>1), int(h.width+7)/8
+	if header&1 == 1 {
+		count, size = 8*count, count*int(h.width)
+		if count >= n { // some writers cut the last group short
+			size = bitpack.ByteCount(uint(n) * h.width)
+		}
+	}
+	if used+size > len(h.src) {
+		return 0, 0, nil, errShortPage
+	}
+	run := h.src[used : used+size]
+	h.src = h.src[used+size:]
+	if header&1 == 1 && h.width > 0 {
+		return min(count, n), 0, run, nil
+	}
+	for i, b := range run {
+		value |= uint32(b) << (8 * i)
+	}
+	return min(count, n), value, nil, nil
+}
+
+// decodeHybrid fills dst with values that must be below limit.
+func decodeHybrid(dst []int32, src []byte, width uint, limit int) error {
+	if width > 32 {
+		return damaged("a page has %d-bit indexes", width)
+	}
+	h, largest := hybrid{src, width}, uint32(0)
+	for rest := dst; len(rest) > 0; {
+		count, value, packed, err := h.next(len(rest))
+		if err != nil {
+			return err
+		}
+		run := rest[:count]
+		rest = rest[count:]
+		if packed == nil {
+			fill(run, int32(value))
+		} else if bitpack.Unpack(run, packed, width); 1<<width > limit {
+			value = maxOf(unsafecast.Slice[uint32](run))
+		}
+		largest = max(largest, value)
+	}
+	if len(dst) > 0 && int(largest) >= limit {
+		return damaged("a page holds the index or level %d, of only %d", largest, limit)
+	}
+	return nil
+}
+
+// fill and maxOf are unrolled because they run once for most values of a log.
+
+func fill(s []int32, value int32) {
+	pair := uint64(uint32(value)) * (1<<32 + 1)
+	for ; len(s) >= 8; s = s[8:] {
+		*(*[4]uint64)(unsafecast.Slice[uint64](s[:8])) = [4]uint64{pair, pair, pair, pair}
+	}
+	for i := range s {
+		s[i] = value
+	}
+}
+
+func maxOf(s []uint32) uint32 {
+	var a, b, c, d uint32
+	for ; len(s) >= 4; s = s[4:] {
+		a, b, c, d = max(a, s[0]), max(b, s[1]), max(c, s[2]), max(d, s[3])
+	}
+	for _, v := range s {
+		a = max(a, v)
+	}
+	return max(a, b, c, d)
+}
+
+// decodeDelta fills dst from DELTA_BINARY_PACKED and returns what follows it.
+// It works in 64 bits for INT32 too, as DuckDB writes deltas of 33 bits.
+func decodeDelta(dst []uint64, src []byte) ([]byte, error) {
+	short := false
+	uvarint := func() uint64 {
+		n, used := binary.Uvarint(src)
+		short = short || used <= 0
+		src = src[max(used, 0):]
+		return n
+	}
+	zigzag := func() uint64 { n := uvarint(); return n>>1 ^ -(n & 1) }
+	block, minis, total, last := uvarint(), uvarint(), uvarint(), zigzag()
+	if len(dst) == 0 {
+		return src, nil
+	}
+	if short || total != uint64(len(dst)) || block > 1<<24 || minis == 0 || minis > block || block%minis != 0 || block/minis%8 != 0 {
+		return nil, damaged("a page has a malformed delta header")
+	}
+	perMini := int(block / minis)
+	dst[0] = last
+	for dst = dst[1:]; len(dst) > 0; {
+		least := zigzag()
+		if short || len(src) < int(minis) {
+			return nil, errShortPage
+		}
+		widths := src[:minis]
+		for src = src[minis:]; len(widths) > 0 && len(dst) > 0; widths = widths[1:] {
+			run, width := dst[:min(perMini, len(dst))], uint(widths[0])
+			if width > 64 || bitpack.ByteCount(uint(len(run))*width) > len(src) {
+				return nil, errShortPage
+			}
+			if width == 0 {
+				clear(run)
+			} else {
+				bitpack.Unpack(run, src, width)
+			}
+			for i, delta := range run {
+				last += least + delta
+				run[i] = last
+			}
+			dst, src = dst[len(run):], src[min(perMini*int(width)/8, len(src)):]
+		}
+	}
+	return src, nil
+}
+
+// decodePlainBytes fills spans from values that each start with their length.
+func decodePlainBytes(spans []uint64, src []byte) error {
+	at := 0
+	for i := range spans {
+		if at+4 > len(src) {
+			return errShortPage
+		}
+		from := at + 4
+		at = from + int(binary.LittleEndian.Uint32(src[at:]))
+		spans[i] = column.Span(from, at)
+	}
+	if at > len(src) {
+		return errShortPage
+	}
+	return nil
+}
+
+// decodeDeltaLengths fills spans from DELTA_LENGTH_BYTE_ARRAY and returns the data that they span.
+func decodeDeltaLengths(spans []uint64, src []byte) ([]byte, error) {
+	data, err := decodeDelta(spans, src)
+	if err != nil {
+		return nil, err
+	}
+	at := 0
+	for i, length := range spans {
+		spans[i] = column.Span(at, at+int(uint32(length)))
+		at += int(uint32(length))
+	}
+	if at > len(data) {
+		return nil, errShortPage
+	}
+	return data, nil
+}
+
+// decodeDeltaBytes fills spans from DELTA_BYTE_ARRAY, where a value starts
+// with a part of the one before, and builds their data in dst.
+func decodeDeltaBytes(spans []uint64, dst, src []byte) ([]byte, error) {
+	shared := make([]uint64, len(spans))
+	src, err := decodeDelta(shared, src)
+	if err == nil {
+		src, err = decodeDeltaLengths(spans, src)
+	}
+	if err != nil {
+		return nil, err
+	}
+	dst, previous := dst[:0], 0
+	for i, span := range spans {
+		start, prefix := len(dst), int(uint32(shared[i]))
+		if previous+prefix > start || start > maxPageSize {
+			return nil, damaged("a page has malformed prefixes")
+		}
+		from, to := column.Bounds(span)
+		dst = append(append(dst, dst[previous:previous+prefix]...), src[from:to]...)
+		spans[i], previous = column.Span(start, len(dst)), start
+	}
+	return dst, nil
+}
+
+// joinStreams undoes BYTE_STREAM_SPLIT for values of that size.
+func joinStreams(dst, src []byte, size int) []byte {
+	n := len(src) / size
+	dst = column.Resize(dst, n*size)
+	for stream := range size {
+		for i, b := range src[stream*n:][:n] {
+			dst[i*size+stream] = b
+		}
+	}
+	return dst
+}

@@ -1,0 +1,268 @@
+package parquetio
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"math/bits"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// The limits of one page. Writers aim at 1 MiB.
+const (
+	maxPageSize   = 1 << 30
+	maxPageValues = 1 << 27
+	maxHeaderSize = 16 << 20
+)
+
+// pages reads the pages of a column chunk, one at a time.
+type pages struct {
+	leaf  *leaf
+	chunk Chunk
+	// unread counts the chunk's values after the current page.
+	unread int64
+
+	source    io.ReaderAt
+	readAhead int
+	offset    int64  // of window[0] in the file
+	window    []byte // the part of buffer that has not been used
+
+	// The current page has count entries, of which at have been used.
+	// def is nil if all are defined.
+	count, at int
+	rep, def  []int32
+	values    values
+
+	thrift       thriftReader
+	header       pageHeader
+	buffer, page []byte
+	defBuffer    []int32
+	dictWords    []uint64
+	dictData     []byte
+}
+
+func (p *pages) open(source io.ReaderAt, readAhead int, l *leaf, chunk Chunk) {
+	p.source, p.readAhead, p.leaf, p.chunk = source, readAhead, l, chunk
+	p.unread, p.offset, p.window, p.count, p.at = chunk.Values, chunk.Offset, nil, 0, 0
+	p.values.leaf, p.values.dict = l, nil
+}
+
+func (p *pages) bytesLeft() int64 { return p.chunk.Offset + p.chunk.Size - p.offset }
+
+// peek returns at least n bytes, or all that the chunk has left.
+func (p *pages) peek(n int) ([]byte, error) {
+	have := len(p.window)
+	if have >= n || int64(have) == p.bytesLeft() {
+		return p.window, nil
+	}
+	// A little more than the page brings the next header along.
+	n = int(min(int64(max(n+256, p.readAhead)), p.bytesLeft()))
+	p.buffer = column.Resize(p.buffer, n+padding)
+	copy(p.buffer, p.window)
+	p.window = p.buffer[:n]
+	_, err := p.source.ReadAt(p.window[have:], p.offset+int64(have))
+	return p.window, err
+}
+
+func (p *pages) discard(n int) {
+	p.offset += int64(n)
+	p.window = p.window[min(n, len(p.window)):]
+}
+
+func (p *pages) readHeader() error {
+	for want := 64; ; want *= 4 {
+		data, err := p.peek(want)
+		if err != nil {
+			return err
+		}
+		p.header = pageHeader{}
+		used, err := p.thrift.decode(data, &p.header)
+		if err == nil {
+			p.discard(used)
+			break
+		}
+		if want = max(want, len(data)); int64(want) >= p.bytesLeft() || want > maxHeaderSize {
+			return damaged("a page header is malformed or missing")
+		}
+	}
+	h := &p.header
+	values := max(h.V1.NumValues, h.V2.NumValues)
+	switch {
+	case h.CompressedSize < 0 || int64(h.CompressedSize) > p.bytesLeft():
+		return damaged("a page runs past the end of its column")
+	case h.UncompressedSize < 0 || int64(h.UncompressedSize) > p.chunk.uncompressed ||
+		min(h.V1.NumValues, h.V2.NumValues) < 0 || int64(values) > p.unread:
+		return damaged("a page is larger than its column")
+	case max(h.CompressedSize, h.UncompressedSize) > maxPageSize || values > maxPageValues:
+		return fault.Data("a page is over the limit of 1 GiB or %d values; write smaller pages", maxPageValues)
+	}
+	return nil
+}
+
+// next loads the next data page that holds any values. It first passes over,
+// without decoding them, whole pages of up to skip values, and returns how many that were.
+func (p *pages) next(skip int64) (skipped int64, err error) {
+	for p.count, p.at = 0, 0; p.count == 0 && err == nil; {
+		if p.unread == 0 {
+			return 0, damaged("a column ends before its row group does")
+		}
+		if err := p.readHeader(); err != nil {
+			return 0, err
+		}
+		h := &p.header
+		count := int64(max(h.V1.NumValues, h.V2.NumValues))
+		p.unread -= count
+		switch {
+		case h.Type == format.DictionaryPage:
+			err = p.loadDictionary()
+		case h.Type != format.DataPage && h.Type != format.DataPageV2 && count > 0:
+			err = damaged("a page is of no known type")
+		case count <= skip-skipped:
+			skipped += count
+			p.discard(int(h.CompressedSize))
+		default:
+			p.count = int(count)
+			err = p.loadData()
+		}
+	}
+	return skipped, err
+}
+
+// body returns the page's first bytes, which are stored as they are, and the rest decompressed.
+func (p *pages) body(stored int, compressed bool) (head, rest []byte, err error) {
+	size := int(p.header.CompressedSize)
+	data, err := p.peek(size)
+	if err != nil {
+		return nil, nil, err
+	}
+	data = data[:size]
+	p.discard(size)
+	if crc, ok := p.header.CRC.Get(); ok && uint32(crc) != crc32.ChecksumIEEE(data) {
+		return nil, nil, damaged("a page fails its checksum")
+	}
+	if stored > min(size, int(p.header.UncompressedSize)) {
+		return nil, nil, errShortPage
+	}
+	if !compressed || p.chunk.codec == format.Uncompressed {
+		return data[:stored], data[stored:], nil
+	}
+	size = int(p.header.UncompressedSize) - stored
+	p.page = column.Resize(p.page, size+padding)[:size]
+	return data[:stored], p.page, decompress(p.chunk.codec, p.page, data[stored:])
+}
+
+func (p *pages) loadDictionary() error {
+	_, data, err := p.body(0, true)
+	if err != nil {
+		return err
+	}
+	n := int(p.header.Dictionary.NumValues)
+	if n < 0 || n > 8*len(data) || p.values.dict != nil {
+		return damaged("a dictionary is malformed")
+	}
+	if err := p.values.load(format.Plain, data, n); err != nil {
+		return err
+	}
+	entries, err := p.values.take(n)
+	if err != nil {
+		return err
+	}
+	p.dictWords = append(append(p.dictWords[:0], entries.Words...), 0)
+	dict := &column.Vector{Type: entries.Type, Words: p.dictWords}
+	if dict.SetNull(n); dict.Type.IsBytes() {
+		p.dictData = append(p.dictData[:0], entries.Data...)
+		dict.Data = p.dictData
+	}
+	p.values.dict = dict
+	return nil
+}
+
+func (p *pages) loadData() error {
+	rep, def, data, err := p.sections()
+	if err != nil {
+		return err
+	}
+	if depth := len(p.leaf.lists); depth > 0 {
+		p.rep = column.Resize(p.rep, p.count)
+		if err := decodeHybrid(p.rep, rep, uint(bits.Len(uint(depth))), depth+1); err != nil {
+			return err
+		}
+	}
+	if err := p.loadDefinitions(def); err != nil {
+		return err
+	}
+	return p.values.load(max(p.header.V1.Encoding, p.header.V2.Encoding), data, p.defined(0, p.count))
+}
+
+// sections splits a data page into repetition levels, definition levels and values.
+func (p *pages) sections() (rep, def, data []byte, err error) {
+	if v2 := p.header.V2; p.header.Type == format.DataPageV2 {
+		if min(v2.RepetitionSize, v2.DefinitionSize) < 0 {
+			return nil, nil, nil, errShortPage
+		}
+		levels, data, err := p.body(int(v2.RepetitionSize)+int(v2.DefinitionSize), v2.IsCompressed.V || !v2.IsCompressed.Valid)
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		return levels[:v2.RepetitionSize], levels[v2.RepetitionSize:], data, nil
+	}
+	_, data, err = p.body(0, true)
+	if err == nil && len(p.leaf.lists) > 0 {
+		rep, data, err = cutLevels(data, p.header.V1.RepetitionEncoding)
+	}
+	if err == nil && p.leaf.maxDef > 0 {
+		def, data, err = cutLevels(data, p.header.V1.DefinitionEncoding)
+	}
+	return rep, def, data, err
+}
+
+func cutLevels(data []byte, encoding format.Encoding) (levels, rest []byte, err error) {
+	if encoding != format.RLE {
+		return nil, nil, fault.Data("levels in the encoding %v are not supported; rewrite the file with a current writer", encoding)
+	}
+	if len(data) < 4 || int(binary.LittleEndian.Uint32(data)) > len(data)-4 {
+		return nil, nil, errShortPage
+	}
+	end := 4 + int(binary.LittleEndian.Uint32(data))
+	return data[4:end], data[end:], nil
+}
+
+func (p *pages) loadDefinitions(src []byte) error {
+	p.def = nil
+	maxDef := p.leaf.maxDef
+	runs := hybrid{src, uint(bits.Len8(maxDef))}
+	// Writers mark every column optional, but most pages are one run that says "all defined".
+	if count, level, packed, _ := runs.next(p.count); maxDef == 0 || count == p.count && packed == nil && level == uint32(maxDef) {
+		return nil
+	}
+	p.defBuffer = column.Resize(p.defBuffer, p.count)
+	if err := decodeHybrid(p.defBuffer, src, runs.width, int(maxDef)+1); err != nil {
+		return err
+	}
+	if p.def = p.defBuffer; p.defined(0, p.count) == p.count {
+		p.def = nil
+	}
+	return nil
+}
+
+// defined counts the entries in [from, to) that have a value.
+func (p *pages) defined(from, to int) int {
+	if p.def == nil {
+		return to - from
+	}
+	n, maxDef := 0, int32(p.leaf.maxDef)
+	for _, level := range p.def[from:to] {
+		n += int(column.Bit(level == maxDef))
+	}
+	return n
+}
+
+// take moves past the next n entries of the page, and returns the values of those that have one.
+func (p *pages) take(n int) (*column.Vector, error) {
+	p.at += n
+	return p.values.take(p.defined(p.at-n, p.at))
+}

@@ -1,0 +1,204 @@
+package parquetio
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// values holds the values of one page that are not null. Exactly one of
+// index, words and plain is in use. Plain values are widened only as they are
+// taken, so that they are still in the cache when the caller reads them.
+type values struct {
+	leaf *leaf
+	at   int
+
+	form  form
+	dict  *column.Vector
+	index []int32
+	words []uint64
+	plain []byte // also the data that words span
+
+	buffer       []byte
+	out, decimal column.Vector
+	widened      []uint64
+}
+
+type form uint8
+
+const (
+	inIndex form = iota
+	inWords
+	inPlain
+)
+
+// load decodes n values from src, which must stay as it is until they are taken.
+func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
+	physical := v.leaf.physical
+	isBytes := physical == format.ByteArray || physical == format.FixedLenByteArray
+	v.at, v.form, v.plain = 0, inWords, src
+	switch {
+	case n == 0:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+		if v.dict == nil || len(src) == 0 {
+			return damaged("a page lacks its dictionary")
+		}
+		v.form, v.index = inIndex, column.Resize(v.index, n)
+		return decodeHybrid(v.index, src[1:], uint(src[0]), v.dict.Len()-1)
+	case encoding == format.Plain && physical == format.ByteArray:
+		v.words = column.Resize(v.words, n)
+		return decodePlainBytes(v.words, src)
+	case encoding == format.Plain || encoding == format.ByteStreamSplit && v.leaf.size > 0:
+		if v.form = inPlain; len(src) < max(n*v.leaf.size, (n+7)/8) {
+			return errShortPage
+		}
+		if encoding == format.ByteStreamSplit {
+			v.buffer = joinStreams(v.buffer, src[:n*v.leaf.size], v.leaf.size)
+			v.plain = v.buffer
+		}
+	case encoding == format.RLE && physical == format.Boolean && len(src) >= 4:
+		v.index, v.words = column.Resize(v.index, n), column.Resize(v.words, n)
+		err = decodeHybrid(v.index, src[4:], 1, 2)
+		widen(v.words, v.index)
+	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
+		v.words = column.Resize(v.words, n)
+		_, err = decodeDelta(v.words, src)
+		v.narrow()
+	case encoding == format.DeltaLengthByteArray && physical == format.ByteArray:
+		v.words = column.Resize(v.words, n)
+		v.plain, err = decodeDeltaLengths(v.words, src)
+	case encoding == format.DeltaByteArray && isBytes:
+		v.words = column.Resize(v.words, n)
+		v.buffer, err = decodeDeltaBytes(v.words, v.buffer, src)
+		if v.plain = v.buffer; physical == format.FixedLenByteArray {
+			return v.load(format.Plain, v.buffer, n)
+		}
+	default:
+		return fault.Data("the encoding %v of %v values is not supported; rewrite the file with default settings", encoding, physical)
+	}
+	return err
+}
+
+// narrow wraps sums of deltas to the column's width.
+func (v *values) narrow() {
+	if v.leaf.physical != format.Int32 {
+		return
+	}
+	for i, word := range v.words {
+		if v.words[i] = uint64(int32(word)); v.leaf.value.Unsigned {
+			v.words[i] = uint64(uint32(word))
+		}
+	}
+}
+
+// take returns the next n values.
+func (v *values) take(n int) (*column.Vector, error) {
+	from := v.at
+	v.at += n
+	v.out = column.Vector{Type: v.leaf.value, Data: v.plain}
+	switch {
+	case n == 0:
+		return &v.out, nil
+	case v.form == inIndex:
+		v.out.Dict, v.out.Index = v.dict, v.index[from:v.at]
+		return &v.out, nil
+	case v.form == inWords:
+		v.out.Words = v.words[from:v.at]
+	default:
+		if err := v.takePlain(from, n); err != nil {
+			return nil, err
+		}
+	}
+	if v.leaf.value.Kind == column.Decimal {
+		return v.decimals()
+	}
+	return &v.out, nil
+}
+
+func (v *values) takePlain(from, n int) error {
+	size := v.leaf.size
+	src := v.plain[from*size:]
+	if size == 8 && v.leaf.physical != format.FixedLenByteArray {
+		v.out.Words = unsafecast.Slice[uint64](src)[:n:n]
+		return nil
+	}
+	v.widened = column.Resize(v.widened, n)
+	words := v.widened
+	v.out.Words = words
+	switch physical := v.leaf.physical; {
+	case physical == format.Boolean:
+		unpackBits(words, src, from)
+	case physical == format.Int32 && v.leaf.value.Unsigned:
+		widen(words, unsafecast.Slice[uint32](src))
+	case physical == format.Int32:
+		widen(words, unsafecast.Slice[int32](src))
+	case physical == format.Float:
+		widen(v.out.Floats(), unsafecast.Slice[float32](src))
+	case physical == format.Int96:
+		return int96Nanos(words, src)
+	case v.leaf.value.Kind == column.Float:
+		for i := range words {
+			words[i] = column.HalfWord(binary.LittleEndian.Uint16(src[2*i:]))
+		}
+	default:
+		for i := range words {
+			words[i] = column.Span((from+i)*size, (from+i+1)*size)
+		}
+	}
+	return nil
+}
+
+func widen[To uint64 | float64, From int32 | uint32 | float32](dst []To, src []From) {
+	for src = src[:len(dst)]; len(dst) >= 4 && len(src) >= 4; dst, src = dst[4:], src[4:] {
+		dst[0], dst[1], dst[2], dst[3] = To(src[0]), To(src[1]), To(src[2]), To(src[3])
+	}
+	for i := range dst {
+		dst[i] = To(src[i])
+	}
+}
+
+// unpackBits visits only the bits that are set, as end flags are mostly false.
+func unpackBits(dst []uint64, src []byte, from int) {
+	clear(dst)
+	for at := from &^ 63; at < from+len(dst); at += 64 {
+		for set := binary.LittleEndian.Uint64(src[at/8 : at/8+8]); set != 0; set &= set - 1 {
+			if i := uint(at + bits.TrailingZeros64(set) - from); i < uint(len(dst)) {
+				dst[i] = 1
+			}
+		}
+	}
+}
+
+func int96Nanos(dst []uint64, src []byte) error {
+	const unixEpoch, day = 2_440_588, 86_400_000_000_000 // as a Julian day; in nanoseconds
+	for i := range dst {
+		days := int64(int32(binary.LittleEndian.Uint32(src[12*i+8:]))) - unixEpoch
+		if max(days, -days) >= math.MaxInt64/day {
+			return fault.Data("an INT96 timestamp lies outside the years 1678 to 2262; rewrite the column as TIMESTAMP_MICROS")
+		}
+		dst[i] = uint64(days*day) + binary.LittleEndian.Uint64(src[12*i:])
+	}
+	return nil
+}
+
+func (v *values) decimals() (*column.Vector, error) {
+	v.decimal.Reset(v.leaf.value)
+	isInt := v.leaf.physical == format.Int32 || v.leaf.physical == format.Int64
+	var integer [8]byte
+	for i, word := range v.out.Words {
+		unscaled := binary.BigEndian.AppendUint64(integer[:0], word)
+		if !isInt {
+			unscaled = v.out.Bytes(i)
+		}
+		if !v.decimal.AppendDecimal(unscaled) {
+			return nil, fault.Data("a decimal has more than the limit of %d digits", column.MaxDigits)
+		}
+	}
+	return &v.decimal, nil
+}

@@ -1,0 +1,222 @@
+package parquetio
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// GroupRows is the size of the row groups that a Writer makes by default.
+const GroupRows = 1 << 17
+
+var zstdCodec = &zstd.Codec{Level: zstd.SpeedFastest}
+
+// Writer writes vectors as a Parquet file that old readers open too: version 1
+// pages, plain values, zstd. Elements of lists cannot be null.
+type Writer struct {
+	out     *switchedWriter
+	writer  *parquet.Writer
+	columns []columnWriter
+	rows    int
+}
+
+// switchedWriter lets Close take the footer aside.
+type switchedWriter struct{ io.Writer }
+
+// NewWriter starts a file. The fields of one struct must be next to each other.
+func NewWriter(out io.Writer, fields []column.Field) *Writer {
+	root := new(orderedGroup)
+	for _, f := range fields {
+		parent, name := root, f.Name
+		if f.Struct != "" {
+			if len(root.fields) == 0 || root.fields[len(root.fields)-1].Name() != f.Struct {
+				root.fields = append(root.fields, namedNode{new(orderedGroup), f.Struct})
+			}
+			parent, name = root.fields[len(root.fields)-1].(namedNode).Node.(*orderedGroup), f.OwnName()
+		}
+		node := nodeOf(f.Type)
+		if f.Nullable {
+			node = parquet.Optional(node)
+		}
+		parent.fields = append(parent.fields, namedNode{node, name})
+	}
+	w := &Writer{out: &switchedWriter{out}}
+	w.writer = parquet.NewWriter(w.out, parquet.NewSchema("schema", root), parquet.DataPageVersion(1),
+		parquet.DefaultEncoding(&parquet.Plain), parquet.Compression(zstdCodec), parquet.WriteBufferSize(0))
+	for i, c := range w.writer.ColumnWriters() {
+		w.columns = append(w.columns, columnWriter{out: c, field: fields[i], index: i})
+	}
+	return w
+}
+
+// Write adds rows, and ends the row group once it has GroupRows. Columns are encoded in parallel.
+func (w *Writer) Write(columns []*column.Vector) error {
+	var group errgroup.Group
+	for i, v := range columns {
+		group.Go(func() error { return w.columns[i].write(v) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	if w.rows += columns[0].Len(); w.rows >= GroupRows {
+		return w.EndGroup()
+	}
+	return nil
+}
+
+// EndGroup ends the row group.
+func (w *Writer) EndGroup() error {
+	w.rows = 0
+	return w.writer.Flush()
+}
+
+// Close writes the footer with the metadata. If annex is not nil, it writes
+// just before the footer, where nothing in the file points.
+func (w *Writer) Close(metadata map[string]string, annex func(io.Writer) error) error {
+	if err := w.EndGroup(); err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		w.writer.SetKeyValueMetadata(key, metadata[key])
+	}
+	out, ending := w.out.Writer, new(bytes.Buffer)
+	w.out.Writer = ending
+	if err := w.writer.Close(); err != nil {
+		return err
+	}
+	footerSize := TrailerSize + int(binary.LittleEndian.Uint32(ending.Bytes()[ending.Len()-TrailerSize:]))
+	_, err := out.Write(ending.Next(ending.Len() - footerSize)) // the page indexes
+	if err == nil && annex != nil {
+		err = annex(out)
+	}
+	if err == nil {
+		_, err = ending.WriteTo(out)
+	}
+	return err
+}
+
+// orderedGroup keeps its fields in order, where parquet.Group sorts them by name.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g *orderedGroup) Fields() []parquet.Field { return g.fields }
+
+type namedNode struct {
+	parquet.Node
+	name string
+}
+
+func (n namedNode) Name() string { return n.name }
+
+// Value serves only parquet-go's writing of Go structs, which is not used.
+func (namedNode) Value(reflect.Value) reflect.Value { return reflect.Value{} }
+
+func nodeOf(t column.Type) parquet.Node {
+	if t.Depth > 0 {
+		return parquet.List(nodeOf(t.Elem()))
+	}
+	unit := map[time.Duration]parquet.TimeUnit{time.Millisecond: parquet.Millisecond, time.Microsecond: parquet.Microsecond, time.Nanosecond: parquet.Nanosecond}[t.Unit]
+	switch t.Kind {
+	case column.Bool:
+		return parquet.Leaf(parquet.BooleanType)
+	case column.Int, column.Uint:
+		if t.Unsigned {
+			return parquet.Uint(int(t.Bits))
+		}
+		return parquet.Int(int(t.Bits))
+	case column.Float:
+		if t.Bits == 32 {
+			return parquet.Leaf(parquet.FloatType)
+		}
+		return parquet.Leaf(parquet.DoubleType)
+	case column.Date:
+		return parquet.Date()
+	case column.Time:
+		return parquet.TimeAdjusted(unit, false)
+	case column.Timestamp:
+		return parquet.TimestampAdjusted(unit, t.Zone == column.ZoneUTC)
+	case column.Text:
+		return parquet.String()
+	case column.Binary:
+		return parquet.Leaf(parquet.ByteArrayType)
+	case column.UUID:
+		return parquet.UUID()
+	case column.Decimal:
+		return parquet.Decimal(int(t.Scale), int(t.Digits), parquet.FixedLenByteArrayType(column.DecimalSize))
+	}
+	return parquet.Int(32) // a column with no values has no type of its own
+}
+
+type columnWriter struct {
+	out    *parquet.ColumnWriter
+	field  column.Field
+	index  int
+	values []parquet.Value
+	flat   column.Vector
+}
+
+func (c *columnWriter) write(v *column.Vector) error {
+	const batch = 1024 // small enough for the values to stay in the cache
+	v = v.Flat(&c.flat)
+	scalar := c.field.Type
+	scalar.Depth = 0
+	physical, def := nodeOf(scalar).Type().Kind(), int(column.Bit(c.field.Nullable))
+	for from := 0; from < v.Len(); from += batch {
+		c.values = c.values[:0]
+		for i := from; i < min(from+batch, v.Len()); i++ {
+			c.add(v, i, physical, 0, def, 0)
+		}
+		if _, err := c.out.WriteRowValues(c.values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add appends value i, which lies inside depth lists, with its levels.
+func (c *columnWriter) add(v *column.Vector, i int, physical parquet.Kind, rep, def, depth int) {
+	v, i = v.At(i)
+	var value parquet.Value
+	switch word := v.Words[i]; {
+	case v.IsNull(i):
+		def = 0
+	case v.Type.Depth > 0:
+		from, to := column.Bounds(word)
+		for at := from; at < to; at, rep = at+1, depth+1 {
+			c.add(v.Elems, at, physical, rep, def+1, depth+1)
+		}
+		if from < to {
+			return
+		}
+	case physical == parquet.Int64:
+		value = parquet.Int64Value(int64(word))
+	case physical == parquet.Double:
+		value = parquet.DoubleValue(math.Float64frombits(word))
+	case physical == parquet.Int32:
+		value = parquet.Int32Value(int32(word))
+	case physical == parquet.Float:
+		value = parquet.FloatValue(float32(math.Float64frombits(word)))
+	case physical == parquet.Boolean:
+		value = parquet.BooleanValue(word != 0)
+	case physical == parquet.ByteArray:
+		value = parquet.ByteArrayValue(v.Bytes(i))
+	case v.Type.Kind == column.Decimal:
+		value = parquet.FixedLenByteArrayValue(v.TwosComplement(i))
+	default:
+		value = parquet.FixedLenByteArrayValue(v.Bytes(i))
+	}
+	c.values = append(c.values, value.Level(rep, def, c.index))
+}

@@ -1,0 +1,43 @@
+package spill
+
+import "sync"
+
+// Fanout is the number of buckets that data is spread over. With it, a bucket
+// of a log of tens of millions of rows fits in the processor's cache.
+const Fanout = 256
+
+// Buckets holds blocks by the hash of what is in them. Put is safe for concurrent use.
+type Buckets struct {
+	Store  *Store
+	mutex  sync.Mutex
+	blocks [Fanout][]Block
+	items  [Fanout]int64
+}
+
+// Put adds a copy of data, which holds that many items, to a bucket.
+func (b *Buckets) Put(bucket int, items int, data []byte) error {
+	block, err := b.Store.Put(data)
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	b.blocks[bucket] = append(b.blocks[bucket], block)
+	b.items[bucket] += int64(items)
+	return err
+}
+
+// Items counts what has been put in a bucket. Call it once all puts are done.
+func (b *Buckets) Items(bucket int) int64 { return b.items[bucket] }
+
+// Drain gives use each block of a bucket, and frees it. Call it once all puts are done.
+func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) error {
+	for i := range b.blocks[bucket] {
+		data, err := b.Store.Take(&b.blocks[bucket][i], buffer)
+		if err == nil {
+			err = use(data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	b.blocks[bucket] = nil
+	return nil
+}

@@ -1,0 +1,99 @@
+// Package spill holds blocks of bytes in memory up to a budget and on disk past it, and sorts records in them.
+package spill
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// Store holds blocks. It is safe for concurrent use.
+type Store struct {
+	dir     string
+	room    atomic.Int64
+	spilled atomic.Int64
+
+	once sync.Once
+	file *os.File
+	err  error
+}
+
+// Block is bytes in a Store.
+type Block struct {
+	memory []byte
+	offset int64
+	size   int
+}
+
+// Size is the block's length.
+func (b Block) Size() int { return b.size }
+
+// NewStore returns a store that keeps up to budget bytes in memory, and the rest in a file in dir.
+func NewStore(dir string, budget int64) *Store {
+	s := &Store{dir: dir}
+	s.room.Store(budget)
+	return s
+}
+
+// Put stores a copy of data.
+func (s *Store) Put(data []byte) (Block, error) {
+	size := int64(len(data))
+	if s.room.Add(-size) >= 0 || size == 0 {
+		return Block{memory: bytes.Clone(data), offset: -1, size: len(data)}, nil
+	}
+	s.room.Add(size)
+	s.once.Do(func() {
+		// With no name, the file goes away however the process ends.
+		if s.file, s.err = os.CreateTemp(s.dir, "mcbatch-spill-"); s.err == nil {
+			s.err = os.Remove(s.file.Name())
+		}
+	})
+	block, err := Block{offset: s.spilled.Add(size) - size, size: len(data)}, s.err
+	if err == nil {
+		_, err = s.file.WriteAt(data, block.offset)
+	}
+	return block, s.describe(err)
+}
+
+// Get returns a block's bytes, which must not be changed. It reads them into *buffer if they are on disk.
+func (s *Store) Get(block Block, buffer *[]byte) ([]byte, error) {
+	if block.offset < 0 {
+		return block.memory, nil
+	}
+	*buffer = column.Resize(*buffer, block.size)
+	_, err := s.file.ReadAt(*buffer, block.offset)
+	return *buffer, s.describe(err)
+}
+
+// Take is Get for a block that is not needed again.
+func (s *Store) Take(block *Block, buffer *[]byte) ([]byte, error) {
+	data, err := s.Get(*block, buffer)
+	s.room.Add(int64(len(block.memory)))
+	block.memory = nil
+	return data, err
+}
+
+// Spilled is the number of bytes written to disk.
+func (s *Store) Spilled() int64 { return s.spilled.Load() }
+
+// Close frees the disk space.
+func (s *Store) Close() {
+	if s.file != nil {
+		_ = s.file.Close() // nothing in it is needed
+	}
+}
+
+func (s *Store) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("cannot spill to %s: %w; free some space, or change --spill-dir or --memory", s.dir, err)
+}

@@ -1,0 +1,154 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// lateError lists the ids that an earlier update counted and that have more rows now.
+// The next pass sets those rows apart. Finding them first this way needs no list of all ids in memory.
+type lateError struct{ settled episode.Claims }
+
+func (*lateError) Error() string { return "rows have come for episodes that are already counted" }
+
+// auditor walks all claims in order of id, finds those that overlap, and writes the result's.
+type auditor struct {
+	*pass
+	// active holds the claims that reach the current id.
+	active []episode.Claim
+	late   episode.Claims
+
+	kept    episode.Claim
+	hasKept bool
+	block   []byte
+}
+
+// audit proves that no episode is counted twice or in pieces, and then that no finding lacks a choice.
+func (p *pass) audit(ctx context.Context, _ *worker) error {
+	a := auditor{pass: p}
+	var claim episode.Claim
+	err := p.claims.Each(ctx, func(key, value []byte) error {
+		if _, err := claim.Read(key, value); err != nil {
+			return err
+		}
+		reaching := a.active[:0]
+		for i := range a.active {
+			if earlier := &a.active[i]; earlier.End().Compare(claim.ID) >= 0 {
+				if err := a.overlap(earlier, &claim); err != nil {
+					return err
+				}
+				reaching = append(reaching, *earlier)
+			}
+		}
+		a.active = append(reaching, claim)
+		return a.keep(&claim)
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(a.late) > 0:
+		return &lateError{a.late}
+	}
+	return cmp.Or(p.checkFindings(), a.flush(0))
+}
+
+// overlap judges two claims that share the id at which next starts.
+func (a *auditor) overlap(earlier, next *episode.Claim) error {
+	fresh, old := earlier, next
+	if fresh.Origin != 0 {
+		fresh, old = old, fresh
+	}
+	switch {
+	case old.Origin == 0:
+		return episode.ErrScattered
+	case fresh.Origin == 0 && fresh.From > old.Until: // a later episode of a stream
+		return nil
+	case a.mode == episode.Nightly:
+		if a.rules.Settled == nil {
+			end := slices.MinFunc([]episode.ID{earlier.End(), next.End()}, episode.ID.Compare)
+			a.late = append(a.late, episode.Claim{ID: next.ID, More: end.Low - next.ID.Low, Until: old.Until})
+		}
+		return nil
+	case a.opts.DistinctEpisodes || fresh.Clean && old.Clean:
+		return nil
+	}
+	return a.countedTwice(fresh, old, next.ID)
+}
+
+func (a *auditor) countedTwice(fresh, old *episode.Claim, id episode.ID) error {
+	what := "episode"
+	if a.rules.Stream {
+		what = "stream"
+	}
+	if types := a.header.ID; len(types) == 1 && types[0].IsWord() {
+		what += " " + (&column.Vector{Type: types[0], Words: []uint64{id.Low}}).Text(0)
+	} else {
+		what = "the same " + what
+	}
+	where := fmt.Sprintf("%s has counted %s, and another result holds more rows of it", a.priors[old.Origin-1].Location, what)
+	if fresh.Origin != 0 {
+		where = fmt.Sprintf("%s and %s have both counted %s", a.priors[fresh.Origin-1].Location, a.priors[old.Origin-1].Location, what)
+	}
+	return fault.Data(`%s, so adding them up would be wrong.
+  If episodes cross the results' inputs, compute each with --partial.
+  If the episode was delivered twice, compute each with --partial --carry-all (or --shard I/N --carry-all): merge then drops the copy.
+  If ids restart in each file, compute each with --episode _file,ID_COLUMN.
+  If equal ids in different results are different episodes, merge with --distinct-episodes`, where)
+}
+
+// keep adds a claim to the result's, unless it is open or has expired.
+func (a *auditor) keep(c *episode.Claim) error {
+	if a.annex == nil || c.Open || a.expire(c) {
+		return nil
+	}
+	next, kept := *c, &a.kept
+	next.Origin, next.From = 0, next.Last
+	switch {
+	case !a.hasKept:
+	case kept.End().Compare(next.ID) >= 0:
+		kept.More = max(kept.More, next.End().Low-kept.ID.Low)
+		kept.Last, kept.Until, kept.Clean = max(kept.Last, next.Last), max(kept.Until, next.Until), kept.Clean && next.Clean
+		return nil
+	case kept.Absorb(&next):
+		return nil
+	}
+	err := a.flush(1 << 20)
+	a.kept, a.hasKept = next, true
+	return err
+}
+
+// expire reports whether an update no longer keeps a claim, by the log's own clock.
+func (a *auditor) expire(c *episode.Claim) bool {
+	if a.mode != episode.Nightly || a.clock() == nil || c.Last == 0 {
+		return false
+	}
+	last := c.Last
+	if c.Until != episode.Forever {
+		last = max(last, c.Until)
+	}
+	if last >= a.rules.Clock-int64(a.header.Settings.KeepIDs) {
+		return false
+	}
+	a.forgotten = later(a.forgotten, &last)
+	return true
+}
+
+// flush writes the kept claim, and ends the block if it is larger than size.
+func (a *auditor) flush(size int) error {
+	if a.hasKept {
+		a.kept.From = a.kept.Last
+		a.block = a.kept.AppendValue(a.kept.AppendKey(a.block))
+	}
+	if len(a.block) <= size {
+		return nil
+	}
+	defer func() { a.block = a.block[:0] }()
+	return a.annex.Add(sink.IDsBlock, 0, a.block)
+}

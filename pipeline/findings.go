@@ -1,0 +1,180 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	shell "al.essio.dev/pkg/shellescape"
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/estimate"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/keys"
+)
+
+// Finding is something in a log that has no right default.
+type Finding struct {
+	// What says what was found, and how often.
+	What  string `json:"what"`
+	Count int64  `json:"count"`
+	// Example locates the first case.
+	Example string `json:"example"`
+	// Flag takes one of Choices to go on. Advice, if any, is a better remedy to try first.
+	Flag    string   `json:"flag"`
+	Choices []string `json:"choices"`
+	Advice  string   `json:"advice,omitempty"`
+
+	place uint64
+}
+
+func (f Finding) String() string {
+	remedy := "--" + f.Flag + " " + strings.Join(f.Choices, ", or --"+f.Flag+" ")
+	if f.Advice != "" {
+		remedy = f.Advice + "; or else " + remedy
+	} else {
+		remedy = "use " + remedy
+	}
+	return fmt.Sprintf("%s, such as %s\n    %s", f.What, f.Example, remedy)
+}
+
+// FindingsError lists all findings that stopped a job. It is an ErrData.
+type FindingsError struct{ Findings []Finding }
+
+func (e *FindingsError) Error() string {
+	var text strings.Builder
+	text.WriteString("the log needs a choice before it can be counted:")
+	for _, f := range e.Findings {
+		text.WriteString("\n  " + f.String())
+	}
+	return text.String()
+}
+
+// Is makes it an ErrData.
+func (*FindingsError) Is(target error) bool { return target == ErrData }
+
+// findings lists what has been found and has no choice.
+func (p *pass) findings() (findings []Finding) {
+	s := &p.header.Settings
+	ends := []string{episode.End, episode.Drop}
+	if p.mode == episode.Finish && len(p.priors) == 0 && s.Policy == "" && s.Alpha == 0 {
+		ends = append(ends, episode.Bootstrap)
+	}
+	invalid := func(unit, what, advice string) described {
+		return described{unit, what, "on-invalid", s.OnInvalid, []string{episode.Drop}, advice}
+	}
+	restart := ""
+	if len(s.Episode) > 0 && !p.rules.Stream {
+		restart = "if ids restart in each file, use --episode " + shell.Quote("_file,"+strings.Join(s.Episode, ","))
+	}
+	reward := s.Reward
+	if strings.ContainsAny(reward, " +-*/") {
+		reward = "(" + reward + ")"
+	}
+	for cause, d := range [episode.Causes]described{
+		episode.WasTruncated: {"episode", "with the truncated flag", "on-truncated", s.OnTruncated, ends, ""},
+		episode.NeverEnded:   {"episode", "with no end flag", "on-unfinished", s.OnUnfinished, ends, ""},
+		episode.Gap:          invalid("episode", "with a gap in the steps", "if the column does not count up by one, give it as --order with --step none"),
+		episode.Conflict:     invalid("episode", "with different rows for one step", restart),
+		episode.AfterEnd:     invalid("episode", "with rows after the end flag", "if the last row holds only a final state, use --final-row; if one id holds many episodes, use --stream"),
+		episode.NullEpisode:  invalid("row", "with a null id", ""),
+		episode.NullPlace:    invalid("episode", "with a null step or order, or a time outside the years 1678 to 2262", ""),
+		episode.NullKey:      invalid("episode", "with a null or NaN state or action", ""),
+		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", "if a null means no reward, use --reward "+shell.Quote(reward+" ?? 0")),
+		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ""),
+		episode.Repeat:       {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
+		episode.Late:         {"row", p.describeLate(), "on-late", p.opts.OnLate, []string{episode.Drop}, ""},
+	} {
+		if seen := p.tally.Sightings[cause]; seen.Count > 0 && d.chosen == "" {
+			findings = append(findings, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,
+				Flag: d.flag, Choices: d.choices, Advice: d.advice, place: seen.Place})
+		}
+	}
+	return findings
+}
+
+type described struct {
+	unit, what, flag, chosen string
+	choices                  []string
+	advice                   string
+}
+
+func (p *pass) describeLate() string {
+	what := "that came too late: for an episode already counted"
+	if p.header.Forgotten != nil {
+		what += ", or from before " + time.Unix(0, *p.header.Forgotten).UTC().Format(time.RFC3339) + " (see --keep-ids)"
+	}
+	if p.horizon > 0 || p.rules.Applied != nil {
+		what += ", or earlier in the log's order than what is counted"
+	}
+	return what
+}
+
+// Count spells a number of things, such as "1,204 rows".
+func Count(n int64, unit string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), unit, "")
+}
+
+func (p *pass) checkFindings() error {
+	if findings := p.findings(); len(findings) > 0 && !p.survey {
+		return &FindingsError{findings}
+	}
+	return nil
+}
+
+// example locates a row, and names its episode where the log can still tell.
+func (j *job) example(ctx context.Context, place uint64) string {
+	where := j.locate(place)
+	if j.plan == nil {
+		return where
+	}
+	if id := j.plan.IDAt(ctx, place); id != "" && id != "null" && j.header.Shape.Stream {
+		where += " (stream " + id + ")"
+	} else if id != "" && id != "null" {
+		where += " (episode " + id + ")"
+	}
+	return where
+}
+
+func (j *job) addExamples(ctx context.Context, findings []Finding) []Finding {
+	for i := range findings {
+		findings[i].Example = j.example(ctx, findings[i].place)
+	}
+	return findings
+}
+
+// explain puts the places and codes in an error into words.
+func (j *job) explain(ctx context.Context, err error) error {
+	key := func(code uint64, parts int) string {
+		return keys.Text(j.codec.Types[:parts], j.codec.AppendKey(nil, code))
+	}
+	if e, ok := errors.AsType[*FindingsError](err); ok {
+		j.addExamples(ctx, e.Findings)
+	}
+	if e, ok := errors.AsType[*episode.PolicyError](err); ok {
+		where := j.example(ctx, e.Place)
+		if e.Unknown {
+			return fault.Data("%s: the policy %s lacks the state %s; add rows for it", where, j.header.Settings.Policy, key(e.Key, len(j.header.Key)-j.header.ActionParts))
+		}
+		propensity := fmt.Sprint(e.Propensity)
+		if math.IsNaN(e.Propensity) {
+			propensity = "null or NaN"
+		}
+		return fault.Data("%s: the propensity %s is %s; it must be above 0 and at most 1", where, j.header.Settings.Propensity, propensity)
+	}
+	if e, ok := errors.AsType[*episode.TooLongError](err); ok {
+		return fault.Usage("%s: one episode or stream has about %s, and the limit is %s with %s of memory; raise --memory to %s, or check --episode",
+			j.example(ctx, e.Place), Count(e.Rows, "row"), humanize.Comma(j.budget.episodeRows), humanize.IBytes(uint64(j.budget.memory)),
+			humanize.IBytes(uint64(e.Rows)*episode.RowSize*21/10))
+	}
+	if e, ok := errors.AsType[*estimate.EndlessError](err); ok {
+		return fault.Data("the values have no solution: with gamma 1, no episode is seen to end from %s or from any state that it leads to; use a --gamma below 1",
+			key(e.Code, len(j.header.Key)))
+	}
+	return err
+}

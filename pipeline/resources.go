@@ -1,0 +1,128 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/storage"
+)
+
+// Resources bounds a job, and says how to reach S3. AWS's usual variables and profiles fill in the rest.
+type Resources struct {
+	// Workers defaults to the number of processors that the process may use.
+	Workers int
+	// Memory, in bytes, defaults to half of the machine's or the container's.
+	// It bounds what the job holds. To bound the process, also call debug.SetMemoryLimit.
+	Memory int64
+	// SpillDir defaults to the system's temporary folder.
+	SpillDir   string
+	S3Endpoint string
+	S3Auth     string
+
+	// adjust lets tests shrink the budget and put faults in the store.
+	adjust func(*budget, storage.Store) storage.Store
+}
+
+// MinMemory is the least Resources.Memory.
+const MinMemory = 64 << 20
+
+// MemoryLimit returns Memory or its default.
+func (r *Resources) MemoryLimit() (int64, error) {
+	if r.Memory != 0 {
+		return r.Memory, rule(r.Memory < MinMemory, "--memory must be at least %d MiB", MinMemory>>20)
+	}
+	total, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	return max(int64(total/2), MinMemory), err
+}
+
+// budget divides the memory. Sizes stop growing where they would outgrow the processor's cache.
+type budget struct {
+	memory  int64
+	workers int
+	// stored is for spilled blocks, and window for remote data on its way in.
+	stored, window int64
+	// table and sort are bytes for each worker.
+	table, sort int
+	// taskRows and episodeRows bound a task and an episode; shuffleRows and groupRows are for each worker.
+	taskRows, episodeRows  int64
+	shuffleRows, groupRows int
+}
+
+func (r *Resources) budget() (budget, error) {
+	memory, err := r.MemoryLimit()
+	if err = cmp.Or(err, rule(r.Workers < 0, "--workers must be at least 1")); err != nil {
+		return budget{}, err
+	}
+	workers := min(cmp.Or(r.Workers, runtime.GOMAXPROCS(0)), int(memory/(32<<20)))
+	share := int(memory) / workers
+	return budget{
+		memory: memory, workers: workers,
+		stored: memory * 2 / 5, window: min(memory/8, int64(workers)*24<<20),
+		table: min(share/8, 24<<20), sort: min(share/32, 8<<20),
+		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
+		shuffleRows: min(share/1024, 1<<17), groupRows: min(share/6/episode.RowSize, 1<<20),
+	}, nil
+}
+
+// open returns the store and the budget.
+func (r *Resources) open() (*countingStore, budget, error) {
+	b, err := r.budget()
+	if info, statErr := os.Stat(r.spillDir()); err == nil && r.SpillDir != "" && (statErr != nil || !info.IsDir()) {
+		err = fault.Usage("--spill-dir %s is not a folder", r.SpillDir)
+	}
+	store := r.Store()
+	if r.adjust != nil {
+		store = r.adjust(&b, store)
+	}
+	return &countingStore{Store: store}, b, err
+}
+
+// Store returns the storage that the resources describe.
+func (r *Resources) Store() storage.Store {
+	return storage.New(storage.Config{Endpoint: r.S3Endpoint, Auth: r.S3Auth, SpillDir: r.SpillDir})
+}
+
+func (r *Resources) spillDir() string { return cmp.Or(r.SpillDir, os.TempDir()) }
+
+// countingStore counts the bytes that are read and written.
+type countingStore struct {
+	storage.Store
+	read, written atomic.Int64
+}
+
+func (s *countingStore) Open(ctx context.Context, object storage.Object) (storage.File, error) {
+	file, err := s.Store.Open(ctx, object)
+	return countingFile{file, &s.read}, err
+}
+
+func (s *countingStore) Create(ctx context.Context, location string, expect storage.Expectation) (storage.Writer, error) {
+	w, err := s.Store.Create(ctx, location, expect)
+	return countingWriter{w, &s.written}, err
+}
+
+type countingFile struct {
+	storage.File
+	count *atomic.Int64
+}
+
+func (f countingFile) ReadAt(p []byte, offset int64) (int, error) {
+	f.count.Add(int64(len(p)))
+	return f.File.ReadAt(p, offset)
+}
+
+type countingWriter struct {
+	storage.Writer
+	count *atomic.Int64
+}
+
+func (w countingWriter) Write(p []byte) (int, error) {
+	w.count.Add(int64(len(p)))
+	return w.Writer.Write(p)
+}

@@ -1,0 +1,201 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/storage"
+	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// DefaultKeepIDs is how long, by the log's own clock, Update keeps the id of a counted episode.
+const DefaultKeepIDs = Duration(7 * 24 * time.Hour)
+
+// Update adds to the result at opts.Output the objects that it has not read
+// yet, or creates it. It remembers the settings, and carries open episodes to the next update.
+func Update(ctx context.Context, opts Options) (*Result, error) {
+	j, ctx, err := newJob(ctx, opts, episode.Nightly)
+	if err != nil {
+		return nil, err
+	}
+	defer j.close()
+	if err := cmp.Or(
+		rule(opts.Output == "", "update needs --output, the result to add to"),
+		rule(opts.Records != nil || opts.EpisodesOut != "" || opts.NoAnnex || opts.Shard.Count > 0 || opts.DistinctEpisodes,
+			"update takes no records, --episodes-out, --no-annex, --shard or --distinct-episodes"),
+	); err != nil {
+		return nil, err
+	}
+	for _, step := range []func(context.Context) error{j.createOutputs, j.recall, j.findNew} {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if previous := j.output.Previous; len(j.log.Objects) == 0 {
+		if previous == nil {
+			return nil, j.listing.Empty(opts.Inputs)
+		}
+		total := previous.Header.Summary
+		summary := j.summary(sink.Summary{Keys: total.Keys})
+		summary.Total, summary.UpToDate = &total, true
+		return &Result{Summary: summary, Table: &previous.Table}, nil
+	}
+	if err := j.joinNew(ctx); err != nil {
+		return nil, err
+	}
+	return j.finish(ctx)
+}
+
+// recall takes the settings and sources of the last update.
+func (j *job) recall(ctx context.Context) error {
+	h, previous := &j.header, j.output.Previous
+	h.Nightly = new(sink.Nightly)
+	if previous != nil {
+		p, err := newPrior(ctx, previous)
+		if err != nil {
+			return err
+		}
+		j.priors, *h.Nightly, h.Settings = []*prior{p}, *previous.Header.Nightly, previous.Header.Settings.Overlay(&j.opts.Settings)
+		if len(h.Settings.Order) == 0 {
+			h.Settings.Order = []string{reader.None}
+		}
+		if name, now, before := h.Settings.Difference(&previous.Header.Settings); name != "" {
+			return fault.Usage("%s was computed with --%s %s, not %s; leave the flag out, or start a new output", previous.Location, name, before, now)
+		}
+	}
+	h.Settings.KeepIDs = cmp.Or(h.Settings.KeepIDs, DefaultKeepIDs)
+	return settle(&h.Settings, j.mode)
+}
+
+// emptiedStore lets an input match nothing if the result has read objects there.
+type emptiedStore struct {
+	storage.Store
+	read []sink.Source
+}
+
+func (s emptiedStore) List(ctx context.Context, input string) ([]storage.Entry, error) {
+	entries, err := s.Store.List(ctx, input)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return entries, err
+	}
+	if !storage.Remote(input) {
+		input, _ = filepath.Abs(input) // without a working folder, nothing will match
+	}
+	input = strings.TrimSuffix(input, "/")
+	if slices.ContainsFunc(s.read, func(source sink.Source) bool {
+		return strings.HasPrefix(source.Name+"/", input+"/") || doublestar.MatchUnvalidated(input+"/**", source.Name)
+	}) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+// findNew opens the objects that the result has not read.
+func (j *job) findNew(ctx context.Context) (err error) {
+	var read []sink.Source
+	if len(j.priors) > 0 {
+		read = j.priors[0].sources
+	}
+	if j.listing, err = reader.List(ctx, emptiedStore{j.store, read}, j.opts.Inputs, j.outputURLs()); err != nil {
+		return err
+	}
+	j.listing.Select(j.header.Settings.Where)
+	type contents struct {
+		base, version string
+		size          int64
+	}
+	byURL, gone := make(map[string]*sink.Source, len(read)), make(map[contents]*sink.Source, len(read))
+	listed := make(map[string]bool, len(j.listing.Entries))
+	for _, e := range j.listing.Entries {
+		listed[e.URL] = true
+	}
+	for i := range read {
+		s := &read[i]
+		if byURL[s.Location()] = s; !listed[s.Location()] {
+			gone[contents{path.Base(s.Name), s.Version, s.Size}] = s
+		}
+	}
+	var fresh []reader.Entry
+	var changes []string
+	for _, e := range j.listing.Entries {
+		s, change := byURL[e.URL], e.Path+" has changed since it was read"
+		if s != nil && s.Size == e.Size && s.Version == e.Version {
+			continue
+		}
+		if s == nil {
+			if s = gone[contents{path.Base(e.Name), e.Version, e.Size}]; s == nil {
+				fresh = append(fresh, e)
+				continue
+			}
+			change = e.Path + " seems to be " + s.Name + ", which was read and is no longer listed"
+		}
+		// Once the user has chosen to skip it, this version counts as read.
+		changes, s.URL, s.Size, s.Version = append(changes, change), e.URL, e.Size, e.Version
+	}
+	switch {
+	case len(changes) > 0 && j.opts.OnChanged == "":
+		return fault.Data("%s, and its rows are already counted (%s in all); use --on-changed skip to leave them as they were read, or start a new output",
+			changes[0], Count(int64(len(changes)), "such file"))
+	case len(changes) > 0:
+		j.note("skipped %s; %s", Count(int64(len(changes)), "changed file"), changes[0])
+	}
+	return j.openLog(ctx, fresh)
+}
+
+// joinNew binds the new objects, and makes sure that they go with the result so far.
+func (j *job) joinNew(ctx context.Context) error {
+	if err := j.bind(ctx); err != nil {
+		return err
+	}
+	h := &j.header
+	if !h.Shape.HasEnd && !h.Shape.Lists && h.Settings.Idle == 0 {
+		return fault.Usage("update cannot tell when an episode has ended; give an end flag with --terminated, or a longest pause with --idle")
+	}
+	if len(j.priors) == 0 {
+		return j.numberSources()
+	}
+	p := j.priors[0]
+	if name, now, before := h.Settings.Difference(&p.Header.Settings); name != "" {
+		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or start a new output", p.Location, name, before, now)
+	}
+	if err := j.absorb(p, j.log.Objects[0].Path); err != nil {
+		return err
+	}
+	if err := cmp.Or(j.layout.SetKeyTypes(column.Types(h.Key)), j.numberSources()); err != nil {
+		return err
+	}
+	j.codec = j.layout.Codec
+	if applied := h.Nightly.Applied; applied != nil {
+		applied.Place, _ = p.renumber(applied.Place) // the header has passed its checksum
+	}
+	// Without an order, a stream goes by path, and what has been counted cannot have rows put before it.
+	if last := slices.Max(p.numbers); h.Shape.Stream && !h.Shape.HasOrder && j.log.Objects[0].Number < last {
+		j.horizon = episode.PlaceOf(last, 0)
+	}
+	return nil
+}
+
+// markTooOld flags the rows that may belong to episodes which can no longer be told from new ones.
+func (j *job) markTooOld(b *episode.Batch) {
+	for i, place := range b.Words[episode.Place] {
+		old := place < j.horizon
+		if forgotten := j.header.Forgotten; forgotten != nil {
+			order := int64(b.Words[episode.Order][i])
+			old = old || order != 0 && order <= *forgotten
+		}
+		b.Words[episode.Flags][i] |= column.Bit(old) * episode.TooOld
+	}
+}

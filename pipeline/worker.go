@@ -1,0 +1,163 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/estimate"
+	"github.com/mcbatch/mcbatch/internal/histogram"
+	"github.com/mcbatch/mcbatch/internal/spill"
+	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/reducer"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// worker is all that one goroutine owns in a pass. It receives its judge's verdicts.
+type worker struct {
+	pass *pass
+
+	scanner           *reader.Scanner
+	mapper            *episode.Mapper
+	shuffler, carrier *episode.Shuffler
+	grouper           *episode.Grouper
+	judge             *episode.Judge
+
+	table     *reducer.Table
+	combiner  *reducer.Combiner
+	sampling  reducer.Sampling
+	alpha     *estimate.Alpha
+	model     *estimate.Model
+	evaluator *estimate.Evaluator
+
+	returns, lengths histogram.Histogram
+	claims, listed   *spill.Buffer
+	// claim waits to see whether the next one extends it.
+	claim    episode.Claim
+	hasClaim bool
+
+	rows               episode.Rows
+	key, value, buffer []byte
+}
+
+func (p *pass) newWorker() *worker {
+	b, s := &p.budget, &p.header.Settings
+	w := &worker{
+		pass:     p,
+		shuffler: episode.NewShuffler(&p.shuffled, b.shuffleRows), carrier: episode.NewShuffler(&p.carried, b.shuffleRows),
+		grouper: &episode.Grouper{Target: b.groupRows, Limit: b.episodeRows, Oversize: &p.oversize},
+		table:   p.reducer.NewTable(), combiner: p.reducer.NewCombiner(),
+		claims: p.claims.Buffer(b.sort), listed: p.listed.Buffer(b.sort),
+		sampling: reducer.Sampling{Gamma: *s.Gamma, EveryVisit: s.Visit == sink.EveryVisit, Weighted: s.Weighting == sink.Weighted, ActionValues: p.header.ActionParts > 0},
+	}
+	w.judge = &episode.Judge{Rules: &p.rules, To: w}
+	switch {
+	case p.evaluator != nil:
+		w.evaluator = p.evaluator()
+	case s.Alpha > 0:
+		w.alpha = estimate.NewAlpha(s.Alpha, *s.Gamma, w.sampling.EveryVisit, p.updates.Buffer(b.sort))
+	case s.Bootstraps():
+		w.model = estimate.NewModel(s.Method == sink.TD, *s.Gamma, w.sampling.EveryVisit)
+	}
+	return w
+}
+
+func (w *worker) scan(ctx context.Context, task *reader.Task) (err error) {
+	if w.scanner == nil {
+		w.mapper = episode.NewMapper(w.judge, w.shuffler)
+		if w.scanner, err = w.pass.layout.NewScanner(); err != nil {
+			return err
+		}
+	}
+	if err := w.scanner.Scan(ctx, task, w.route); err != nil {
+		return err
+	}
+	return w.mapper.End()
+}
+
+// route sends a batch of the log on its way.
+func (w *worker) route(b *episode.Batch) error {
+	p := w.pass
+	if p.header.Forgotten != nil || p.horizon > 0 {
+		p.markTooOld(b)
+	}
+	if p.namesEpisodes() {
+		if err := w.listNames(b); err != nil {
+			return err
+		}
+	}
+	switch {
+	case p.rules.CarriesAll():
+		w.judge.Rows.CarriedOut += int64(b.Len())
+		return w.carrier.AddRuns(b, 0, len(b.IDs))
+	case p.guess:
+		return w.mapper.Add(b)
+	}
+	return w.shuffler.AddRuns(b, 0, len(b.IDs))
+}
+
+// endReading frees the memory that only reading needs.
+func (w *worker) endReading() { w.scanner, w.mapper, w.shuffler = nil, nil, nil }
+
+// Fold implements episode.Verdicts. Estimators differ here and nowhere before.
+func (w *worker) Fold(e *episode.Episode) (err error) {
+	var g float64
+	switch {
+	case w.evaluator != nil:
+		g = w.evaluator.Add(e)
+	case len(e.Ratios) > 0:
+		g = w.table.AddWeightedEpisode(e.Keys, e.Rewards, e.Ratios, w.sampling)
+	default:
+		g = w.table.AddEpisode(e.Keys, e.Rewards, w.sampling.Gamma, w.sampling.EveryVisit)
+	}
+	if w.model != nil {
+		w.model.Add(e)
+	}
+	if w.alpha != nil {
+		var stretch int64
+		if w.mapper != nil && !w.pass.rules.HasOrder {
+			stretch = w.mapper.Stretch
+		}
+		err = w.alpha.Add(e, stretch)
+	}
+	w.returns.Add(g)
+	w.lengths.Add(float64(len(e.Keys)))
+	if err == nil && w.pass.episodesOut != nil {
+		err = w.listEpisode(e, g)
+	}
+	if err != nil {
+		return err
+	}
+	return w.table.Err()
+}
+
+// Carry implements episode.Verdicts.
+func (w *worker) Carry(b *episode.Batch) error { return w.carrier.AddRuns(b, 0, len(b.IDs)) }
+
+// Claim implements episode.Verdicts.
+func (w *worker) Claim(c *episode.Claim) error {
+	if p := w.pass; w.hasClaim && w.claim.Absorb(c) || p.annex == nil && !p.guess && len(p.priors) == 0 {
+		return nil
+	}
+	err := w.flushClaim()
+	w.claim, w.hasClaim = *c, true
+	return err
+}
+
+func (w *worker) flushClaim() error {
+	if !w.hasClaim {
+		return nil
+	}
+	w.key, w.value = w.claim.AppendKey(w.key[:0]), w.claim.AppendValue(w.value[:0])
+	return w.claims.Add(w.key, w.value)
+}
+
+// close hands on all that the worker holds, once every episode has been judged.
+func (w *worker) close() error {
+	err := cmp.Or(w.carrier.Flush(), w.table.Close(), w.flushClaim(), w.claims.Flush(), w.listed.Flush())
+	if w.alpha != nil && err == nil {
+		err = w.alpha.Close()
+	}
+	w.carrier, w.grouper, w.table, w.claims, w.listed = nil, nil, nil, nil, nil
+	return err
+}

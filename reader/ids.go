@@ -1,0 +1,156 @@
+package reader
+
+import (
+	"bytes"
+	"context"
+	"errors"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+)
+
+// identifier has the buffers for finding ids.
+type identifier struct {
+	changes []uint64
+	key     []byte
+}
+
+// findRuns cuts n rows where the id changes.
+func (s *Scanner) findRuns(n int) {
+	b := &s.batch
+	starts := column.Resize(s.IDRows, n+1)
+	starts[0] = 0
+	runs := 1
+	switch parts := s.IDParts; {
+	case len(parts) == 0:
+	case len(parts) == 1 && parts[0].Dict != nil:
+		runs = changes(starts, parts[0].Index)
+	case len(parts) == 1 && parts[0].Type.IsWord() && parts[0].Nulls == nil:
+		runs = changes(starts, parts[0].Words)
+	default:
+		changed := column.Fill(s.ids.changes, 0, n)
+		for _, part := range parts {
+			markChanges(changed, part)
+		}
+		for i := 1; i < n; i++ {
+			starts[runs] = int32(i)
+			runs += int(changed[i])
+		}
+		s.ids.changes = changed
+	}
+	s.IDRows = starts[:runs]
+	s.identify()
+	// Rows that differ can have one id: 0 and -0, or entries that a dictionary holds twice.
+	b.Ends, runs = b.Ends[:0], 0
+	for i, id := range b.IDs[1:] {
+		if id != b.IDs[runs] {
+			runs++
+			b.IDs[runs], s.IDRows[runs] = id, s.IDRows[i+1]
+			b.Ends = append(b.Ends, s.IDRows[runs])
+		}
+	}
+	b.IDs, s.IDRows, b.Ends = b.IDs[:runs+1], s.IDRows[:runs+1], append(b.Ends, int32(n))
+}
+
+// changes adds to starts[0] the rows that differ from the one before, and returns how many starts there are.
+// It has no branch, as the end of an episode cannot be predicted.
+func changes[T int32 | uint64](starts []int32, values []T) int {
+	n := 1
+	for i := 1; i < len(values); i++ {
+		starts[n] = int32(i)
+		n += int(column.Bit(values[i] != values[i-1]))
+	}
+	return n
+}
+
+func markChanges(changed []uint64, v *column.Vector) {
+	switch {
+	case v.Dict != nil:
+		for i := 1; i < len(changed); i++ {
+			changed[i] |= column.Bit(v.Index[i] != v.Index[i-1])
+		}
+	case v.Type.IsBytes():
+		for i := 1; i < len(changed); i++ {
+			changed[i] |= column.Bit(!bytes.Equal(v.Bytes(i), v.Bytes(i-1)))
+		}
+	default:
+		for i := 1; i < len(changed); i++ {
+			changed[i] |= column.Bit(v.Words[i] != v.Words[i-1])
+		}
+	}
+	for i := 1; i < len(v.Nulls); i++ {
+		changed[i] |= column.Bit(v.Nulls[i] != v.Nulls[i-1])
+	}
+}
+
+// identify sets the id of each of IDRows. docs/format.md says how, as results store ids.
+func (s *Scanner) identify() {
+	parts := s.IDParts
+	ids := column.Resize(s.batch.IDs, len(s.IDRows))
+	switch {
+	case len(parts) == 0:
+		clear(ids)
+	case len(parts) == 1 && parts[0].Type.IsWord():
+		float := parts[0].Type.Kind == column.Float
+		for i, row := range s.IDRows {
+			v, at := parts[0].At(int(row))
+			if ids[i] = (episode.ID{Low: v.Words[at]}); float && v.Words[at] == 1<<63 {
+				ids[i].Low = 0
+			}
+		}
+	case len(parts) == 1 && parts[0].Type.IsBytes():
+		for i, row := range s.IDRows {
+			v, at := parts[0].At(int(row))
+			ids[i] = hashID(v.Bytes(at))
+		}
+	default:
+		for i, row := range s.IDRows {
+			s.ids.key = column.AppendRowKey(s.ids.key[:0], parts, int(row))
+			ids[i] = hashID(s.ids.key)
+		}
+	}
+	for _, part := range parts {
+		missing := part.Missing()
+		for i := 0; missing != nil && i < len(ids); i++ {
+			if missing[s.IDRows[i]] {
+				ids[i] = episode.NullID
+			}
+		}
+	}
+	s.batch.IDs = ids
+}
+
+func hashID(key []byte) episode.ID {
+	hash := xxh3.Hash128(key)
+	return episode.ID{High: hash.Hi, Low: hash.Lo}
+}
+
+var errFound = errors.New("found")
+
+// IDAt spells the id of the row at a place, for a message. Rows carry only a
+// hash of it, so it reads the row again. It returns "" if that cannot be done.
+func (p *Plan) IDAt(ctx context.Context, place uint64) (id string) {
+	object, row := episode.SplitPlace(place)
+	s, err := p.layout.NewScanner()
+	if err != nil || len(s.id) == 0 {
+		return ""
+	}
+	for _, t := range p.tasks {
+		for _, sp := range t.splits {
+			if sp.object.Number != object || row < sp.first || sp.object.parquet != nil && row >= sp.first+sp.to-sp.from {
+				continue
+			}
+			sp.ranges = nil
+			_ = s.source.scan(ctx, &sp, func(first int64, rows int, columns []*column.Vector) error {
+				if row >= first+int64(rows) {
+					return nil
+				}
+				id = column.RowText(evalAll(nil, s.id, rows, columns), int(row-first))
+				return errFound
+			})
+		}
+	}
+	return id
+}

@@ -1,0 +1,197 @@
+package reader
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/formula"
+	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/policy"
+)
+
+// Needs is what a job asks of a log beyond its steps.
+type Needs struct {
+	// Pauses needs a time, Sequence needs the order of episodes, and Clock takes a time if the log has one.
+	Pauses, Sequence, Clock bool
+	// Policy, if not nil, is the one to weight steps for. ActionValues puts its actions in the key.
+	Policy       *policy.Table
+	ActionValues bool
+	// Reserved holds names that key columns must not have.
+	Reserved []string
+}
+
+// Layout is how a log is read.
+type Layout struct {
+	// Roles has those that were found by name filled in, and those that are not read left out.
+	Roles Roles
+	episode.Shape
+	// Key holds the parts of the state, and then ActionParts of the action.
+	Key         []column.Field
+	ActionParts int
+	ID          []column.Field
+	Order       []column.Type
+	Codec       *keys.Codec
+	Policy      *policy.Policy
+
+	log   *Log
+	needs Needs
+	// policyActions names the action columns when they are not in the key.
+	policyActions []string
+	policyFields  []column.Field
+	pairs         *keys.Codec
+	// columns holds the places in the log's fields of those that are read.
+	columns []int
+}
+
+// Bind finds and checks the roles. With an error, it still returns those that it found.
+func (l *Log) Bind(roles Roles, needs Needs) (*Layout, error) {
+	y := &Layout{Roles: roles, log: l, needs: needs}
+	if err := y.findRoles(); err != nil {
+		return y, err
+	}
+	if needs.Policy != nil {
+		if err := y.findActions(); err != nil {
+			return y, err
+		}
+	}
+	p, err := y.compile()
+	if err != nil {
+		return y, err
+	}
+	y.Key, y.ActionParts, y.ID, y.columns = p.keyFields, len(p.keyFields)-len(p.state), p.idFields, p.inputs
+	for _, f := range p.order {
+		y.Order = append(y.Order, f.Type)
+	}
+	if needs.Pauses && !y.HasClock() {
+		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as --order \"from_unix(ts, 'ms')\" for a number or --order 'date(ts)' for text")
+	}
+	y.policyFields = p.actionFields
+	return y, y.SetKeyTypes(column.Types(y.Key))
+}
+
+// HasClock reports whether the order starts with a time.
+func (y *Layout) HasClock() bool { return len(y.Order) > 0 && y.Order[0].IsInstant() }
+
+// SetKeyTypes has keys read as wider types. It must come before any scan.
+func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
+	for i, t := range types {
+		y.Key[i].Type = t
+	}
+	if y.Codec = keys.NewCodec(types); y.needs.Policy == nil {
+		return nil
+	}
+	state, action := y.Key[:len(y.Key)-y.ActionParts], y.Key[len(y.Key)-y.ActionParts:]
+	if y.pairs = y.Codec; y.ActionParts == 0 {
+		action = y.policyFields
+		y.pairs = keys.NewCodec(column.Types(slices.Concat(state, action)))
+	}
+	y.Policy, err = y.needs.Policy.Bind(state, action)
+	return err
+}
+
+func (y *Layout) findRoles() error {
+	r, f := &y.Roles, &finder{log: y.log}
+	f.one("reward", &r.Reward)
+	f.many("state", &r.State)
+	if y.Lists = given(r.Reward) && y.rewardIsList(); y.Lists {
+		if len(r.Stream) > 0 || y.needs.Pauses {
+			return fault.Usage("the reward is a list, so each row is a whole episode; --stream and --idle do not apply")
+		}
+	} else {
+		f.one("step", &r.Step)
+	}
+	if len(r.Stream) > 0 && len(r.Episode) > 0 {
+		return fault.Usage("--stream replaces --episode; give only one of them")
+	}
+	if len(r.Stream) == 0 {
+		f.many("episode", &r.Episode)
+	}
+	f.endFlags(r)
+	y.Stream = !y.Lists && (len(r.Stream) > 0 || slices.Equal(r.Episode, []string{None}))
+	y.HasStep, y.HasEnd = y.Lists || given(r.Step), given(r.Terminated) || given(r.Truncated)
+	y.findOrder(f)
+	if y.needs.Policy != nil {
+		f.one("propensity", &r.Propensity)
+		f.require("propensity", r.Propensity != "", ": the probability with which the logged action was taken")
+	}
+	f.require("state", len(r.State) > 0, "")
+	f.require("reward", r.Reward != "", ", or compute one, such as --reward \"event == 'purchase'\"")
+	f.require("episode", y.Lists || len(r.Episode)+len(r.Stream) > 0, "; for rows that run on, use --stream COLUMN or --episode none")
+	if len(f.problems) > 0 {
+		return fault.Usage("%s\n%s", strings.Join(f.problems, "\n"), y.log.describeColumns())
+	}
+	return nil
+}
+
+// findOrder leaves the order unread where steps make it needless.
+func (y *Layout) findOrder(f *finder) {
+	r := &y.Roles
+	places := !y.HasStep || y.Stream || y.needs.Pauses
+	switch {
+	case places || y.needs.Sequence:
+		f.many("order", &r.Order)
+		y.HasOrder = givenList(r.Order)
+	case !y.needs.Clock:
+		r.Order = nil
+	case len(r.Order) == 0:
+		found := y.log.candidates(usualNames["order"]...)
+		if i := slices.Index(column.Names(y.log.Fields), strings.Join(found, "\x00")); i >= 0 && y.log.Fields[i].Type.IsInstant() {
+			r.Order = found
+		}
+	}
+}
+
+// rewardIsList reports whether the reward needs lists, and gives no single number for a row.
+func (y *Layout) rewardIsList() bool {
+	if whole, err := formula.Compile(y.Roles.Reward, y.log.Fields); err == nil && whole.Type.Depth == 0 {
+		return false
+	}
+	each, err := formula.Compile(y.Roles.Reward, stepFields(y.log.Fields))
+	return err == nil && slices.ContainsFunc(each.Inputs, func(i int) bool { return y.log.Fields[i].Type.Depth > 0 })
+}
+
+// stepFields is the fields as one step sees them when a row holds an episode.
+func stepFields(fields []column.Field) []column.Field {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		if fields[i].Type.Depth > 0 {
+			fields[i].Type.Depth--
+		}
+	}
+	return fields
+}
+
+// findActions takes the log's action columns from the policy, unless they were given.
+func (y *Layout) findActions() error {
+	if len(y.Roles.Action) > 0 {
+		return nil
+	}
+	p, err := y.compile()
+	if err != nil {
+		return err
+	}
+	names, err := y.needs.Policy.Actions(p.keyFields)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		found := y.log.candidates(strings.ToLower(name))
+		if slices.Contains(found, name) {
+			found = []string{name}
+		}
+		if len(found) != 1 {
+			return fault.Usage("the policy %s has the action column %s, and the log has no one column of that name. %s", y.needs.Policy.Location, name, y.log.describeColumns())
+		}
+		if found[0] != name {
+			name += "=" + quoteColumn(found[0])
+		}
+		y.policyActions = append(y.policyActions, name)
+	}
+	if y.needs.ActionValues {
+		y.Roles.Action, y.policyActions = y.policyActions, nil
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package reader
+
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/formula"
+)
+
+// lists has the buffers for turning rows that hold episodes into steps.
+type lists struct {
+	// These hold the list columns that the reward, the state and any role reads.
+	rewards, states, all []int
+
+	columns     []*column.Vector
+	flat, taken []column.Vector
+	places      []int32
+	steps       []uint64
+}
+
+// listsOf returns the list columns that the formulas read.
+func (y *Layout) listsOf(formulas ...*formula.Formula) (lists []int) {
+	for _, f := range formulas {
+		lists = append(lists, f.Inputs...)
+	}
+	return slices.DeleteFunc(lists, func(c int) bool { return y.log.Fields[c].Type.Depth == 0 })
+}
+
+// explode sets the batch's runs, steps, places and flags, and returns the columns with a row for each step.
+func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) (int, []*column.Vector) {
+	l, b := &s.lists, &s.batch
+	if l.columns == nil {
+		l.rewards, l.states = s.layout.listsOf(s.reward), s.layout.listsOf(s.state...)
+		l.all = s.layout.listsOf(&formula.Formula{Inputs: s.stepInputs})
+		l.columns, l.flat, l.taken = make([]*column.Vector, len(rows)), make([]column.Vector, len(rows)), make([]column.Vector, len(rows))
+	}
+	for _, c := range l.all {
+		l.columns[c] = rows[c].Flat(&l.flat[c])
+	}
+	s.IDRows, b.Ends, s.flags = s.IDRows[:0], b.Ends[:0], s.flags[:0]
+	steps, places := l.steps[:0], b.Words[episode.Place][:0]
+	for row := range n {
+		length, last := l.measure(row)
+		if length == 0 {
+			continue
+		}
+		start := len(steps)
+		steps = count(steps, 0, length)
+		places = slices.Grow(places, length)[:len(steps)]
+		column.Fill(places[start:], episode.PlaceOf(o.Number, first+int64(row)), length)
+		s.flags = append(s.flags, make([]uint64, length)...)
+		s.flags[len(steps)-1] = last
+		s.IDRows, b.Ends = append(s.IDRows, int32(row)), append(b.Ends, int32(len(steps)))
+	}
+	l.steps, b.Words[episode.Step], b.Words[episode.Place] = steps, steps, places
+	if s.identify(); len(s.id) == 0 {
+		object := xxh3.HashString(o.URL)
+		for i, row := range s.IDRows {
+			b.IDs[i] = episode.ID{High: object, Low: uint64(first) + uint64(row)}
+		}
+	}
+	for _, c := range s.stepInputs {
+		if slices.Contains(l.all, c) {
+			l.columns[c] = s.elements(l.columns[c], &l.taken[c])
+			continue
+		}
+		l.places = l.places[:0]
+		for run, row := range s.IDRows {
+			l.places = append(l.places, make([]int32, b.Start(run+1)-b.Start(run))...)
+			column.Fill(l.places[b.Start(run):], row, len(l.places)-b.Start(run))
+		}
+		l.taken[c].Take(rows[c], l.places)
+		l.columns[c] = &l.taken[c]
+	}
+	return len(steps), l.columns
+}
+
+// measure returns the number of steps in a row, a final state included, and the flags of the last.
+func (l *lists) measure(row int) (length int, last uint64) {
+	size := func(c int) int { from, to := column.Bounds(l.columns[c].Words[row]); return to - from }
+	rewards := size(l.rewards[0])
+	if length = rewards; len(l.states) > 0 && size(l.states[0]) == rewards+1 {
+		length, last = rewards+1, episode.Final
+	}
+	for _, c := range l.all {
+		// A null list stands for nulls, which each role has its rule for.
+		if n := size(c); !l.columns[c].IsNull(row) && n != length && (n != rewards || slices.Contains(l.states, c)) {
+			return max(length, 1), episode.Ragged
+		}
+	}
+	if l.columns[l.rewards[0]].IsNull(row) {
+		return 1, 0
+	}
+	return length, last
+}
+
+// elements returns the elements of each run's list, with nulls where that is too short.
+func (s *Scanner) elements(list, scratch *column.Vector) *column.Vector {
+	b, aligned := &s.batch, true
+	for run, row := range s.IDRows {
+		aligned = aligned && list.Words[row] == column.Span(b.Start(run), b.Start(run+1))
+	}
+	if aligned && list.Elems.Len() == b.Start(len(b.Ends)) {
+		return list.Elems
+	}
+	places := column.Fill(s.lists.places, -1, b.Start(len(b.Ends)))
+	for run, row := range s.IDRows {
+		from, to := column.Bounds(list.Words[row])
+		for at := b.Start(run); at < b.Start(run+1) && from < to; at, from = at+1, from+1 {
+			places[at] = int32(from)
+		}
+	}
+	s.lists.places = places
+	scratch.Take(list.Elems, places)
+	return scratch
+}

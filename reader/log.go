@@ -1,0 +1,151 @@
+package reader
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcbatch/mcbatch/internal/arrowio"
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/storage"
+)
+
+// maxRequests bounds the requests in flight. Latency, not bandwidth, is what many small objects cost.
+const maxRequests = 128
+
+// Log is objects whose schemas have been read and reconciled.
+type Log struct {
+	// Objects holds those that have rows.
+	Objects []*Object
+	// Fields lists every column of any object, in a type that holds all of its values, and then those that paths give.
+	Fields []column.Field
+
+	store storage.Store
+	// fromPaths is where in Fields the columns that paths give start.
+	fromPaths int
+	// By column: the object that first had it, the one that gave it its type, and why it cannot be used.
+	first, widest map[string]*Object
+	clashes       map[string]error
+}
+
+// Open reads the footers of some of a listing's entries. It keeps up to cache bytes of small remote files.
+func Open(ctx context.Context, store storage.Store, listing *Listing, entries []Entry, workers int, cache int64) (*Log, error) {
+	if len(entries) > episode.MaxObjects {
+		return nil, fault.Usage("the input is over the limit of %d files", episode.MaxObjects)
+	}
+	if slices.ContainsFunc(entries, func(e Entry) bool { return storage.Remote(e.URL) }) {
+		workers = maxRequests
+	}
+	objects, errs := make([]*Object, len(entries)), make([]error, len(entries))
+	var next, cached atomic.Int64
+	var failed atomic.Bool
+	var group errgroup.Group
+	for range min(workers, len(entries)) {
+		group.Go(func() error {
+			var previous *Object
+			for i := next.Add(1) - 1; int(i) < len(entries) && !failed.Load() && ctx.Err() == nil; i = next.Add(1) - 1 {
+				o := &Object{Entry: entries[i], Number: int(i)}
+				if objects[i], errs[i] = o, o.open(ctx, store); errs[i] != nil && !errors.Is(errs[i], errNotData) {
+					failed.Store(true)
+				}
+				if int64(len(o.tail)) < o.Size || cached.Add(o.Size) > cache {
+					o.tail = nil
+				}
+				if previous != nil && o.parquet != nil && previous.parquet != nil && o.parquet.ShareSchema(previous.parquet) {
+					o.fields = previous.fields
+				}
+				previous = o
+			}
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	log := &Log{store: store}
+	for i, o := range objects {
+		switch {
+		case errors.Is(errs[i], errNotData):
+			listing.Passed = append(listing.Passed, o.Path)
+		case errs[i] != nil:
+			return nil, errs[i]
+		case o != nil && o.To > 0:
+			log.Objects = append(log.Objects, o)
+		}
+	}
+	log.reconcile(listing.pathFields)
+	return log, nil
+}
+
+// FromRecords returns the log that a reader of Arrow records holds. It can be read only once.
+func FromRecords(records array.RecordReader) *Log {
+	const name = "records"
+	entry := Entry{storage.Entry{Object: storage.Object{URL: "arrow:" + rand.Text()}, Path: name}, name}
+	log := &Log{Objects: []*Object{{Entry: entry, To: 1, records: records, fields: arrowio.Flatten(records.Schema()).Fields}}}
+	log.reconcile(nil)
+	return log
+}
+
+// Rereadable reports whether the log can be read again.
+func (l *Log) Rereadable() bool { return l.store != nil }
+
+func (l *Log) reconcile(pathFields []column.Field) {
+	l.first, l.widest, l.clashes = map[string]*Object{}, map[string]*Object{}, map[string]error{}
+	places := map[string]int{}
+	var previous []column.Field
+	for _, o := range l.Objects {
+		if slices.Equal(o.fields, previous) {
+			continue
+		}
+		previous = o.fields
+		own := map[string]bool{}
+		for _, f := range o.fields {
+			i, known := places[f.Name]
+			if own[f.Name] {
+				l.clashes[f.Name] = fault.Data("%s has two columns named %s; rename one", o.Path, f.Name)
+			}
+			if own[f.Name] = true; !known {
+				places[f.Name], l.first[f.Name], l.widest[f.Name], l.Fields = len(l.Fields), o, o, append(l.Fields, f)
+				continue
+			}
+			wide, ok := column.Widen(l.Fields[i].Type, f.Type)
+			if !ok && l.clashes[f.Name] == nil {
+				l.clashes[f.Name] = fault.Data("column %s is %v in %s and %v in %s, and no type holds both; rewrite one of them",
+					f.Name, l.Fields[i].Type, l.widest[f.Name].Path, f.Type, o.Path)
+			} else if ok && wide != l.Fields[i].Type {
+				l.Fields[i].Type, l.widest[f.Name] = wide, o
+			}
+		}
+	}
+	l.fromPaths = len(l.Fields)
+	for _, f := range pathFields {
+		if _, inFiles := places[f.Name]; !inFiles {
+			l.Fields = append(l.Fields, f)
+		}
+	}
+}
+
+// check makes sure that every object can give a column.
+func (l *Log) check(field int, optional bool) error {
+	name := l.Fields[field].Name
+	if err := l.clashes[name]; err != nil || optional || field >= l.fromPaths {
+		return err
+	}
+	for _, o := range l.Objects {
+		if o.field(name) < 0 {
+			return fault.Data("%s has no column %s, which %s has; leave the file out, or give the column a default with ??", o.Path, name, l.first[name].Path)
+		}
+	}
+	return nil
+}
+
+func (o *Object) field(name string) int {
+	return slices.IndexFunc(o.fields, func(f column.Field) bool { return f.Name == name })
+}

@@ -1,0 +1,185 @@
+package reader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/formula"
+)
+
+// program is the roles compiled. It has buffers, so each scanner has its own.
+type program struct {
+	id, order, state, action          []*formula.Formula
+	step, reward, propensity          *formula.Formula
+	terminated, truncated, where      *formula.Formula
+	keyFields, idFields, actionFields []column.Field
+	// inputs holds the places, in the log's fields, of all that the formulas read.
+	// stepInputs holds those that are read for each step, where rows hold lists.
+	inputs, stepInputs []int
+}
+
+// compiler keeps the first error, after which it compiles nothing.
+type compiler struct {
+	*Layout
+	program
+	fields []column.Field
+	err    error
+}
+
+func (y *Layout) compile() (*program, error) {
+	c, r := &compiler{Layout: y, fields: y.log.Fields}, &y.Roles
+	if len(r.Stream) > 0 {
+		c.id, c.idFields = c.composite("stream", r.Stream)
+	} else {
+		c.id, c.idFields = c.composite("episode", r.Episode)
+	}
+	inNanoseconds(c.id, column.Timestamp, column.Time)
+	for i, f := range c.id {
+		c.idFields[i].Type = f.Type
+	}
+	idInputs := c.inputs
+	if c.inputs = nil; y.Lists {
+		c.fields = stepFields(c.fields)
+	}
+	c.order, _ = c.composite("order", r.Order)
+	inNanoseconds(c.order, column.Timestamp, column.Time, column.Date)
+	var stateFields, keyActions []column.Field
+	c.state, stateFields = c.composite("state", r.State)
+	if c.action, keyActions = c.composite("action", r.Action); len(c.action) == 0 {
+		c.action, c.actionFields = c.composite("action", y.policyActions)
+	}
+	c.keyFields = DistinctNames(slices.Concat(stateFields, keyActions), y.needs.Reserved, "state_")
+	c.step, c.reward = c.number("step", r.Step, column.Int64), c.number("reward", r.Reward, column.Float64)
+	if y.needs.Policy != nil {
+		c.propensity = c.number("propensity", r.Propensity, column.Float64)
+	}
+	c.terminated, c.truncated, c.where = c.condition("terminated", r.Terminated), c.condition("truncated", r.Truncated), c.condition("where", r.Where)
+	if c.err == nil && (c.reward == nil || len(c.state) == 0 || y.needs.Policy != nil && c.propensity == nil) {
+		c.err = fault.Usage("the state, the reward and a policy's propensity cannot be none")
+	}
+	c.stepInputs = slices.Compact(slices.Sorted(slices.Values(c.inputs)))
+	c.inputs = slices.Compact(slices.Sorted(slices.Values(append(idInputs, c.inputs...))))
+	return &c.program, c.err
+}
+
+func (c *compiler) formula(role, source string) *formula.Formula {
+	if c.err != nil || !given(source) {
+		return nil
+	}
+	f, err := formula.Compile(source, c.fields)
+	if unknown, ok := errors.AsType[*formula.UnknownColumnError](err); ok {
+		c.err = fault.Usage("--%s: %w. %s", role, unknown, c.log.describeColumns())
+		return nil
+	}
+	if err != nil {
+		c.err = fault.Usage("--%s %q: %w", role, source, err)
+		return nil
+	}
+	if c.inputs = append(c.inputs, f.Inputs...); c.columns == nil {
+		for _, input := range f.Inputs {
+			c.err = cmp.Or(c.err, c.log.check(input, slices.Contains(f.Optional, input)))
+		}
+	}
+	return f
+}
+
+func (c *compiler) number(role, source string, to column.Type) *formula.Formula {
+	f := c.formula(role, source)
+	if f != nil && !f.Type.IsNumber() {
+		c.err = cmp.Or(c.err, fault.Usage("--%s %s is %v, not a number; give another column, or an expression such as float(%[2]s)", role, source, f.Type))
+	} else if f != nil {
+		f.Convert(to)
+	}
+	return f
+}
+
+func (c *compiler) condition(role, source string) *formula.Formula {
+	f := c.formula(role, source)
+	if f != nil && !f.Truth() {
+		c.err = cmp.Or(c.err, fault.Usage("--%s %s is %v, not a boolean; give a condition such as \"%[2]s == 'yes'\"", role, source, f.Type))
+	}
+	return f
+}
+
+// composite compiles a role that may have several parts, and names them.
+func (c *compiler) composite(role string, lists []string) (formulas []*formula.Formula, fields []column.Field) {
+	if !givenList(lists) {
+		return nil, nil
+	}
+	for _, term := range c.terms(role, lists) {
+		if term.Source == "" || term.Source == None {
+			c.err = cmp.Or(c.err, fault.Usage("--%s has a part that is empty or none", role))
+		}
+		if f := c.formula(role, term.Source); f != nil {
+			formulas, fields = append(formulas, f), append(fields, column.Field{Name: term.Name, Type: f.Type})
+		}
+	}
+	return formulas, fields
+}
+
+// terms splits lists at their commas, and a struct into its fields.
+func (c *compiler) terms(role string, lists []string) (terms []formula.Term) {
+	names := column.Names(c.fields)
+	for _, list := range lists {
+		parts := []formula.Term{{Source: list}}
+		if !slices.Contains(names, list) {
+			parts = formula.Terms(list)
+		}
+		for _, term := range parts {
+			members := c.members(term.Source)
+			switch {
+			case slices.Contains(names, term.Source):
+				term.Name = cmp.Or(term.Name, c.fields[slices.Index(names, term.Source)].OwnName())
+			case len(members) > 0:
+				terms = append(terms, members...)
+				continue
+			}
+			term.Name = cmp.Or(term.Name, role)
+			terms = append(terms, term)
+		}
+	}
+	return terms
+}
+
+func (c *compiler) members(parent string) (terms []formula.Term) {
+	for _, f := range c.fields {
+		if f.Struct != "" && strings.HasPrefix(f.Struct+".", parent+".") {
+			terms = append(terms, formula.Term{Name: f.OwnName(), Source: f.Name})
+		}
+	}
+	return terms
+}
+
+// inNanoseconds brings times of those kinds to one unit, so that ids and orders mean the same in every result.
+func inNanoseconds(formulas []*formula.Formula, kinds ...column.Kind) {
+	for _, f := range formulas {
+		if t := f.Type; t.Is(kinds...) {
+			if t.Unit = time.Nanosecond; t.Is(column.Date) {
+				t.Kind = column.Timestamp
+			}
+			f.Convert(t)
+		}
+	}
+}
+
+// DistinctNames renames columns that clash with reserved names or each other. Many readers ignore letter case.
+func DistinctNames(fields []column.Field, reserved []string, prefix string) []column.Field {
+	taken := slices.Clone(reserved)
+	for i := range fields {
+		name := &fields[i].Name
+		if slices.Contains(reserved, strings.ToLower(*name)) {
+			*name = prefix + *name
+		}
+		for n, base := 2, *name; slices.Contains(taken, strings.ToLower(*name)); n++ {
+			*name = fmt.Sprintf("%s_%d", base, n)
+		}
+		taken = append(taken, strings.ToLower(*name))
+	}
+	return fields
+}

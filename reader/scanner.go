@@ -1,0 +1,210 @@
+package reader
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/formula"
+	"github.com/mcbatch/mcbatch/internal/keys"
+)
+
+// Scanner turns tasks into batches of steps. Each goroutine has its own.
+type Scanner struct {
+	// Rows counts the steps read, and Clock is the latest time among them.
+	Rows  int64
+	Clock int64
+	// IDParts holds the id columns of the current batch, and IDRows the row there of each run.
+	IDParts []*column.Vector
+	IDRows  []int32
+
+	*program
+	layout  *Layout
+	source  *columnReader
+	batch   episode.Batch
+	lists   lists
+	ids     identifier
+	ratios  ratios
+	coder   *keys.Coder
+	casters *column.Casters
+
+	parts                  []*column.Vector
+	flat                   [episode.Ratio + 1]column.Vector
+	rewards, orders, flags []uint64
+	tail                   []byte
+}
+
+// NewScanner returns a scanner for one goroutine.
+func (y *Layout) NewScanner() (*Scanner, error) {
+	p, err := y.compile()
+	s := &Scanner{Clock: math.MinInt64, program: p, layout: y, source: newColumnReader(y), coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types)}
+	if y.pairs != nil && y.pairs != y.Codec {
+		s.ratios.coder = y.pairs.NewCoder()
+	}
+	return s, err
+}
+
+// Scan gives use the batches of a task in turn. A batch is valid only during that call.
+func (s *Scanner) Scan(ctx context.Context, t *Task, use func(*episode.Batch) error) error {
+	defer t.discard()
+	if t.fetched != nil {
+		select {
+		case <-t.fetched:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if t.err != nil {
+		return t.err
+	}
+	for i := range t.splits {
+		o := t.splits[i].object
+		err := s.source.scan(ctx, &t.splits[i], func(first int64, rows int, columns []*column.Vector) error {
+			if err := s.build(o, first, rows, columns); err != nil || s.batch.Len() == 0 {
+				return err
+			}
+			s.Rows += int64(s.batch.Len())
+			return use(&s.batch)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	t.release()
+	return nil
+}
+
+func evalAll(dst []*column.Vector, formulas []*formula.Formula, n int, columns []*column.Vector) []*column.Vector {
+	for _, f := range formulas {
+		dst = append(dst, f.Eval(n, columns))
+	}
+	return dst
+}
+
+func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector) error {
+	b := &s.batch
+	s.IDParts = evalAll(s.IDParts[:0], s.id, n, columns)
+	if s.layout.Lists {
+		n, columns = s.explode(o, first, n, columns)
+	} else {
+		s.findRuns(n)
+		b.Words[episode.Place] = count(b.Words[episode.Place][:0], episode.PlaceOf(o.Number, first), n)
+		s.flags = column.Resize(s.flags, n)
+		clear(s.flags)
+	}
+	if b.Words[episode.Flags], b.Words[episode.Key] = s.flags, nil; n == 0 {
+		return nil
+	}
+	s.addEndFlag(s.terminated, episode.Terminated, n, columns)
+	s.addEndFlag(s.truncated, episode.Truncated, n, columns)
+	if s.where != nil {
+		for i, keep := range s.where.Eval(n, columns).Flat(&s.flat[episode.Flags]).Words {
+			s.flags[i] |= (keep ^ 1) * episode.Filtered
+		}
+	}
+	if s.step != nil {
+		steps := s.step.Eval(n, columns).Flat(&s.flat[episode.Step])
+		b.Words[episode.Step] = steps.Words
+		s.mark(steps.Nulls, episode.Unplaced)
+	}
+	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
+	if len(s.order) > 0 {
+		s.parts = evalAll(s.parts[:0], s.order, n, columns)
+		s.setOrder(s.parts)
+	}
+	s.parts = evalAll(evalAll(s.parts[:0], s.state, n, columns), s.action, n, columns)
+	for _, part := range s.parts {
+		s.mark(part.Missing(), episode.NoKey)
+	}
+	parts, err := s.casters.Cast(s.parts)
+	if err != nil {
+		return fault.Data("%s: the key %w, which earlier results gave it", o.Path, err)
+	}
+	copy(s.parts, parts)
+	if b.Words[episode.Key] = s.coder.Codes(parts); s.propensity != nil {
+		s.setRatios(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
+	}
+	return nil
+}
+
+// count appends first, first+1 ... to words, n in all.
+func count(words []uint64, first uint64, n int) []uint64 {
+	start := len(words)
+	words = slices.Grow(words, n)[:start+n]
+	rest := words[start:]
+	for ; len(rest) >= 4; rest, first = rest[4:], first+4 {
+		rest[0], rest[1], rest[2], rest[3] = first, first+1, first+2, first+3
+	}
+	for i := range rest {
+		rest[i] = first + uint64(i)
+	}
+	return words
+}
+
+func (s *Scanner) mark(marks []bool, flag uint64) {
+	for i, marked := range marks {
+		s.flags[i] |= column.Bit(marked) * flag
+	}
+}
+
+// addEndFlag takes a null for false. A flag that a whole episode has belongs to its last step.
+func (s *Scanner) addEndFlag(f *formula.Formula, flag uint64, n int, columns []*column.Vector) {
+	if f == nil {
+		return
+	}
+	set := f.Eval(n, columns).Flat(&s.flat[episode.Flags]).Words
+	if s.layout.Lists && len(s.layout.listsOf(f)) == 0 {
+		for _, end := range s.batch.Ends {
+			s.flags[end-1] |= set[end-1] * flag
+		}
+		return
+	}
+	flags := s.flags[:len(set)]
+	for i, word := range set {
+		flags[i] |= word * flag
+	}
+}
+
+func (s *Scanner) setRewards(v *column.Vector) {
+	if s.batch.Words[episode.Reward] = v.Words; v.Nulls == nil {
+		return
+	}
+	s.rewards = append(s.rewards[:0], v.Words...)
+	for i, null := range v.Nulls {
+		if null {
+			s.rewards[i] = math.Float64bits(math.NaN())
+		}
+	}
+	s.batch.Words[episode.Reward] = s.rewards
+}
+
+func (s *Scanner) setOrder(parts []*column.Vector) {
+	b, lead := &s.batch, parts[0].Flat(&s.flat[episode.Order])
+	for _, part := range parts {
+		if s.layout.HasOrder {
+			s.mark(part.Missing(), episode.Unplaced)
+		}
+	}
+	b.Words[episode.Order] = lead.Words
+	if kind := lead.Type.Kind; !lead.Type.IsWord() {
+		s.orders = column.Fill(s.orders, 0, lead.Len())
+		b.Words[episode.Order] = s.orders
+	} else if kind == column.Float || kind == column.Uint {
+		s.orders = column.Resize(s.orders, lead.Len())
+		for i, word := range lead.Words {
+			s.orders[i] = column.Sortable(kind, word) ^ 1<<63
+		}
+		b.Words[episode.Order] = s.orders
+	} else if lead.Type.IsInstant() {
+		s.Clock = max(s.Clock, slices.Max(lead.Ints()))
+	}
+	if b.Tails.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {
+		for i := range lead.Words {
+			s.tail = column.AppendRowKey(s.tail[:0], parts, i)
+			b.Tails.AppendBytes(s.tail)
+		}
+	}
+}

@@ -1,0 +1,218 @@
+package reader
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow/go/v17/arrow"
+
+	"github.com/mcbatch/mcbatch/internal/parquetio"
+	"github.com/mcbatch/mcbatch/internal/storage"
+)
+
+const (
+	// splitTasks is how many tasks' worth of rows a local row group must have to be shared among workers.
+	splitTasks = 16
+	// maxGap is how many unused bytes a request may fetch to save another request.
+	maxGap = 8 << 10
+)
+
+// Task is consecutive rows of a log, for one worker.
+type Task struct {
+	// Bytes is the size of the columns to read.
+	Bytes  int64
+	rows   int64
+	splits []split
+
+	// fetched is closed once the ranges of a remote task are in memory, or err is set.
+	fetched chan struct{}
+	err     error
+}
+
+// split is some rows of one row group, all of an Arrow file, or one record.
+type split struct {
+	object   *Object
+	group    int
+	from, to int64
+	// first is the number in the object of the row at from.
+	first  int64
+	record arrow.Record
+	ranges []*byteRange
+}
+
+// Plan is the tasks of a log.
+type Plan struct {
+	// Bytes is the sum over the tasks.
+	Bytes int64
+
+	layout   *Layout
+	tasks    []*Task
+	taskRows int64
+	window   int64
+	requests chan struct{}
+	fetching sync.WaitGroup
+}
+
+// Plan cuts the log into tasks for that many workers. Small row groups are
+// joined up to taskRows, as the episodes at a task's ends have to be shuffled.
+// Up to window bytes of remote data are fetched ahead.
+func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
+	p := &Plan{layout: y, taskRows: taskRows, window: window, requests: make(chan struct{}, maxRequests)}
+	for _, o := range y.log.Objects {
+		if o.parquet == nil {
+			if o.From < o.To && o.records == nil {
+				p.add(split{object: o}, taskRows, o.Size)
+			}
+			continue
+		}
+		columns := y.columnsIn(o)
+		flat := !slices.ContainsFunc(columns, func(c int) bool { return o.fields[c].Type.Depth > 0 })
+		var first int64
+		for g, group := range o.parquet.Groups[:o.To] {
+			pieces, size, values := int64(1), int64(0), group.Rows
+			if flat && !storage.Remote(o.URL) {
+				pieces = min(group.Rows/(splitTasks*taskRows)+1, 4*int64(workers))
+			}
+			for _, c := range columns {
+				size, values = size+group.Chunks[c].Size, max(values, group.Chunks[c].Values)
+			}
+			for i := int64(0); i < pieces && g >= o.From && group.Rows > 0; i++ {
+				from, to := group.Rows*i/pieces, group.Rows*(i+1)/pieces
+				p.add(split{object: o, group: g, from: from, to: to, first: first + from}, values/pieces, size/pieces)
+			}
+			first += group.Rows
+		}
+	}
+	return p
+}
+
+func (p *Plan) add(s split, rows, size int64) {
+	if n := len(p.tasks); n == 0 || p.tasks[n-1].rows+rows > p.taskRows || p.tasks[n-1].Bytes+size > p.window/4 {
+		p.tasks = append(p.tasks, new(Task))
+	}
+	t := p.tasks[len(p.tasks)-1]
+	t.splits, t.rows, t.Bytes = append(t.splits, s), t.rows+rows, t.Bytes+size
+	p.Bytes += size
+}
+
+// columnsIn returns the places in an object's fields of those that are read.
+func (y *Layout) columnsIn(o *Object) (columns []int) {
+	for _, c := range y.columns {
+		if i := o.field(y.log.Fields[c].Name); i >= 0 {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// Tasks yields the tasks in input order, and fetches ahead of them. It may be
+// called again once its tasks have been scanned or given up; what was fetched and not scanned is kept.
+func (p *Plan) Tasks(ctx context.Context) iter.Seq[*Task] {
+	if log := p.layout.log; !log.Rereadable() {
+		return recordTasks(log.Objects[0], p.taskRows)
+	}
+	return func(yield func(*Task) bool) {
+		next, ahead := 0, int64(0)
+		for i, t := range p.tasks {
+			for ; next < len(p.tasks) && (next == i || ahead+p.tasks[next].Bytes <= p.window); next++ {
+				p.fetch(ctx, p.tasks[next])
+				ahead += p.tasks[next].Bytes
+			}
+			if ahead -= t.Bytes; !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// Wait waits for the fetches, which end soon after their context does.
+func (p *Plan) Wait() { p.fetching.Wait() }
+
+// fetch starts to load a task's remote columns. One larger than the window is streamed instead.
+func (p *Plan) fetch(ctx context.Context, t *Task) {
+	if t.fetched != nil || t.Bytes > p.window {
+		return
+	}
+	var requests sync.WaitGroup
+	var once sync.Once
+	for i := range t.splits {
+		s := &t.splits[i]
+		if o := s.object; o.parquet == nil || o.tail != nil || !storage.Remote(o.URL) {
+			continue
+		}
+		if t.fetched == nil {
+			t.fetched = make(chan struct{})
+		}
+		s.ranges = rangesOf(s.object.parquet.Groups[s.group], p.layout.columnsIn(s.object))
+		for _, r := range s.ranges {
+			p.requests <- struct{}{}
+			requests.Go(func() {
+				defer func() { <-p.requests }()
+				err := s.object.read(ctx, p.layout.log.store, nil, func(file io.ReaderAt) error { _, err := file.ReadAt(r.data, r.offset); return err })
+				if err != nil {
+					once.Do(func() { t.err = err })
+				}
+			})
+		}
+	}
+	if fetched := t.fetched; fetched != nil {
+		p.fetching.Go(func() { requests.Wait(); close(fetched) })
+	}
+}
+
+// rangesOf covers the chunks of those columns with as few ranges as maxGap allows.
+func rangesOf(group parquetio.Group, columns []int) (ranges []*byteRange) {
+	var chunks []parquetio.Chunk
+	for _, c := range columns {
+		chunks = append(chunks, group.Chunks[c])
+	}
+	slices.SortFunc(chunks, func(a, b parquetio.Chunk) int { return cmp.Compare(a.Offset, b.Offset) })
+	for i := 0; i < len(chunks); {
+		start, end := chunks[i].Offset, chunks[i].Offset
+		for ; i < len(chunks) && chunks[i].Offset <= end+maxGap; i++ {
+			end = max(end, chunks[i].Offset+chunks[i].Size)
+		}
+		ranges = append(ranges, &byteRange{start, make([]byte, end-start)})
+	}
+	return ranges
+}
+
+// release lets go of what was fetched for a task that has been scanned.
+func (t *Task) release() {
+	t.fetched = nil
+	for i := range t.splits {
+		t.splits[i].ranges = nil
+	}
+}
+
+// discard lets go of the records of a task that is done with.
+func (t *Task) discard() {
+	for _, s := range t.splits {
+		if s.record != nil {
+			s.record.Release()
+		}
+	}
+}
+
+func recordTasks(o *Object, taskRows int64) iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		var first int64
+		for o.records.Next() {
+			record := o.records.Record()
+			for from := int64(0); from < record.NumRows(); from += taskRows {
+				piece := record.NewSlice(from, min(from+taskRows, record.NumRows()))
+				if !yield(&Task{splits: []split{{object: o, first: first + from, record: piece}}}) {
+					return
+				}
+			}
+			first += record.NumRows()
+		}
+		if err := o.records.Err(); err != nil {
+			yield(&Task{err: err})
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package reducer
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+
+	"github.com/mcbatch/mcbatch/internal/index"
+	"github.com/mcbatch/mcbatch/internal/spill"
+)
+
+// Reducer merges the tables of all workers, and those of earlier results.
+//
+// A worker's Table is a cache. What it lets go of lands in buckets by key. At
+// the end a Combiner adds up each bucket, small enough to stay in the cache,
+// and sorts it; Each then merges the sorted runs.
+type Reducer struct {
+	appendKey func(dst []byte, code uint64) []byte
+	// memory is about what one Table or Combiner may take.
+	memory  int
+	buckets spill.Buckets
+	sorter  *spill.Sorter
+}
+
+// New returns a reducer whose keys come as codes, and sort as the bytes that appendKey gives for them.
+func New(store *spill.Store, memory int, appendKey func(dst []byte, code uint64) []byte) *Reducer {
+	return &Reducer{appendKey: appendKey, memory: memory, buckets: spill.Buckets{Store: store}, sorter: spill.NewSorter(store)}
+}
+
+// evictions buffers stats on their way to the buckets.
+type evictions struct {
+	buckets *spill.Buckets
+	staged  [spill.Fanout][]byte
+	err     error
+}
+
+const evictionBlockSize = 8 << 10
+
+func (e *evictions) add(code uint64, s *Stats) {
+	// The bits below the top, which a bucket's own index goes by.
+	bucket := uint8(index.Mix(code) >> 16)
+	staged := s.appendTo(binary.LittleEndian.AppendUint64(e.staged[bucket], code))
+	if e.staged[bucket] = staged; len(staged) > evictionBlockSize-2*statsSize {
+		e.send(int(bucket))
+	}
+}
+
+func (e *evictions) send(bucket int) {
+	if len(e.staged[bucket]) > 0 && e.err == nil {
+		e.err = e.buckets.Put(bucket, 1, e.staged[bucket])
+	}
+	e.staged[bucket] = e.staged[bucket][:0]
+}
+
+// Combiner adds up buckets. Each goroutine has its own.
+type Combiner struct {
+	reducer *Reducer
+	sorted  *spill.Buffer
+	index   index.Words
+	stats   []Stats
+
+	key, value, buffer []byte
+}
+
+// NewCombiner returns a combiner, for use once every Table is flushed.
+func (r *Reducer) NewCombiner() *Combiner {
+	return &Combiner{reducer: r, sorted: r.sorter.Buffer(r.memory / 2)}
+}
+
+// Combine adds up one of the spill.Fanout buckets.
+func (c *Combiner) Combine(bucket int) error {
+	var next Stats
+	err := c.reducer.buckets.Drain(bucket, &c.buffer, func(data []byte) error {
+		for len(data) > 0 {
+			at := int(c.index.Add(binary.LittleEndian.Uint64(data)))
+			if data = next.read(data[8:]); at == len(c.stats) {
+				c.stats = append(c.stats, next)
+			} else {
+				c.stats[at].Merge(&next)
+			}
+		}
+		if 4*statsSize*len(c.stats) < c.reducer.memory {
+			return nil
+		}
+		return c.emit()
+	})
+	if err != nil {
+		return err
+	}
+	return c.emit()
+}
+
+func (c *Combiner) emit() error {
+	if len(c.stats) == 0 {
+		return nil
+	}
+	for at, code := range c.index.Keys {
+		c.key, c.value = c.reducer.appendKey(c.key[:0], code), c.stats[at].appendTo(c.value[:0])
+		if err := c.sorted.Add(c.key, c.value); err != nil {
+			return err
+		}
+	}
+	c.index.Reset()
+	c.stats = c.stats[:0]
+	return nil
+}
+
+// Close ends the combiner's work.
+func (c *Combiner) Close() error { return c.sorted.Flush() }
+
+// Run takes a table that is already sorted by key.
+type Run struct {
+	*spill.RunWriter
+	value []byte
+}
+
+// NewRun starts a run. It counts once it is closed.
+func (r *Reducer) NewRun() *Run { return &Run{RunWriter: r.sorter.Run()} }
+
+// Add adds a row.
+func (r *Run) Add(key []byte, s *Stats) error {
+	r.value = s.appendTo(r.value[:0])
+	return r.RunWriter.Add(key, r.value)
+}
+
+// Each gives use every key once, in order. The arguments are valid only during that call.
+// It may be called again, but not concurrently.
+func (r *Reducer) Each(ctx context.Context, use func(key []byte, s *Stats) error) error {
+	var current []byte
+	var total, next Stats
+	err := r.sorter.Each(ctx, func(key, value []byte) error {
+		if total.Episodes > 0 {
+			if bytes.Equal(key, current) {
+				next.read(value)
+				total.Merge(&next)
+				return nil
+			}
+			if err := use(current, &total); err != nil {
+				return err
+			}
+		}
+		current = append(current[:0], key...)
+		total.read(value)
+		return nil
+	})
+	if err != nil || total.Episodes == 0 {
+		return err
+	}
+	return use(current, &total)
+}

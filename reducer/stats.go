@@ -1,0 +1,173 @@
+// Package reducer sums the visits of episodes into one table, sorted by key, in bounded memory.
+package reducer
+
+import (
+	"encoding/binary"
+	"math"
+	"unsafe"
+)
+
+// Stats is what a table holds for one key. Each episode that visits the key is
+// one sample (Y, D): the sum of its returns there, and how many visits those
+// were. Importance sampling weights Y, and D too if it is the weighted kind.
+// The estimate is V = ΣY / ΣD.
+type Stats struct {
+	Count, Episodes int64
+	// Sum + Residue is ΣY; Residue keeps what rounding took from Sum.
+	Sum, Residue float64
+	// Weight is ΣD.
+	Weight float64
+	// Spread is Σ(Y-VD)², Cross is ΣD(Y-VD) and Squares is ΣD². Being centred,
+	// they stay accurate when returns are large and close together.
+	Spread, Cross, Squares float64
+
+	// Mass is ΣW and MassSquares is ΣW², over episodes, of the importance weights.
+	Mass, MassSquares float64
+	// Scale says that each weight was divided by 2^Scale, to stay in range.
+	Scale int32
+	// Weighted says that D is a sum of weights too.
+	Weighted bool
+}
+
+// Merge adds other's episodes. Up to rounding, it is associative and commutative.
+func (s *Stats) Merge(other *Stats) {
+	if s.Episodes == 0 {
+		*s = *other
+		return
+	}
+	if s.Scale != other.Scale {
+		other = s.align(*other)
+	}
+	if s.Weight != 0 && other.Weight != 0 {
+		gap := ((other.Sum+other.Residue)/other.Weight - (s.Sum+s.Residue)/s.Weight) / (s.Weight + other.Weight)
+		s.recentre(gap * other.Weight)
+		shift := -gap * s.Weight
+		s.Spread += other.Spread + shift*(shift*other.Squares-2*other.Cross)
+		s.Cross += other.Cross - shift*other.Squares
+	} else {
+		s.Spread += other.Spread
+		s.Cross += other.Cross
+	}
+	var lost float64
+	s.Sum, lost = twoSum(s.Sum, other.Sum)
+	s.Residue += lost + other.Residue
+	s.Count += other.Count
+	s.Episodes += other.Episodes
+	// What rounding takes from a sum of weights is taken from ΣY too, which leaves V as it should be.
+	if s.Weight, lost = twoSum(s.Weight, other.Weight); lost != 0 {
+		s.Residue -= lost * s.Sum / s.Weight
+	}
+	s.Squares += other.Squares
+	s.Mass += other.Mass
+	s.MassSquares += other.MassSquares
+}
+
+// twoSum returns a + b, and exactly what rounding took from it.
+func twoSum(a, b float64) (sum, lost float64) {
+	sum = a + b
+	part := sum - a
+	return sum, (a - (sum - part)) + (b - part)
+}
+
+// recentre moves the V in Spread and Cross up by shift.
+func (s *Stats) recentre(shift float64) {
+	s.Spread += shift * (shift*s.Squares - 2*s.Cross)
+	s.Cross -= shift * s.Squares
+}
+
+// align brings s and a copy of other to the scale of the one with the larger weights.
+func (s *Stats) align(other Stats) *Stats {
+	if other.Mass == 0 || s.Mass != 0 && s.Scale > other.Scale {
+		other.rescale(s.Scale)
+	} else {
+		s.rescale(other.Scale)
+	}
+	return &other
+}
+
+func (s *Stats) rescale(scale int32) {
+	by := int(s.Scale - scale)
+	y, d := func(f float64) float64 { return math.Ldexp(f, by) }, func(f float64) float64 { return f }
+	if s.Weighted {
+		d = y
+	}
+	s.Sum, s.Residue, s.Weight = y(s.Sum), y(s.Residue), d(s.Weight)
+	s.Spread, s.Cross, s.Squares = y(y(s.Spread)), y(d(s.Cross)), d(d(s.Squares))
+	s.Mass, s.MassSquares, s.Scale = y(s.Mass), y(y(s.MassSquares)), scale
+}
+
+// unscale undoes Scale in a figure that is in the unit of the returns.
+func (s *Stats) unscale(f float64) float64 {
+	if s.Scale == 0 || s.Weighted {
+		return f
+	}
+	return math.Ldexp(f, int(s.Scale))
+}
+
+// Total is ΣY.
+func (s *Stats) Total() float64 {
+	if s.Scale == 0 {
+		return s.Sum + s.Residue
+	}
+	return math.Ldexp(s.Sum+s.Residue, int(s.Scale))
+}
+
+// Value is the estimate. It is NaN if every weight is zero.
+func (s *Stats) Value() float64 { return s.unscale((s.Sum + s.Residue) / s.Weight) }
+
+// StdErr is the standard error of Value, with episodes as the samples. It is NaN below two of them.
+func (s *Stats) StdErr() float64 {
+	// One episode with all of the weight would seem to have no error at all.
+	if s.Episodes < 2 || s.Weighted && s.EffectiveSize() < 1+1e-9 {
+		return math.NaN()
+	}
+	n := float64(s.Episodes)
+	return s.unscale(math.Sqrt(max(s.Spread, 0)*n/(n-1)) / s.Weight)
+}
+
+// SetStdErr sets Spread, in stats without weights, to what gives that standard error.
+func (s *Stats) SetStdErr(stdErr float64) {
+	if n := float64(s.Episodes); n > 1 {
+		s.Spread = stdErr * s.Weight * stdErr * s.Weight * (n - 1) / n
+	}
+}
+
+// EffectiveSize is the number of unweighted episodes that the weighted ones are worth.
+func (s *Stats) EffectiveSize() float64 {
+	if s.Mass == 0 {
+		return 0
+	}
+	return s.Mass / s.MassSquares * s.Mass
+}
+
+// Spilled stats are read back only by this process. A large table is mostly
+// keys with a few single visits, and those get a short form.
+const (
+	statsSize = int(unsafe.Sizeof(Stats{}))
+	longForm  = 0
+)
+
+func (s *Stats) appendTo(dst []byte) []byte {
+	if s.Count != s.Episodes || s.Episodes > math.MaxUint8 || s.Weighted || s.Mass != 0 || s.Scale != 0 {
+		return append(append(dst, longForm), unsafe.Slice((*byte)(unsafe.Pointer(s)), statsSize)...)
+	}
+	dst = binary.LittleEndian.AppendUint64(append(dst, byte(s.Episodes)), math.Float64bits(s.Sum+s.Residue))
+	if s.Episodes == 1 {
+		return dst
+	}
+	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(s.Spread))
+}
+
+// read undoes appendTo, and returns what follows.
+func (s *Stats) read(data []byte) []byte {
+	if data[0] == longForm {
+		return data[1+copy(unsafe.Slice((*byte)(unsafe.Pointer(s)), statsSize), data[1:]):]
+	}
+	n := int64(data[0])
+	*s = Stats{Count: n, Episodes: n, Weight: float64(n), Squares: float64(n), Sum: math.Float64frombits(binary.LittleEndian.Uint64(data[1:]))}
+	if n == 1 {
+		return data[9:]
+	}
+	s.Spread = math.Float64frombits(binary.LittleEndian.Uint64(data[9:]))
+	return data[17:]
+}

@@ -1,0 +1,114 @@
+package reducer
+
+import (
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// Weight is a product of ratios, Mantissa × 2^Scale, that neither overflows nor underflows.
+// Scale stays zero until it has to move, so most weights add up as plain floats.
+type Weight struct {
+	Mantissa float64
+	Scale    int32
+}
+
+// One is the empty product.
+var One = Weight{Mantissa: 1}
+
+// Times returns w × ratio.
+func (w Weight) Times(ratio float64) Weight {
+	if m := w.Mantissa * ratio; m < 0x1p100 && (m > 0x1p-100 || w.Mantissa == 0) {
+		return Weight{m, w.Scale}
+	}
+	return w.rescaled(ratio)
+}
+
+func (w Weight) rescaled(ratio float64) Weight {
+	a, aScale := math.Frexp(w.Mantissa)
+	b, bScale := math.Frexp(ratio)
+	if b == 0 {
+		return Weight{}
+	}
+	// Past 2^±2^30, which takes a billion steps, the scale stays at that bound.
+	return Weight{a * b, int32(max(min(int(w.Scale)+aScale+bScale, 1<<30-1), 1-1<<30))}
+}
+
+// Float returns the weight, which may be infinite.
+func (w Weight) Float() float64 {
+	if w.Scale == 0 {
+		return w.Mantissa
+	}
+	return math.Ldexp(w.Mantissa, int(w.Scale))
+}
+
+// WeightedSum adds up weighted values and their weights. Sum and Mass are both divided by 2^Scale.
+type WeightedSum struct {
+	Sum, Mass float64
+	Scale     int32
+	Count     int32
+}
+
+// Add adds a value with its weight.
+func (v *WeightedSum) Add(g float64, w Weight) {
+	switch {
+	case w.Scale == v.Scale || w.Mantissa == 0:
+	case w.Scale > v.Scale || v.Mass == 0:
+		by := int(v.Scale - w.Scale)
+		v.Sum, v.Mass, v.Scale = math.Ldexp(v.Sum, by), math.Ldexp(v.Mass, by), w.Scale
+	default:
+		w.Mantissa = math.Ldexp(w.Mantissa, int(w.Scale-v.Scale))
+	}
+	v.Sum += w.Mantissa * g
+	v.Mass += w.Mantissa
+	v.Count++
+}
+
+// Sample returns the stats of one episode whose visits these are.
+func (v *WeightedSum) Sample(weighted bool) Stats {
+	d := float64(v.Count)
+	if weighted {
+		d = v.Mass
+	}
+	return Stats{Count: int64(v.Count), Episodes: 1, Sum: v.Sum, Weight: d, Squares: d * d,
+		Mass: v.Mass, MassSquares: v.Mass * v.Mass, Scale: v.Scale, Weighted: weighted}
+}
+
+// Sampling says how AddWeightedEpisode weights a visit.
+type Sampling struct {
+	Gamma      float64
+	EveryVisit bool
+	// Weighted divides by the sum of the weights, not by the number of visits.
+	Weighted bool
+	// ActionValues leaves a visit's own action out of its weight, as the key holds it.
+	ActionValues bool
+}
+
+// AddWeightedEpisode is AddEpisode by importance sampling, with each step's ratio of target to logged probability.
+func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
+	s, slots, size := t.place(codes)
+	pending, stats := grow(&s.weightedVisits, size), grow(&s.weighted, size)
+	g, after, n := 0.0, One, uint64(0)
+	for i := len(slots) - 1; i >= 0; i-- {
+		g = rewards[i] + how.Gamma*g
+		w := after
+		if after = after.Times(ratios[i]); !how.ActionValues {
+			w = after
+		}
+		v := &pending[slots[i]]
+		t.touched[n] = slots[i]
+		n += column.Bit(v.Count == 0)
+		if how.EveryVisit {
+			v.Add(g, w)
+		} else {
+			*v = WeightedSum{w.Mantissa * g, w.Mantissa, w.Scale, 1}
+		}
+	}
+	for _, slot := range t.touched[:n] {
+		v := &pending[slot]
+		sample := v.Sample(how.Weighted)
+		stats[slot].Merge(&sample)
+		*v = WeightedSum{}
+	}
+	return g
+}

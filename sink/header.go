@@ -1,0 +1,153 @@
+// Package sink writes results as Parquet and reads them back. docs/format.md describes the format.
+package sink
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/zeebo/xxh3"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/histogram"
+	"github.com/mcbatch/mcbatch/reader"
+)
+
+// FormatVersion is the version of the format that this release writes, and the newest that it reads.
+const FormatVersion = 1
+
+// The kinds of file that have a header.
+const (
+	Values   = "values"
+	Episodes = "episodes"
+	Policy   = "policy"
+)
+
+const checksumKey = reader.OwnKey + ".checksum"
+
+// Header is what a file's footer says about it.
+type Header struct {
+	Format   int      `json:"format"`
+	Kind     string   `json:"kind"`
+	Settings Settings `json:"settings,omitzero"`
+	Summary  Summary  `json:"summary,omitzero"`
+
+	// Key is the first columns: the parts of the state, and then ActionParts of the action.
+	Key          []column.Field `json:"key,omitempty"`
+	ActionParts  int            `json:"action_parts,omitempty"`
+	PolicyDigest string         `json:"policy_digest,omitempty"`
+
+	// Shape, ID and Order say how to understand the annex's ids and open steps.
+	Shape episode.Shape `json:"shape,omitzero"`
+	ID    []column.Type `json:"id,omitempty"`
+	Order []column.Type `json:"order,omitempty"`
+	// Clock is the latest time in the log, and Forgotten the latest of any id that has expired.
+	Clock     *int64 `json:"clock,omitempty"`
+	Forgotten *int64 `json:"forgotten,omitempty"`
+
+	Partial bool     `json:"partial,omitempty"`
+	Shares  []Share  `json:"shares,omitempty"`
+	Nightly *Nightly `json:"nightly,omitempty"`
+	Annex   *Extent  `json:"annex,omitempty"`
+}
+
+// Summary accounts for all that went into a result.
+type Summary struct {
+	Rows     episode.RowCounts `json:"rows"`
+	Episodes EpisodeCounts     `json:"episodes"`
+	// Keys is the number of rows of the table.
+	Keys    int64               `json:"keys"`
+	Objects int                 `json:"objects"`
+	Returns histogram.Histogram `json:"returns"`
+	Lengths histogram.Histogram `json:"lengths"`
+}
+
+// EpisodeCounts counts episodes. Truncated, Unfinished and Invalid ones are also among Counted or Dropped.
+type EpisodeCounts struct {
+	Counted    int64 `json:"counted"`
+	Dropped    int64 `json:"dropped"`
+	Truncated  int64 `json:"truncated"`
+	Unfinished int64 `json:"unfinished"`
+	Invalid    int64 `json:"invalid"`
+}
+
+// Add adds the rows and episodes of another summary.
+func (s *Summary) Add(other *Summary) {
+	s.Rows.Add(other.Rows)
+	s.Episodes.Counted += other.Episodes.Counted
+	s.Episodes.Dropped += other.Episodes.Dropped
+	s.Episodes.Truncated += other.Episodes.Truncated
+	s.Episodes.Unfinished += other.Episodes.Unfinished
+	s.Episodes.Invalid += other.Episodes.Invalid
+	s.Returns.Merge(&other.Returns)
+	s.Lengths.Merge(&other.Lengths)
+}
+
+// The kinds of Share.
+const (
+	Shards = "shard"
+	Stages = "stage"
+)
+
+// Share says which parts of a divided job a result holds.
+type Share struct {
+	Kind string `json:"kind"`
+	// Of is a digest of the job's input, on which all parts must agree.
+	Of    string `json:"of"`
+	Count int    `json:"count"`
+	Have  []int  `json:"have"`
+}
+
+// Lack says what a table does not hold yet, or is "" if it is whole.
+func (h *Header) Lack() string {
+	if len(h.Shares) > 0 {
+		share := h.Shares[len(h.Shares)-1]
+		return fmt.Sprintf("this result holds %d of %d %ss; merge it with the rest", len(share.Have), share.Count, share.Kind)
+	}
+	if open := h.Summary.Rows.CarriedOut; open > 0 {
+		return humanize.Comma(open) + " rows of open episodes are carried, and are not in the table"
+	}
+	return ""
+}
+
+// Nightly marks a result that update made.
+type Nightly struct {
+	// Applied is when the last episode ended that a constant alpha has applied.
+	Applied *episode.Moment `json:"applied,omitempty"`
+	// AwaitFinalRow says that the log puts its end flags on the row before an episode's last.
+	AwaitFinalRow bool `json:"await_final_row,omitempty"`
+}
+
+// Checksum is the form in which the format stores a digest of bytes.
+func Checksum(data []byte) string { return fmt.Sprintf("%016x", xxh3.Hash(data)) }
+
+func (h *Header) metadata() (map[string]string, error) {
+	h.Format = FormatVersion
+	encoded, err := json.Marshal(h)
+	return map[string]string{reader.OwnKey: string(encoded), checksumKey: Checksum(encoded)}, err
+}
+
+// ErrNotOurs says that a Parquet file has no header.
+var ErrNotOurs = fault.Data("it is a Parquet file, but not a result of batch")
+
+func parseHeader(metadata map[string]string) (*Header, error) {
+	encoded, ok := metadata[reader.OwnKey]
+	if !ok {
+		return nil, ErrNotOurs
+	}
+	// A newer version may have changed anything else.
+	var version struct{ Format int }
+	if json.Unmarshal([]byte(encoded), &version) == nil && version.Format > FormatVersion {
+		return nil, fault.Data("it has format version %d, and this release reads up to %d; upgrade batch", version.Format, FormatVersion)
+	}
+	if Checksum([]byte(encoded)) != metadata[checksumKey] {
+		return nil, fault.Data("its footer is damaged: it fails its checksum")
+	}
+	h := new(Header)
+	if err := json.Unmarshal([]byte(encoded), h); err != nil {
+		return nil, fault.Data("its footer is damaged: %w", err)
+	}
+	return h, nil
+}

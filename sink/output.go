@@ -1,0 +1,90 @@
+package sink
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/parquetio"
+	"github.com/mcbatch/mcbatch/internal/storage"
+)
+
+// Output is a file being written. It ends in Commit or Abort, and nothing shows before Commit.
+type Output struct {
+	storage.Writer
+	// Previous is the file that it will replace, if there is one.
+	Previous *Result
+	// URL is where Previous lies, in canonical form.
+	URL string
+}
+
+// Create starts a file of a kind, and refuses to replace a file of any other kind.
+// A nightly output is exclusive, and is the only one that may replace a nightly result.
+func Create(ctx context.Context, store storage.Store, location, kind string, nightly bool) (*Output, error) {
+	out := new(Output)
+	object, err := store.Stat(ctx, location)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if out.URL = object.URL; object.Size > 0 {
+		file, err := parquetio.OpenTable(ctx, store, object, location)
+		if err == nil {
+			out.Previous, err = Of(file)
+		}
+		switch {
+		case errors.Is(err, fault.ErrData) && nightly && !errors.Is(err, ErrNotOurs):
+			return nil, err
+		case errors.Is(err, fault.ErrData):
+			return nil, fault.Usage("will not replace %s; choose another output, or remove it", err.Error())
+		case err != nil:
+			return nil, err
+		case out.Previous.Header.Kind != kind:
+			return nil, fault.Usage("will not replace %s, a file of the kind %q; choose another output, or remove it", location, out.Previous.Header.Kind)
+		case out.Previous.Header.Nightly != nil && !nightly:
+			return nil, fault.Usage("will not replace %s, which batch update made and whose inputs may be gone; choose another output, or remove it", location)
+		case out.Previous.Header.Nightly == nil && nightly:
+			return nil, fault.Usage("%s was not made by batch update, so it cannot be added to; choose another output, or remove it", location)
+		}
+	}
+	out.Writer, err = store.Create(ctx, location, storage.Expectation{Exclusive: nightly, Version: object.Version})
+	return out, err
+}
+
+// WriteTable writes a table, and an annex if that is not nil. The header is read after the last row.
+func WriteTable(ctx context.Context, out io.Writer, table *Table, annex *Annex) error {
+	buffered := bufio.NewWriterSize(out, 256<<10)
+	w := parquetio.NewWriter(buffered, table.Fields)
+	err := table.Scan(ctx, func(columns []*column.Vector) error { return w.Write(columns) })
+	var writeAnnex func(io.Writer) error
+	if err == nil && annex != nil {
+		table.Header.Annex, writeAnnex, err = annex.seal()
+	}
+	if err != nil {
+		return err
+	}
+	metadata, err := table.Header.metadata()
+	if err == nil {
+		err = w.Close(metadata, writeAnnex)
+	}
+	if err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// Save writes a table without an annex to a location.
+func Save(ctx context.Context, store storage.Store, location string, table *Table) error {
+	out, err := Create(ctx, store, location, table.Header.Kind, false)
+	if err != nil {
+		return err
+	}
+	defer out.Abort()
+	if err := WriteTable(ctx, out, table, nil); err != nil {
+		return err
+	}
+	return out.Commit()
+}

@@ -1,0 +1,102 @@
+package sink
+
+import (
+	"context"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/parquetio"
+	"github.com/mcbatch/mcbatch/internal/storage"
+	"github.com/mcbatch/mcbatch/reducer"
+)
+
+// Table is a table that can be read any number of times, wherever it lies.
+type Table struct {
+	Header *Header
+	Fields []column.Field
+	// Scan gives use the rows in order, in batches without dictionaries that are valid only during the call.
+	Scan func(ctx context.Context, use func(columns []*column.Vector) error) error
+}
+
+// Result is a file that batch wrote.
+type Result struct {
+	Table
+	// Location is the file as the user named it.
+	Location string
+	// Digest tells results apart.
+	Digest string
+	file   *parquetio.Table
+}
+
+// Open reads the footer of the file at a location.
+func Open(ctx context.Context, store storage.Store, location string) (*Result, error) {
+	file, err := parquetio.Locate(ctx, store, location)
+	if err != nil {
+		return nil, err
+	}
+	return Of(file)
+}
+
+// Of reads the header of an open file.
+func Of(file *parquetio.Table) (*Result, error) {
+	header, err := parseHeader(file.Metadata)
+	if err != nil {
+		return nil, file.Blame(err)
+	}
+	r := &Result{Table: Table{Header: header, Fields: file.Fields}, Location: file.Location, Digest: file.Metadata[checksumKey], file: file}
+	if header.Kind == Values {
+		r.Fields = header.Fields()
+		fits := slices.EqualFunc(r.Fields, file.Fields, func(want, have column.Field) bool {
+			_, ok := column.Widen(want.Type, have.Type)
+			return want.Name == have.Name && ok && (want.Type.Kind == have.Type.Kind || have.Type.Kind == column.Null || file.Rows() == 0)
+		})
+		if !fits || header.Summary.Keys != file.Rows() || header.Settings.Gamma == nil || header.ActionParts < 0 || header.ActionParts >= len(header.Key) {
+			return nil, file.Blame(fault.Data("its table is not the one that its footer describes; another tool may have rewritten it"))
+		}
+	}
+	r.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {
+		casters, flat := column.NewCasters(column.Types(r.Fields)), make([]column.Vector, len(r.Fields))
+		return file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
+			for i, v := range columns {
+				columns[i] = v.Flat(&flat[i])
+			}
+			columns, err := casters.Cast(columns)
+			if err != nil {
+				return file.Blame(fault.Data("%w", err))
+			}
+			return use(columns)
+		})
+	}
+	return r, nil
+}
+
+// OpenValues is Open for a file that must be a table of values.
+func OpenValues(ctx context.Context, store storage.Store, location string) (*Result, error) {
+	r, err := Open(ctx, store, location)
+	if err == nil && r.Header.Kind != Values {
+		return nil, fault.Usage("%s is a file of the kind %q, not a table of values", location, r.Header.Kind)
+	}
+	return r, err
+}
+
+// EachRow gives use each row of a table of values, with its key in those types, which may be wider.
+func (r *Result) EachRow(ctx context.Context, keyTypes []column.Type, use func(*Row) error) error {
+	h, casters := r.Header, column.NewCasters(keyTypes)
+	row, stored := Row{Stats: new(reducer.Stats)}, h.statsColumns()
+	return r.Scan(ctx, func(columns []*column.Vector) error {
+		keys, err := casters.Cast(columns)
+		if err != nil {
+			return r.file.Blame(fault.Data("the key %w, which it must take to go with the other inputs", err))
+		}
+		rest := columns[len(h.Key):]
+		for i := range rest[Count].Words {
+			row.Key, row.Value = column.AppendRowKey(row.Key[:0], keys, i), rest[Value].FloatOrNaN(i)
+			h.readStats(row.Stats, rest, stored, i)
+			if err := use(&row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
