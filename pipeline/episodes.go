@@ -51,7 +51,7 @@ func (p *pass) episodeTable() *sink.Table {
 	const batchRows = 1 << 14
 	own := []column.Field{{Name: "length", Type: column.Int64}, {Name: "return", Type: column.Float64}, {Name: "ended", Type: column.String}}
 	// Where an id does not tell episodes apart, the place of the last row does.
-	located := len(p.layout.ID) == 0 || p.rules.Stream || p.rules.Idle > 0
+	located := len(p.layout.ID) == 0 || p.rules.Cuts()
 	if located {
 		own = append(own, column.Field{Name: "file", Type: column.String}, column.Field{Name: "row", Type: column.Int64})
 	}

@@ -133,12 +133,14 @@ func (j *job) example(ctx context.Context, place uint64) string {
 	if j.plan == nil {
 		return where
 	}
-	if id := j.plan.IDAt(ctx, place); id != "" && id != "null" && j.header.Shape.Stream {
-		where += " (stream " + id + ")"
-	} else if id != "" && id != "null" {
-		where += " (episode " + id + ")"
+	id := strings.ReplaceAll(j.plan.IDAt(ctx, place), "\n", `\n`)
+	switch {
+	case id == "" || id == "null":
+		return where
+	case j.header.Shape.Stream:
+		return where + " (stream " + id + ")"
 	}
-	return where
+	return where + " (episode " + id + ")"
 }
 
 func (j *job) addExamples(ctx context.Context, findings []Finding) []Finding {

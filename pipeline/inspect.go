@@ -80,7 +80,7 @@ func (p *pass) describeLayout() (layout, order string) {
 		order = "by order, with " + Count(p.tally.Rows.Tied, "tie")
 	}
 	switch order = "steps go " + order; {
-	case p.rules.Stream || p.rules.Idle > 0:
+	case p.rules.Cuts():
 	case p.guess:
 		order += "; the rows of each episode lie together"
 	default:

@@ -164,6 +164,9 @@ func (j *job) joinNew(ctx context.Context) error {
 	if !h.Shape.HasEnd && !h.Shape.Lists && h.Settings.Idle == 0 {
 		return fault.Usage("update cannot tell when an episode has ended; give an end flag with --terminated, or a longest pause with --idle")
 	}
+	if h.Shape.Stream && h.Shape.HasOrder && !h.Order[0].IsWord() {
+		return fault.Usage("update remembers how far each stream has come, so --order must start with a time or a number, not %v; convert it, such as with --order 'date(ts)'", h.Order[0])
+	}
 	if len(j.priors) == 0 {
 		return j.numberSources()
 	}

@@ -136,7 +136,12 @@ func (w *worker) Carry(b *episode.Batch) error { return w.carrier.AddRuns(b, 0, 
 
 // Claim implements episode.Verdicts.
 func (w *worker) Claim(c *episode.Claim) error {
-	if p := w.pass; w.hasClaim && w.claim.Absorb(c) || p.annex == nil && !p.guess && len(p.priors) == 0 {
+	p := w.pass
+	if p.annex == nil && !p.guess && len(p.priors) == 0 {
+		return nil
+	}
+	// A stream is checked against its own times, which a range would blur.
+	if w.hasClaim && !p.rules.Cuts() && w.claim.Absorb(c) {
 		return nil
 	}
 	err := w.flushClaim()

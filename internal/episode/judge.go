@@ -42,7 +42,7 @@ func (j *Judge) runs(b *Batch, from, to int, pieces bool) error {
 		return nil
 	}
 	j.rows = &b.Rows
-	simple := (pieces || !j.cuts()) && !j.FinalRow && !j.RewardOnArrival && j.Settled == nil
+	simple := (pieces || !j.Cuts()) && !j.FinalRow && !j.RewardOnArrival && j.Settled == nil
 	allRegular := simple && j.regular(b.Start(from), b.Ends[from:to])
 	for run := from; run < to; run++ {
 		first, end := b.Start(run), int(b.Ends[run])
@@ -217,7 +217,7 @@ func (j *Judge) group(rows []int32) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	if j.cuts() {
+	if j.Cuts() {
 		return j.cut(rows)
 	}
 	open, err := j.piece(rows, notClosed)

@@ -28,7 +28,7 @@ func (j *Judge) piece(rows []int32, closed closure) (open bool, err error) {
 	switch {
 	case j.HasStep:
 		rows = j.oneRowPerStep(rows, &p)
-	case j.HasOrder && !j.cuts():
+	case j.HasOrder && !j.Cuts():
 		rows = j.dropRepeats(rows)
 		fallthrough
 	case j.HasOrder:

@@ -62,12 +62,12 @@ type Rules struct {
 	Applied *Moment
 }
 
-// cuts reports whether one id can hold several episodes.
-func (r *Rules) cuts() bool { return r.Stream || r.Idle > 0 }
+// Cuts reports whether one id can hold several episodes.
+func (r *Rules) Cuts() bool { return r.Stream || r.Idle > 0 }
 
 // CarriesAll reports whether no episode can be told to be whole.
 func (r *Rules) CarriesAll() bool {
-	return r.Mode == Partial && (r.CarryAll || !r.Lists && (r.cuts() || !r.HasStep || !r.HasEnd))
+	return r.Mode == Partial && (r.CarryAll || !r.Lists && (r.Cuts() || !r.HasStep || !r.HasEnd))
 }
 
 // Foldable reports whether a mapper can tell a whole episode from adjacent rows alone.

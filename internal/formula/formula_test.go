@@ -1,0 +1,201 @@
+package formula_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/expr-lang/expr"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/formula"
+)
+
+var (
+	fields = []column.Field{
+		{Name: "i", Type: column.Int64}, {Name: "f", Type: column.Float64}, {Name: "s", Type: column.String}, {Name: "b", Type: column.Boolean},
+		{Name: "v", Type: column.Float64.List()}, {Name: "next.reward", Type: column.Int64}, {Name: "odd name", Type: column.Int64},
+		{Name: "u", Type: column.Uint64}, {Name: "t", Type: column.Instant(time.Microsecond, true)},
+		{Name: "props.key", Type: column.String.List(), Struct: "props"}, {Name: "props.value", Type: column.Int64.List(), Struct: "props"},
+	}
+	rows = [][]any{
+		{7, 0.25, "buy", true, []float64{1.5, -0.1}, 1, 10, uint64(math.MaxUint64), time.Unix(86400, 0), []string{"a", "b"}, []int{1, 2}},
+		{-7, -2.5, "12", false, []float64{3}, 2, 20, uint64(3), time.Unix(0, 0), []string{"b"}, []int{3}},
+		make([]any, len(fields)),
+	}
+)
+
+// columns returns the rows at picks, plain or through dictionaries.
+func columns(t testing.TB, picks []int32, encoded bool) []*column.Vector {
+	all := column.New(column.Types(fields)...)
+	for c, dict := range column.New(column.Types(fields)...) {
+		for _, row := range rows {
+			if err := dict.AppendGo(row[c]); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if encoded {
+			all[c] = &column.Vector{Type: dict.Type, Dict: dict, Index: append([]int32{}, picks...), Nulls: column.Gather(nil, dict.Nulls, picks)}
+		} else {
+			all[c].Take(dict, picks)
+		}
+	}
+	return all
+}
+
+// results evaluates one compiled formula over batches of both kinds in turn, and wants them to agree.
+func results(t testing.TB, source string) ([]string, error) {
+	f, err := formula.Compile(source, fields)
+	if err != nil {
+		return nil, err
+	}
+	got := make([]string, len(rows))
+	for round, picks := range [][]int32{{0, 1, 2}, {2, 1, 0, 0}, {1}, {0, 2, 1, 1, 1}} {
+		v := f.Eval(len(picks), columns(t, picks, round%2 == 1))
+		if v.Type != f.Type || v.Len() != len(picks) {
+			t.Fatalf("%s: got %d values of %v, want %v", source, v.Len(), v.Type, f.Type)
+		}
+		for i, row := range picks {
+			if round == 0 {
+				got[row] = v.Text(i)
+			}
+			if inner, at := v.At(i); got[row] != v.Text(i) || v.IsNull(i) != inner.IsNull(at) {
+				t.Fatalf("%s: row %d is %s, and then %s", source, row, got[row], v.Text(i))
+			}
+		}
+	}
+	return got, nil
+}
+
+func TestValues(t *testing.T) {
+	for source, want := range map[string]string{
+		"next.reward * 2":                      "2 4 null",
+		"odd name":                             "10 20 null",
+		"$env['odd name'] + 1":                 "11 21 null",
+		"s == 'buy'":                           "true false false",
+		"s != 'buy'":                           "false true true",
+		"s == nil":                             "false false true",
+		"s in ['buy', 'x']":                    "true false false",
+		"i not in [7]":                         "false true true",
+		"(i ?? 0) + (f ?? 1)":                  "7.25 -9.5 1",
+		"(s ?? 'none') == 'none' or s == '12'": "false true true",
+		"i > 0 or true":                        "true true true",
+		"i > 0 and true":                       "true false null",
+		"not b":                                "false true null",
+		"b * 5":                                "5 0 null",
+		"b ? s : 'other'":                      "buy other other",
+		"i % 4":                                "3 -3 null",
+		"i % 0":                                "null null null",
+		"u % 10":                               "5 3 null",
+		"u > 5":                                "true false null",
+		"floor(v[0] / 0.5)":                    "3 6 null",
+		"v[1]":                                 "-0.1 null null",
+		"v[-1]":                                "-0.1 3 null",
+		"v == nil":                             "false false true",
+		"bin(v, 0.5)":                          "[1.5, -0.5] [3] null",
+		"bin(i, 5)":                            "5 -10 null",
+		"int(s)":                               "null 12 null",
+		"upper(s) + '!'":                       "BUY! 12! null",
+		"upper(s ?? 'x')":                      "BUY 12 X",
+		"s startsWith 'b' and i > 0":           "true false false",
+		"len(v)":                               "2 1 null",
+		"sum(map(v, # * 2))":                   "2.8 6 null",
+		"v[:1]":                                "[1.5] [3] null",
+		"props.b":                              "2 3 null",
+		"props['a'] ?? 0":                      "1 0 0",
+		"t >= '1970-01-02'":                    "true false null",
+		"t < date('1970-01-01T12:00:00Z')":     "false true null",
+		"t.Day()":                              "2 1 null",
+		"from_unix(i, 's')":                    "1970-01-01T00:00:07Z 1969-12-31T23:59:53Z null",
+		"from_unix(f, 's')":                    "1970-01-01T00:00:00.25Z 1969-12-31T23:59:57.5Z null",
+		"-1":                                   "-1 -1 -1",
+	} {
+		if got, err := results(t, source); err != nil || strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v %v, want %s", source, got, err, want)
+		}
+	}
+}
+
+func TestErrors(t *testing.T) {
+	for source, want := range map[string]string{
+		"j + 1":                                  `no column "j"`,
+		"next.rewrd":                             `no column "next.rewrd"`,
+		"upper(j)":                               `no column "j"`,
+		"s == 1":                                 "mismatched types",
+		"s ?? 0":                                 "text and int64",
+		"bin(s, 1)":                              "bin takes numbers",
+		"bin(f, 0)":                              "above zero",
+		"from_unix(i, 'h')":                      "its unit",
+		"now()":                                  "now",
+		"i +":                                    "unexpected token",
+		strings.Repeat("(", formula.MaxLength+1): "longer than the limit",
+	} {
+		if _, err := formula.Compile(source, fields); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.20s: got %v, want %q", source, err, want)
+		}
+	}
+}
+
+// TestAgainstExprLang holds the operations over whole columns against the library's own.
+func TestAgainstExprLang(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	pick := func(options ...string) string { return options[rng.IntN(len(options))] }
+	var number, condition func(depth int) string
+	number = func(depth int) string {
+		if depth == 0 {
+			return pick("i", "f", "v[0]", "2", "0.5", "-3")
+		}
+		a, b := number(depth-1), number(rng.IntN(depth))
+		return pick(fmt.Sprint("(", a, pick(" + ", " - ", " * "), b, ")"), fmt.Sprint("(", a, " / 4)"), fmt.Sprint(pick("min", "max"), "(", a, ", ", b, ")"),
+			fmt.Sprint(pick("floor", "ceil", "round", "abs", "int", "float", "-"), "(", a, ")"), fmt.Sprint("(", condition(depth-1), " ? ", a, " : ", b, ")"))
+	}
+	condition = func(depth int) string {
+		if depth == 0 {
+			return pick("b", "s == 'buy'", "s < 'a'")
+		}
+		return pick(fmt.Sprint("(", number(depth-1), pick(" == ", " != ", " < ", " <= ", " > ", " >= "), number(depth-1), ")"),
+			fmt.Sprint("(", condition(depth-1), pick(" and ", " || "), condition(depth-1), ")"), "not ("+condition(depth-1)+")")
+	}
+	for range 500 {
+		source := pick(number(3), condition(3))
+		got, err := results(t, source)
+		if err != nil {
+			t.Fatalf("%s: %v", source, err)
+		}
+		for r, row := range rows[:2] {
+			want, err := expr.Eval(source, map[string]any{"i": row[0], "f": row[1], "s": row[2], "b": row[3], "v": row[4]})
+			if same, _ := expr.Eval(fmt.Sprintf("%s == want", got[r]), map[string]any{"want": want}); err != nil || same != true {
+				t.Fatalf("%s: row %d is %s, want %v %v", source, r, got[r], want, err)
+			}
+		}
+	}
+}
+
+func TestTerms(t *testing.T) {
+	got := formula.Terms(`a, angle = bin(v, 2),s == "x,\"y",b=f`)
+	if want := []formula.Term{{"", "a"}, {"angle", "bin(v, 2)"}, {"", `s == "x,\"y"`}, {"b", "f"}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q", got)
+	}
+	if got := formula.Conjuncts("a > 1 and (b or c) && not d"); !reflect.DeepEqual(got, []string{"a > 1", "b or c", "not d"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func FuzzFormula(f *testing.F) {
+	for _, seed := range []string{"a=i + f,b=s", "bin(v, 0.5)[0] ?? 1", "b ? props.a : u % 3", "t > '2020-01-01' and s in ['a']", "upper(s ?? '')", "nil ?? v"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, list string) {
+		for _, term := range formula.Terms(list) {
+			if !strings.Contains(list, term.Source) {
+				t.Errorf("%q is no part of %q", term.Source, list)
+			}
+			formula.Conjuncts(term.Source)
+			_, _ = results(t, term.Source) // most do not compile
+		}
+	})
+}

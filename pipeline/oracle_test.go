@@ -1,0 +1,125 @@
+package pipeline_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/pipeline"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+type entry struct {
+	value, stdErr   float64
+	count, episodes int64
+}
+
+// table holds entries by key, with the parts of a key joined by |.
+type table map[string]entry
+
+// oracle is the textbook's estimate, with the episode as the sample. A nil target means no importance sampling.
+func oracle(episodes [][]trueStep, key func(trueStep) string, s pipeline.Settings, target func(trueStep) float64) table {
+	type sample struct{ y, d float64 }
+	samples, want := map[string][]sample{}, table{}
+	for _, steps := range episodes {
+		own := map[string]sample{}
+		for t, step := range steps {
+			if _, seen := own[key(step)]; seen && s.Visit != "every" {
+				continue
+			}
+			g, weight, d := 0.0, 1.0, 1.0
+			for u, later := range steps[t:] {
+				if g += math.Pow(*s.Gamma, float64(u)) * later.reward; target != nil && (u > 0 || len(s.Action) == 0) {
+					weight *= target(later) / propensity(later)
+				}
+			}
+			if s.Weighting == "weighted" {
+				d = weight
+			}
+			own[key(step)] = sample{own[key(step)].y + weight*g, own[key(step)].d + d}
+			want[key(step)] = entry{count: want[key(step)].count + 1}
+		}
+		for k, sample := range own {
+			samples[k] = append(samples[k], sample)
+		}
+	}
+	for k, all := range samples {
+		var y, d, spread float64
+		for _, sample := range all {
+			y, d = y+sample.y, d+sample.d
+		}
+		for _, sample := range all {
+			spread += math.Pow(sample.y-y/d*sample.d, 2)
+		}
+		n := float64(len(all))
+		if want[k] = (entry{y / d, math.NaN(), want[k].count, int64(n)}); n > 1 {
+			want[k] = entry{y / d, math.Sqrt(n/(n-1)*spread) / d, want[k].count, int64(n)}
+		}
+	}
+	return want
+}
+
+// tableOf takes the outcome of a job, and closes its result.
+func tableOf(t testing.TB) func(*pipeline.Result, error) table {
+	return func(result *pipeline.Result, err error) table {
+		t.Helper()
+		check(t, err)
+		defer result.Close()
+		if r := result.Summary.Rows; r.Read+r.CarriedIn != r.Counted+r.CarriedOut+r.Repeated+r.Filtered+r.Dropped {
+			t.Errorf("the rows do not add up: %+v", r)
+		}
+		got, parts := table{}, len(result.Table.Header.Key)
+		var previous string
+		check(t, result.Table.Scan(t.Context(), func(columns []*column.Vector) error {
+			for i := range columns[0].Len() {
+				var key []string
+				for _, part := range columns[:parts] {
+					key = append(key, part.Text(i))
+				}
+				if sortKey := string(column.AppendRowKey(nil, columns[:parts], i)); sortKey > previous {
+					previous = sortKey
+				} else {
+					t.Errorf("the key %v is out of order", key)
+				}
+				rest := columns[parts:]
+				got[strings.Join(key, "|")] = entry{rest[sink.Value].FloatOrNaN(i), rest[sink.StdErr].FloatOrNaN(i), rest[sink.Count].Ints()[i], rest[sink.EpisodeCount].Ints()[i]}
+			}
+			return nil
+		}))
+		return got
+	}
+}
+
+func near(got, want, tolerance float64) bool {
+	return math.Abs(got-want) <= tolerance || math.IsNaN(got) && math.IsNaN(want)
+}
+
+// sameTable is the promise: the same counts, and values within 1e-12 of the size of the returns.
+func sameTable(t testing.TB, what string, got, want table) {
+	t.Helper()
+	size := 1.0
+	for _, e := range want {
+		if !math.IsNaN(e.value) {
+			size = max(size, math.Abs(e.value))
+		}
+	}
+	if len(got) != len(want) {
+		t.Errorf("%s: %d keys, want %d", what, len(got), len(want))
+	}
+	for key, w := range want {
+		g := got[key]
+		// Where one weight dwarfs the others, the product leaves the error out, and the formula gives about zero.
+		lopsided := math.IsNaN(g.stdErr) && g.episodes > 1 && w.stdErr < 1e-8*size
+		if g.count != w.count || g.episodes != w.episodes || !near(g.value, w.value, 1e-12*size) || !near(g.stdErr, w.stdErr, 1e-11*size) && !lopsided {
+			t.Fatalf("%s: %s has %+v, want %+v", what, key, g, w)
+		}
+	}
+}
