@@ -98,7 +98,7 @@ Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the 
 		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate())
+	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.report())
 	return root
 }
 

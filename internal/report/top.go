@@ -1,0 +1,58 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
+
+// rank orders states by tier, from the lowest, and then by score, from the highest.
+type rank struct {
+	tier  int
+	score float64
+}
+
+func (r rank) compare(other rank) int {
+	return cmp.Or(r.tier-other.tier, cmp.Compare(other.score, r.score))
+}
+
+// top keeps the states that rank first in a stream. Of equals, it keeps the earlier.
+type top struct {
+	limit int
+	kept  []*ranked
+	// bar is the last state that stayed when some had to go.
+	bar *ranked
+}
+
+type ranked struct {
+	rank
+	state
+}
+
+// offer copies s if it keeps it.
+func (t *top) offer(r rank, s *state) {
+	if t.bar != nil && r.compare(t.bar.rank) >= 0 {
+		return
+	}
+	kept := &ranked{r, *s}
+	kept.key = bytes.Clone(s.key)
+	if t.kept = append(t.kept, kept); len(t.kept) == 2*t.limit {
+		t.trim()
+	}
+}
+
+func (t *top) trim() {
+	slices.SortFunc(t.kept, func(a, b *ranked) int { return cmp.Or(a.compare(b.rank), bytes.Compare(a.key, b.key)) })
+	if len(t.kept) > t.limit {
+		t.kept, t.bar = t.kept[:t.limit], t.kept[t.limit-1]
+	}
+}
+
+// first returns up to n states, in order.
+func (t *top) first(n int) (states []state) {
+	t.trim()
+	for _, kept := range t.kept[:min(n, len(t.kept))] {
+		states = append(states, kept.state)
+	}
+	return states
+}
