@@ -109,7 +109,9 @@ func (a *auditor) keep(c *episode.Claim) error {
 		return nil
 	}
 	next, kept := *c, &a.kept
-	next.Origin, next.From = 0, next.Last
+	if next.Origin = 0; a.mode != episode.Nightly { // only update's ids expire
+		next.Last = 0
+	}
 	switch {
 	case !a.hasKept:
 	case kept.End().Compare(next.ID) >= 0:

@@ -29,7 +29,7 @@ func (w *worker) packOpen(bucket int) error {
 				rows.Words[episode.Key][i] = uint64(codes.Add(code))
 			}
 		}
-		w.value = episode.AppendSegment(w.value[:0], rows, 0, rows.Len())
+		w.value = w.segments.Append(w.value[:0], rows, 0, len(rows.IDs))
 		for _, code := range codes.Keys {
 			w.key = codec.AppendKey(w.key[:0], code)
 			w.value = append(binary.AppendUvarint(w.value, uint64(len(w.key))), w.key...)
@@ -40,7 +40,7 @@ func (w *worker) packOpen(bucket int) error {
 	}
 	rows.Reset()
 	err := w.pass.carried.Drain(bucket, &w.buffer, func(segment []byte) error {
-		if _, err := rows.ReadSegment(segment); err != nil || rows.Len() < blockRows {
+		if _, err := w.segments.Read(rows, segment); err != nil || rows.Len() < blockRows {
 			return err
 		}
 		return flush()
@@ -58,7 +58,7 @@ func (w *worker) loadOpen(ctx context.Context, p *prior, blocks []sink.Block) er
 	rows := &w.rows
 	return p.ReadBlocks(ctx, blocks, func(data []byte) error {
 		rows.Reset()
-		data, err := rows.ReadSegment(data)
+		data, err := w.segments.Read(rows, data)
 		if err != nil {
 			return p.damaged(err)
 		}
@@ -72,9 +72,9 @@ func (w *worker) loadOpen(ctx context.Context, p *prior, blocks []sink.Block) er
 		w.judge.Rows.CarriedIn += int64(rows.Len())
 		if w.pass.rules.CarriesAll() {
 			w.judge.Rows.CarriedOut += int64(rows.Len())
-			return w.carrier.AddRows(rows)
+			return w.carrier.AddRuns(rows, 0, len(rows.IDs))
 		}
-		return w.shuffler.AddRows(rows)
+		return w.shuffler.AddRuns(rows, 0, len(rows.IDs))
 	})
 }
 
@@ -96,7 +96,7 @@ func (j *job) readKeys(p *prior, data []byte) (codes []uint64, err error) {
 }
 
 // adopt gives a prior's rows the job's codes, places and columns. It reports whether they were well formed.
-func (j *job) adopt(p *prior, rows *episode.Rows, codes []uint64) (ok bool) {
+func (j *job) adopt(p *prior, rows *episode.Batch, codes []uint64) (ok bool) {
 	h, words := &j.header, &rows.Words
 	for i, code := range words[episode.Key] {
 		if words[episode.Flags][i]&episode.NoKey == 0 {
@@ -108,8 +108,10 @@ func (j *job) adopt(p *prior, rows *episode.Rows, codes []uint64) (ok bool) {
 		if words[episode.Place][i], ok = p.renumber(words[episode.Place][i]); !ok {
 			return false
 		}
-		if j.opts.DistinctEpisodes && (episode.ID{High: words[episode.IDHigh][i], Low: words[episode.IDLow][i]}) != episode.NullID {
-			words[episode.IDHigh][i] ^= index.Mix(uint64(p.origin))
+	}
+	for run, id := range rows.IDs {
+		if j.opts.DistinctEpisodes && id != episode.NullID {
+			rows.IDs[run].High ^= index.Mix(uint64(p.origin))
 		}
 	}
 	if len(h.Order) == 0 {

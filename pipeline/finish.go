@@ -151,7 +151,7 @@ func (p *pass) solve(ctx context.Context) (honestErrors bool, err error) {
 
 // table returns the table, whose every scan merges the reducer's runs and counts the keys.
 func (p *pass) table(ctx context.Context) (*sink.Table, error) {
-	const batchRows = 1 << 14
+	const batchRows = 1 << 15
 	honestErrors, err := p.solve(ctx)
 	h, solved := &p.header, p.header.Settings.Bootstraps()
 	weighted := h.Settings.Weighting != ""

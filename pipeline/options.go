@@ -104,6 +104,7 @@ func (o *Options) check() error {
 		rule(o.KeepIDs < 0 || o.KeepIDs > maxDuration, "--keep-ids must be above zero and at most ten years"),
 		rule(o.Shard != Shard{} && (o.Shard.Index < 0 || o.Shard.Index >= o.Shard.Count || o.Shard.Count > maxShards),
 			"--shard is %d/%d; it must be I/N with I from 0 to N-1, and N at most %d", o.Shard.Index, o.Shard.Count, maxShards),
+		rule(o.EpisodesOut != "" && (o.Partial || o.Shard.Count > 0), "--episodes-out needs the whole log; a partial result would list only some episodes"),
 		rule(o.EpisodesOut != "" && filepath.Clean(o.EpisodesOut) == filepath.Clean(o.Output), "--episodes-out and --output name the same file"),
 		oneOf("visit", o.Visit, sink.FirstVisit, sink.EveryVisit),
 		oneOf("method", o.Method, sink.MonteCarlo, sink.TD),

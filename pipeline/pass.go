@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"math"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -67,7 +69,13 @@ func (p *pass) share(ctx context.Context, all iter.Seq[work]) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	queue := make(chan work)
 	for _, w := range p.workers {
-		group.Go(func() error {
+		group.Go(func() (err error) {
+			// Go ends a panic with exit code 2, which schedulers would take for a usage error.
+			defer func() {
+				if cause := recover(); cause != nil {
+					err = fmt.Errorf("a fault in batch itself; please report it: %v\n%s", cause, debug.Stack())
+				}
+			}()
 			for do := range queue {
 				if err := do(groupCtx, w); err != nil {
 					return err

@@ -61,6 +61,6 @@ func (j *job) joinShares() error {
 	for holders[d][missing] != nil {
 		missing++
 	}
-	return fault.Data("%s %d/%d is missing: only %d of the %[1]ss that go with %[5]s are here; run the rest, or merge with --partial",
+	return fault.Data("%s %d/%d is missing: only %d of the %[1]ss that go with %[5]s are here; run the rest, remove it if it is left from another job, or merge with --partial",
 		d.kind, missing, d.count, len(holders[d]), holder(d))
 }

@@ -36,7 +36,8 @@ type worker struct {
 	claim    episode.Claim
 	hasClaim bool
 
-	rows               episode.Rows
+	rows               episode.Batch
+	segments           episode.Segments
 	key, value, buffer []byte
 }
 
@@ -72,7 +73,7 @@ func (w *worker) scan(ctx context.Context, task *reader.Task) (err error) {
 	if err := w.scanner.Scan(ctx, task, w.route); err != nil {
 		return err
 	}
-	return w.mapper.End()
+	return cmp.Or(w.mapper.End(), w.shuffler.Break())
 }
 
 // route sends a batch of the log on its way.
@@ -146,6 +147,9 @@ func (w *worker) Claim(c *episode.Claim) error {
 	}
 	err := w.flushClaim()
 	w.claim, w.hasClaim = *c, true
+	if len(p.priors) == 0 && p.mode != episode.Nightly { // nothing will ask for its times
+		w.claim.From, w.claim.Last = 0, 0
+	}
 	return err
 }
 

@@ -135,8 +135,8 @@ func count(words []uint64, first uint64, n int) []uint64 {
 	start := len(words)
 	words = slices.Grow(words, n)[:start+n]
 	rest := words[start:]
-	for ; len(rest) >= 4; rest, first = rest[4:], first+4 {
-		rest[0], rest[1], rest[2], rest[3] = first, first+1, first+2, first+3
+	for ; len(rest) >= 8; rest, first = rest[8:], first+8 {
+		rest[0], rest[1], rest[2], rest[3], rest[4], rest[5], rest[6], rest[7] = first, first+1, first+2, first+3, first+4, first+5, first+6, first+7
 	}
 	for i := range rest {
 		rest[i] = first + uint64(i)
@@ -160,6 +160,10 @@ func (s *Scanner) addEndFlag(f *formula.Formula, flag uint64, n int, columns []*
 		for _, end := range s.batch.Ends {
 			s.flags[end-1] |= set[end-1] * flag
 		}
+		return
+	}
+	if !s.layout.Lists && flag == episode.Terminated { // the first flag to be set, and a true is that very bit
+		copy(s.flags, set)
 		return
 	}
 	flags := s.flags[:len(set)]

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"math"
 
 	"github.com/mcbatch/mcbatch/internal/index"
 	"github.com/mcbatch/mcbatch/internal/spill"
@@ -34,12 +35,27 @@ type evictions struct {
 	err     error
 }
 
-const evictionBlockSize = 8 << 10
+const (
+	evictionBlockSize = 8 << 10
+	// singleSize is the length of a code and the short form of one visit.
+	singleSize = 8 + 1 + 8
+)
+
+// bucketOf uses bits below the top of the hash, which a bucket's own index goes by.
+func bucketOf(code uint64) uint8 { return uint8(index.Mix(code) >> 16) }
 
 func (e *evictions) add(code uint64, s *Stats) {
-	// The bits below the top, which a bucket's own index goes by.
-	bucket := uint8(index.Mix(code) >> 16)
-	staged := s.appendTo(binary.LittleEndian.AppendUint64(e.staged[bucket], code))
+	bucket := bucketOf(code)
+	e.stage(bucket, s.appendTo(binary.LittleEndian.AppendUint64(e.staged[bucket], code)))
+}
+
+// addSingle is add for one visit.
+func (e *evictions) addSingle(code uint64, g float64) {
+	bucket := bucketOf(code)
+	e.stage(bucket, appendShort(binary.LittleEndian.AppendUint64(e.staged[bucket], code), 1, g))
+}
+
+func (e *evictions) stage(bucket uint8, staged []byte) {
 	if e.staged[bucket] = staged; len(staged) > evictionBlockSize-2*statsSize {
 		e.send(int(bucket))
 	}
@@ -47,7 +63,7 @@ func (e *evictions) add(code uint64, s *Stats) {
 
 func (e *evictions) send(bucket int) {
 	if len(e.staged[bucket]) > 0 && e.err == nil {
-		e.err = e.buckets.Put(bucket, 1, e.staged[bucket])
+		e.err = e.buckets.Put(bucket, 0, 1, e.staged[bucket])
 	}
 	e.staged[bucket] = e.staged[bucket][:0]
 }
@@ -57,7 +73,9 @@ type Combiner struct {
 	reducer *Reducer
 	sorted  *spill.Buffer
 	index   index.Words
-	stats   []Stats
+	sheet   sheet
+	slots   []uint64
+	returns []float64
 
 	key, value, buffer []byte
 }
@@ -69,17 +87,9 @@ func (r *Reducer) NewCombiner() *Combiner {
 
 // Combine adds up one of the spill.Fanout buckets.
 func (c *Combiner) Combine(bucket int) error {
-	var next Stats
 	err := c.reducer.buckets.Drain(bucket, &c.buffer, func(data []byte) error {
-		for len(data) > 0 {
-			at := int(c.index.Add(binary.LittleEndian.Uint64(data)))
-			if data = next.read(data[8:]); at == len(c.stats) {
-				c.stats = append(c.stats, next)
-			} else {
-				c.stats[at].Merge(&next)
-			}
-		}
-		if 4*statsSize*len(c.stats) < c.reducer.memory {
+		c.add(data)
+		if 4*statsSize*len(c.index.Keys) < c.reducer.memory {
 			return nil
 		}
 		return c.emit()
@@ -90,18 +100,40 @@ func (c *Combiner) Combine(bucket int) error {
 	return c.emit()
 }
 
+// add looks up all keys before it touches their cells, so that the cache misses overlap.
+func (c *Combiner) add(data []byte) {
+	var stats Stats
+	c.slots, c.returns = c.slots[:0], c.returns[:0]
+	for len(data) > 0 {
+		slot := c.index.Add(binary.LittleEndian.Uint64(data))
+		if data[8] == 1 {
+			c.slots, c.returns = append(c.slots, uint64(slot)), append(c.returns, math.Float64frombits(binary.LittleEndian.Uint64(data[9:])))
+			data = data[singleSize:]
+			continue
+		}
+		data = stats.read(data[8:])
+		grow(&c.sheet.totals, int(slot)+1)[slot].Merge(&stats)
+	}
+	cells := grow(&c.sheet.cells, len(c.index.Keys))
+	for i, slot := range c.slots {
+		cells[slot].y = c.returns[i]
+		c.sheet.addFirstVisits(c.slots[i : i+1])
+	}
+}
+
 func (c *Combiner) emit() error {
-	if len(c.stats) == 0 {
+	if len(c.index.Keys) == 0 {
 		return nil
 	}
-	for at, code := range c.index.Keys {
-		c.key, c.value = c.reducer.appendKey(c.key[:0], code), c.stats[at].appendTo(c.value[:0])
+	var stats Stats
+	for slot, code := range c.index.Keys {
+		c.sheet.take(slot, &stats)
+		c.key, c.value = c.reducer.appendKey(c.key[:0], code), stats.appendTo(c.value[:0])
 		if err := c.sorted.Add(c.key, c.value); err != nil {
 			return err
 		}
 	}
 	c.index.Reset()
-	c.stats = c.stats[:0]
 	return nil
 }
 

@@ -151,11 +151,15 @@ func (s *Stats) appendTo(dst []byte) []byte {
 	if s.Count != s.Episodes || s.Episodes > math.MaxUint8 || s.Weighted || s.Mass != 0 || s.Scale != 0 {
 		return append(append(dst, longForm), unsafe.Slice((*byte)(unsafe.Pointer(s)), statsSize)...)
 	}
-	dst = binary.LittleEndian.AppendUint64(append(dst, byte(s.Episodes)), math.Float64bits(s.Sum+s.Residue))
+	dst = appendShort(dst, byte(s.Episodes), s.Sum+s.Residue)
 	if s.Episodes == 1 {
 		return dst
 	}
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(s.Spread))
+}
+
+func appendShort(dst []byte, episodes byte, sum float64) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, episodes), math.Float64bits(sum))
 }
 
 // read undoes appendTo, and returns what follows.
@@ -164,7 +168,8 @@ func (s *Stats) read(data []byte) []byte {
 		return data[1+copy(unsafe.Slice((*byte)(unsafe.Pointer(s)), statsSize), data[1:]):]
 	}
 	n := int64(data[0])
-	*s = Stats{Count: n, Episodes: n, Weight: float64(n), Squares: float64(n), Sum: math.Float64frombits(binary.LittleEndian.Uint64(data[1:]))}
+	*s = Stats{} // setting the fields in place is several times as fast as copying a literal
+	s.Count, s.Episodes, s.Weight, s.Squares, s.Sum = n, n, float64(n), float64(n), math.Float64frombits(binary.LittleEndian.Uint64(data[1:]))
 	if n == 1 {
 		return data[9:]
 	}

@@ -15,6 +15,8 @@ type Table struct {
 	direct, hashed sheet
 	index          index.Words
 	capacity       uint64
+	// brought adds up the keys of each episode since hashed was empty. small counts down rounds.
+	brought, small int
 
 	slots, touched []uint64
 	out            evictions
@@ -22,27 +24,29 @@ type Table struct {
 
 // sheet has an entry for each slot, in the slices that the estimator uses.
 type sheet struct {
-	visits []visits
-	cells  []cell
-
-	weightedVisits []WeightedSum
-	weighted       []Stats
+	cells   []cell
+	repeats []repeats
+	pending []WeightedSum
+	// totals has what has left the cells, or all that is weighted.
+	totals []Stats
 }
 
-// visits is what the current episode has brought to a key so far.
-type visits struct {
-	sum   float64
-	count uint64
-}
-
-// cell is Stats in a form that takes a sample without a division, and fills one cache line.
-// Its spread and cross are centred on a recent estimate.
+// cell holds a key's latest episodes, in a form that is small and needs no division.
+// It sums their distances from the first one's return, which keeps large, close
+// returns accurate and whole numbers exact. Every cellEpisodes it moves to the totals,
+// before rounding errors can add up.
 type cell struct {
-	episodes               uint64
-	count, sum, residue    float64
-	centre                 float64
-	spread, cross, squares float64
+	// y and visits are the current episode's sum of returns and number of visits.
+	y                float64
+	visits, episodes uint32
+
+	centre, sum, squares float64
 }
+
+const cellEpisodes = 1024
+
+// repeats is what a cell also needs when an episode can count more than once.
+type repeats struct{ count, cross, squares float64 }
 
 // NewTable returns a table for one goroutine.
 func (r *Reducer) NewTable() *Table {
@@ -52,7 +56,6 @@ func (r *Reducer) NewTable() *Table {
 
 // place returns a slot for each code, the sheet that they are in, and the size that it must have.
 func (t *Table) place(codes []uint64) (*sheet, []uint64, int) {
-	t.touched = column.Resize(t.touched, len(codes))
 	var all uint64
 	for _, code := range codes {
 		all |= code
@@ -60,10 +63,7 @@ func (t *Table) place(codes []uint64) (*sheet, []uint64, int) {
 	if all < t.capacity {
 		return &t.direct, codes, int(all) + 1
 	}
-	if uint64(len(t.index.Keys)) >= t.capacity {
-		t.evict(&t.hashed, t.index.Keys)
-		t.index.Reset()
-	}
+	t.makeRoom()
 	t.slots = column.Resize(t.slots, len(codes))
 	for i, code := range codes {
 		t.slots[i] = uint64(t.index.Add(code))
@@ -73,97 +73,166 @@ func (t *Table) place(codes []uint64) (*sheet, []uint64, int) {
 
 func grow[T any](s *[]T, size int) []T {
 	if len(*s) < size {
-		*s = append(*s, make([]T, size-len(*s))...)
+		*s = column.Room(*s, size-len(*s))[:size] // never shortened, so the rest is zero
 	}
 	return *s
 }
 
 // AddEpisode adds the returns of an episode's first visits, or of every visit. It returns the episode's return.
 func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, everyVisit bool) float64 {
-	s, slots, size := t.place(codes)
-	pending := grow(&s.visits, size)
-	g, touched := backward(pending, t.touched, slots, rewards, gamma, everyVisit)
-	accumulate(grow(&s.cells, size), pending, touched)
+	t.touched = column.Resize(t.touched, len(codes))
+	s := &t.direct
+	g, touched, fits := backward(s.cells, t.touched, codes, rewards, gamma, everyVisit)
+	if !fits {
+		for _, slot := range touched {
+			s.cells[slot].y, s.cells[slot].visits = 0, 0
+		}
+		var size int
+		s, codes, size = t.place(codes)
+		g, touched, _ = backward(grow(&s.cells, size), t.touched, codes, rewards, gamma, everyVisit)
+		t.brought += len(touched)
+	}
+	if everyVisit {
+		s.addEveryVisit(touched)
+	} else {
+		s.addFirstVisits(touched)
+	}
 	return g
 }
 
 // backward computes the returns from the last step to the first, so the earliest
 // visit is the one that stays. It lists the slots visited without a branch, as
-// whether a key is new to an episode cannot be predicted.
-func backward(pending []visits, touched, slots []uint64, rewards []float64, gamma float64, everyVisit bool) (float64, []uint64) {
-	var g float64
+// whether a key is new to an episode cannot be predicted. It stops at a slot that has no cell.
+func backward(cells []cell, touched, slots []uint64, rewards []float64, gamma float64, everyVisit bool) (g float64, _ []uint64, fits bool) {
 	var n uint64
 	rewards = rewards[:len(slots)]
 	for i := len(slots) - 1; i >= 0; i-- {
+		slot := slots[i]
+		if slot >= uint64(len(cells)) {
+			return 0, touched[:n], false
+		}
 		g = rewards[i] + gamma*g
-		v := &pending[slots[i]]
-		touched[n] = slots[i]
-		n += column.Bit(v.count == 0)
+		c := &cells[slot]
+		touched[n] = slot
+		n += column.Bit(c.visits == 0)
 		if everyVisit {
-			*v = visits{v.sum + g, v.count + 1}
+			c.y, c.visits = c.y+g, c.visits+1
 		} else {
-			*v = visits{g, 1}
+			c.y, c.visits = g, 1
 		}
 	}
-	return g, touched[:n]
+	return g, touched[:n], true
 }
 
-// recentreEvery keeps the centre close to the estimate, and so the spread accurate.
-const recentreEvery = 1024
-
-func accumulate(cells []cell, pending []visits, touched []uint64) {
+func (s *sheet) addFirstVisits(touched []uint64) {
+	cells := s.cells
 	for _, slot := range touched {
-		c, y, d := &cells[slot], pending[slot].sum, float64(int64(pending[slot].count))
-		pending[slot] = visits{}
-		if c.episodes%recentreEvery == 0 {
-			centre := (c.sum + y) / (c.count + d)
-			shift := centre - c.centre
-			c.spread += shift * (shift*c.squares - 2*c.cross)
-			c.cross -= shift * c.squares
-			c.centre = centre
+		c := &cells[slot]
+		if c.episodes%cellEpisodes == 0 {
+			s.restart(slot)
 		}
-		deviation := y - c.centre*d
-		sum, lost := twoSum(c.sum, y)
-		c.episodes++
-		c.count += d
-		c.sum = sum
-		c.residue += lost
-		c.spread += deviation * deviation
-		c.cross += d * deviation
-		c.squares += d * d
+		distance := c.y - c.centre
+		c.visits, c.episodes, c.sum, c.squares = 0, c.episodes+1, c.sum+distance, c.squares+distance*distance
 	}
 }
 
-func (c *cell) stats() Stats {
-	s := Stats{Count: int64(c.count), Episodes: int64(c.episodes), Sum: c.sum, Residue: c.residue, Weight: c.count, Squares: c.squares}
-	if c.episodes > 1 {
-		s.Spread, s.Cross = c.spread, c.cross
-		s.recentre((math.FMA(-c.centre, c.count, c.sum) + c.residue) / c.count)
+func (s *sheet) addEveryVisit(touched []uint64) {
+	cells, repeats := s.cells, grow(&s.repeats, len(s.cells))
+	for _, slot := range touched {
+		c, r := &cells[slot], &repeats[slot]
+		if c.episodes%cellEpisodes == 0 {
+			s.restart(slot)
+		}
+		d := float64(c.visits)
+		distance := c.y - c.centre*d
+		c.y, c.visits, c.episodes, c.sum, c.squares = 0, 0, c.episodes+1, c.sum+distance, c.squares+distance*distance
+		r.count, r.cross, r.squares = r.count+d, r.cross+d*distance, r.squares+d*d
 	}
-	return s
+}
+
+// restart centres a cell on the current episode.
+func (s *sheet) restart(slot uint64) {
+	c := &s.cells[slot]
+	if c.episodes > 0 {
+		var stats Stats
+		s.empty(int(slot), &stats)
+		grow(&s.totals, int(slot)+1)[slot].Merge(&stats)
+	}
+	if c.centre = c.y; c.visits > 1 {
+		// A mean of whole numbers is rounded to few enough bits that its multiples are still exact.
+		mean := c.y / float64(c.visits)
+		c.centre = math.Float64frombits(math.Float64bits(mean) &^ (1<<16 - 1))
+	}
+}
+
+// empty sets stats to the episodes of a cell, and takes them out of it.
+func (s *sheet) empty(slot int, stats *Stats) {
+	c := &s.cells[slot]
+	*stats = Stats{}
+	stats.Weight, stats.Cross, stats.Squares = float64(c.episodes), c.sum, float64(c.episodes)
+	if slot < len(s.repeats) {
+		r := &s.repeats[slot]
+		stats.Weight, stats.Cross, stats.Squares, *r = r.count, r.cross, r.squares, repeats{}
+	}
+	stats.Count, stats.Episodes, stats.Spread = int64(stats.Weight), int64(c.episodes), c.squares
+	stats.Sum, stats.Residue = twoSum(c.centre*stats.Weight, c.sum)
+	stats.recentre(c.sum / stats.Weight)
+	c.episodes, c.sum, c.squares = 0, 0, 0
+}
+
+// take sets stats to all that a slot holds, empties the slot, and reports whether it held anything.
+func (s *sheet) take(slot int, stats *Stats) bool {
+	if stats.Episodes = 0; slot < len(s.cells) && s.cells[slot].episodes > 0 {
+		s.empty(slot, stats)
+	}
+	if slot < len(s.totals) && s.totals[slot].Episodes > 0 {
+		stats.Merge(&s.totals[slot])
+		s.totals[slot] = Stats{}
+	}
+	return stats.Episodes > 0
 }
 
 // evict empties a sheet. A nil codes means that the slots are the codes.
 func (t *Table) evict(s *sheet, codes []uint64) {
-	code := func(slot int) uint64 {
-		if codes == nil {
-			return uint64(slot)
-		}
-		return codes[slot]
+	slots := len(codes)
+	if codes == nil {
+		slots = max(len(s.cells), len(s.totals))
 	}
-	for slot := range s.cells {
-		if c := &s.cells[slot]; c.episodes > 0 {
-			stats := c.stats()
-			t.out.add(code(slot), &stats)
-			*c = cell{}
+	var stats Stats
+	for slot := range slots {
+		code := uint64(slot)
+		if codes != nil {
+			code = codes[slot]
+		}
+		// This is nearly every cell when keys are many.
+		if slot < len(s.cells) && slot >= len(s.totals) && s.cells[slot].episodes == 1 && (s.repeats == nil || s.repeats[slot].count == 1) {
+			t.out.addSingle(code, s.cells[slot].centre)
+			if s.cells[slot].episodes = 0; s.repeats != nil {
+				s.repeats[slot] = repeats{}
+			}
+		} else if s.take(slot, &stats) {
+			t.out.add(code, &stats)
 		}
 	}
-	for slot := range s.weighted {
-		if stats := &s.weighted[slot]; stats.Episodes > 0 {
-			t.out.add(code(slot), stats)
-			*stats = Stats{}
-		}
+}
+
+// When keys hardly ever come again, a large table only misses the processor's cache. If that is so of
+// trialKeys, the table holds only smallKeys, and tries a large size again after smallRounds.
+const trialKeys, smallKeys, smallRounds = 1 << 13, 1 << 10, 1 << 8
+
+// makeRoom empties the hashed sheet if that is full.
+func (t *Table) makeRoom() {
+	held := len(t.index.Keys)
+	useless := held >= trialKeys && t.brought < held+held/32
+	if uint64(held) < t.capacity && !useless && (t.small == 0 || held < smallKeys) {
+		return
 	}
+	t.evict(&t.hashed, t.index.Keys)
+	if t.brought, t.small = 0, max(t.small-1, 0); useless {
+		t.small = smallRounds
+		t.index.Shrink()
+	}
+	t.index.Reset()
 }
 
 // Err returns the first failure to spill, after which nothing more is kept.

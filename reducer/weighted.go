@@ -87,7 +87,8 @@ type Sampling struct {
 // AddWeightedEpisode is AddEpisode by importance sampling, with each step's ratio of target to logged probability.
 func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
 	s, slots, size := t.place(codes)
-	pending, stats := grow(&s.weightedVisits, size), grow(&s.weighted, size)
+	pending, stats := grow(&s.pending, size), grow(&s.totals, size)
+	t.touched = column.Resize(t.touched, len(codes))
 	g, after, n := 0.0, One, uint64(0)
 	for i := len(slots) - 1; i >= 0; i-- {
 		g = rewards[i] + how.Gamma*g
@@ -104,6 +105,7 @@ func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, ho
 			*v = WeightedSum{w.Mantissa * g, w.Mantissa, w.Scale, 1}
 		}
 	}
+	t.brought += int(n)
 	for _, slot := range t.touched[:n] {
 		v := &pending[slot]
 		sample := v.Sample(how.Weighted)

@@ -26,7 +26,7 @@ type statsColumn struct {
 
 var (
 	mainFields = []column.Field{
-		{Name: "value", Type: column.Float64, Nullable: true},
+		{Name: "value", Type: column.Float64},
 		{Name: "count", Type: column.Int64},
 		{Name: "sum", Type: column.Float64},
 		{Name: "episodes", Type: column.Int64},
@@ -70,6 +70,7 @@ func (h *Header) statsColumns() []statsColumn {
 func (h *Header) Fields() []column.Field {
 	fields := slices.Concat(h.Key, mainFields)
 	if h.weighted() {
+		fields[len(h.Key)+Value].Nullable = true // when every weight is zero
 		fields = append(fields, weightedFields...)
 	}
 	for _, c := range h.statsColumns() {

@@ -2,12 +2,12 @@ package sink
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 
-	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/parquetio"
 	"github.com/mcbatch/mcbatch/internal/storage"
@@ -58,7 +58,7 @@ func Create(ctx context.Context, store storage.Store, location, kind string, nig
 func WriteTable(ctx context.Context, out io.Writer, table *Table, annex *Annex) error {
 	buffered := bufio.NewWriterSize(out, 256<<10)
 	w := parquetio.NewWriter(buffered, table.Fields)
-	err := table.Scan(ctx, func(columns []*column.Vector) error { return w.Write(columns) })
+	err := cmp.Or(table.Scan(ctx, w.Write), w.Wait())
 	var writeAnnex func(io.Writer) error
 	if err == nil && annex != nil {
 		table.Header.Annex, writeAnnex, err = annex.seal()

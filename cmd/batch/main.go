@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -127,11 +128,18 @@ func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx c
 	return c
 }
 
-// limitMemory tunes the collector. The heap is large buffers without pointers, so collecting often costs little.
+// limitMemory tunes the collector. It stays off while the first buffers are
+// made, which is all of a small job. After that it runs often, which costs
+// little, as the heap is large buffers without pointers.
 func (a *app) limitMemory() error {
 	limit, err := a.opts.MemoryLimit()
 	if a.opts.Memory = limit; err == nil {
-		debug.SetMemoryLimit(limit)
+		debug.SetGCPercent(-1)
+		debug.SetMemoryLimit(pipeline.MinMemory)
+		runtime.AddCleanup(new([64]byte), func(limit int64) {
+			debug.SetGCPercent(25)
+			debug.SetMemoryLimit(limit)
+		}, limit)
 	}
 	return err
 }

@@ -14,9 +14,10 @@ type Caster struct {
 	// OrNull makes a null of a value that To cannot hold, in place of an error.
 	OrNull bool
 
-	out, rows      Vector
-	dict, castDict *Vector
-	elems          *Caster
+	out, rows   Vector
+	dict        *Vector
+	translation *Translation
+	elems       *Caster
 }
 
 // Cast converts v to a type that Widen gave, or between numbers, or between instants.
@@ -60,12 +61,9 @@ func (c *Caster) castDictionary(v *Vector) (*Vector, error) {
 		if err != nil {
 			return nil, err
 		}
-		fresh := *dict
-		c.dict, c.castDict, c.out = v.Dict, &fresh, Vector{}
+		c.dict, c.translation = v.Dict, Translate(*dict)
 	}
-	c.rows = Vector{}
-	c.rows.Through(c.castDict, v)
-	return &c.rows, nil
+	return c.translation.Of(v), nil
 }
 
 func (c *Caster) convert(v *Vector) error {
@@ -76,6 +74,9 @@ func (c *Caster) convert(v *Vector) error {
 		for i, n := range v.Ints() {
 			floats[i] = float64(n)
 		}
+		return nil
+	}
+	if c.To.Is(Time, Timestamp) && v.Nulls == nil && c.rescale(v) {
 		return nil
 	}
 	convert := c.converter(v)
@@ -89,6 +90,19 @@ func (c *Caster) convert(v *Vector) error {
 		}
 	}
 	return nil
+}
+
+// rescale is the quick way for times, which works if every one fits.
+func (c *Caster) rescale(v *Vector) bool {
+	factor := int64(v.Type.Unit / c.To.Unit)
+	limit, fit := uint64(math.MaxInt64/factor), uint64(1)
+	words := Resize(c.out.Words, v.Len())
+	for i, n := range v.Words {
+		words[i] = n * uint64(factor)
+		fit &= Bit(n+limit <= 2*limit)
+	}
+	c.out.Words = words[:len(words)*int(fit)]
+	return fit == 1
 }
 
 // converter returns a function that appends value i, or reports that it does not fit.

@@ -42,11 +42,25 @@ func Resize[T any](s []T, n int) []T {
 	return make([]T, n, n+n/8)
 }
 
+// Room is slices.Grow for a slice that may get large. It at least doubles,
+// where append would take many small steps, each on fresh pages.
+func Room[T any](s []T, n int) []T {
+	if len(s)+n <= cap(s) {
+		return s
+	}
+	return append(make([]T, 0, max(2*cap(s), len(s)+n)), s...)
+}
+
 // Gather sets dst[i] to src[index[i]].
 func Gather[T any](dst, src []T, index []int32) []T {
 	dst = Resize(dst, len(index))
+	out := dst
+	// Unrolled, because nearly every value of a log passes through here.
+	for ; len(index) >= 4 && len(out) >= 4; index, out = index[4:], out[4:] {
+		out[0], out[1], out[2], out[3] = src[index[0]], src[index[1]], src[index[2]], src[index[3]]
+	}
 	for i, at := range index {
-		dst[i] = src[at]
+		out[i] = src[at]
 	}
 	return dst
 }
@@ -54,8 +68,12 @@ func Gather[T any](dst, src []T, index []int32) []T {
 // Fill returns s as n copies of value.
 func Fill[T any](s []T, value T, n int) []T {
 	s = Resize(s, n)
-	for i := range s {
-		s[i] = value
+	rest := s
+	for ; len(rest) >= 8; rest = rest[8:] {
+		rest[0], rest[1], rest[2], rest[3], rest[4], rest[5], rest[6], rest[7] = value, value, value, value, value, value, value, value
+	}
+	for i := range rest {
+		rest[i] = value
 	}
 	return s
 }
@@ -157,13 +175,31 @@ func gatherOr[T any](dst, src []T, index []int32, missing T) []T {
 	return dst
 }
 
-// Through sets v to rows with their dictionary replaced by dict, which holds one value for each entry.
-func (v *Vector) Through(dict, rows *Vector) {
-	nulls := v.Nulls
-	*v = Vector{Type: dict.Type, Dict: dict, Index: rows.Index}
-	if dict.Nulls != nil && (rows.Nulls != nil || slices.Index(dict.Nulls, true) < dict.Len()-1) {
-		v.Nulls = Gather(nulls, dict.Nulls, rows.Index)
+// Translation stands in for a dictionary: it holds something computed from each entry.
+type Translation struct {
+	dict *Vector
+	// addsNulls says that an entry other than the last is null.
+	addsNulls bool
+	rows      Vector
+}
+
+// Translate makes a translation of results, which it keeps.
+func Translate(results Vector) *Translation {
+	if !results.IsNull(results.Len() - 1) {
+		results.Words, results.Nulls = slices.Clip(results.Words), slices.Clip(results.Nulls)
+		results.AppendNull()
 	}
+	return &Translation{dict: &results, addsNulls: slices.Index(results.Nulls, true) < results.Len()-1}
+}
+
+// Of returns encoded rows with their dictionary replaced. It is valid until the next call.
+func (t *Translation) Of(rows *Vector) *Vector {
+	nulls := t.rows.Nulls
+	t.rows = Vector{Type: t.dict.Type, Dict: t.dict, Index: rows.Index}
+	if rows.Nulls != nil || t.addsNulls {
+		t.rows.Nulls = Gather(nulls, t.dict.Nulls, rows.Index)
+	}
+	return &t.rows
 }
 
 // Repeat sets v to n copies of the value that a dictionary of one entry holds.
@@ -256,19 +292,23 @@ func (v *Vector) AppendValue(src *Vector, i int) {
 
 // Append adds a copy of every value of src.
 func (v *Vector) Append(src *Vector) {
-	if !v.Type.IsWord() || v.Nulls != nil || src.Nulls != nil {
+	if !v.Type.IsWord() {
 		for i := range src.Len() {
 			v.AppendValue(src, i)
 		}
 		return
 	}
-	if src.Dict == nil {
-		v.Words = append(v.Words, src.Words...)
-		return
-	}
 	start := len(v.Words)
-	v.Words = slices.Grow(v.Words, src.Len())[:start+src.Len()]
-	Gather(v.Words[start:], src.Dict.Words, src.Index)
+	if src.Dict == nil {
+		v.Words = append(Room(v.Words, src.Len()), src.Words...)
+	} else {
+		v.Words = Room(v.Words, src.Len())[:start+src.Len()]
+		Gather(v.Words[start:], src.Dict.Words, src.Index)
+	}
+	if v.Nulls != nil || src.Nulls != nil {
+		v.Nulls = append(v.Nulls, make([]bool, len(v.Words)-len(v.Nulls))...)
+		copy(v.Nulls[start:], src.Nulls)
+	}
 }
 
 // New returns an empty vector for each type.

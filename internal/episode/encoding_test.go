@@ -2,47 +2,53 @@ package episode_test
 
 import (
 	"math/rand/v2"
-	"slices"
+	"reflect"
 	"testing"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 )
 
-// randomRows has columns that vary in any number of bits.
-func randomRows(rng *rand.Rand, n int) *episode.Rows {
-	rows := new(episode.Rows)
-	rows.Reset()
-	for c := range rows.Words {
-		base, drop, shift := rng.Uint64(), rng.IntN(65), rng.IntN(30)
-		for range n {
-			rows.Words[c] = append(rows.Words[c], base+rng.Uint64()>>drop<<shift)
+// randomBatch has columns that vary in any number of bits, or are mostly zero.
+func randomBatch(rng *rand.Rand, n int) *episode.Batch {
+	b := new(episode.Batch)
+	b.Reset()
+	for c := range b.Words {
+		base, drop, shift, sparse := rng.Uint64(), rng.IntN(65), rng.IntN(30), rng.IntN(4) == 0
+		b.Words[c] = make([]uint64, n)
+		for i := range n {
+			if !sparse || rng.IntN(9) == 0 {
+				b.Words[c][i] = base + rng.Uint64()>>drop<<shift
+			}
 		}
 	}
 	for i := range n {
-		rows.Tails.AppendBytes([]byte("tail")[:i%5])
+		if b.Tails.AppendBytes([]byte("tail")[:i%5]); i == n-1 || rng.IntN(3) == 0 {
+			b.IDs, b.Ends = append(b.IDs, episode.ID{High: rng.Uint64(), Low: uint64(i)}), append(b.Ends, int32(i+1))
+		}
 	}
-	return rows
+	return b
 }
 
 func TestSegments(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
+	var segments episode.Segments
 	for range 500 {
-		want := randomRows(rng, 1+rng.IntN(300))
-		var scratch, got episode.Rows
-		scratch.Append(want, 0, want.Len())
-		rest, err := got.ReadSegment(append(episode.AppendSegment(nil, &scratch, 0, want.Len()), "rest"...))
-		if err != nil || string(rest) != "rest" || !slices.EqualFunc(got.Words[:], want.Words[:], slices.Equal) || !slices.Equal(got.Tails.Data, want.Tails.Data) {
+		want, got := randomBatch(rng, 1+rng.IntN(300)), new(episode.Batch)
+		got.Reset()
+		rest, err := segments.Read(got, append(segments.Append(nil, want, 0, len(want.IDs)), "rest"...))
+		if err != nil || string(rest) != "rest" || !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %v %v, want %v", got, err, want)
 		}
 	}
 }
 
 func FuzzSegment(f *testing.F) {
-	f.Add(episode.AppendSegment(nil, randomRows(rand.New(rand.NewPCG(1, 1)), 9), 0, 9))
+	seed := randomBatch(rand.New(rand.NewPCG(1, 1)), 20)
+	f.Add(new(episode.Segments).Append(nil, seed, 0, len(seed.IDs)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var rows episode.Rows
-		if _, err := rows.ReadSegment(data); err == nil && len(rows.Words[episode.Place]) != rows.Len() {
-			t.Error("the columns differ in length")
+		var b episode.Batch
+		if _, err := new(episode.Segments).Read(&b, data); err == nil && (len(b.Words[episode.Place]) != b.Len() || b.Start(len(b.IDs)) != b.Len()) {
+			t.Error("the columns and runs differ in length")
 		}
 	})
 }

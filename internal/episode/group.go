@@ -2,10 +2,9 @@ package episode
 
 import (
 	"context"
-	"math/bits"
+	"slices"
 	"sync"
 
-	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/spill"
 )
 
@@ -29,11 +28,11 @@ type Grouper struct {
 	// Oversize is shared by all groupers, so that only one at a time holds more than Target.
 	Oversize *sync.Mutex
 
-	batch  Batch
-	groups []int32
-	slots  []int32
-	spare  []uint64
-	buffer []byte
+	batch    Batch
+	arranger arranger
+	segments Segments
+	shuffler *Shuffler
+	buffer   []byte
 }
 
 // Group empties a bucket into batches in which each id has one run.
@@ -53,21 +52,21 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 	if rows > int64(g.Target) {
 		g.Oversize.Lock()
 		defer g.Oversize.Unlock()
-		defer func() { g.batch, g.groups, g.spare = Batch{}, nil, nil }()
+		defer func() { g.batch, g.arranger = Batch{}, arranger{} }()
 	}
 	b := &g.batch
 	b.Reset()
 	err := buckets.Drain(bucket, &g.buffer, func(segment []byte) error {
 		first := b.Len() == 0
-		if _, err := b.ReadSegment(segment); err != nil || !first {
+		if _, err := g.segments.Read(b, segment); err != nil || !first {
 			return err
 		}
 		if rows > g.Limit {
 			return &TooLongError{b.Words[Place][0], rows}
 		}
 		for c, words := range &b.Words {
-			if len(words) > 0 && int64(cap(words)) < rows {
-				b.Words[c] = append(column.Resize[uint64](nil, int(rows))[:0], words...)
+			if len(words) > 0 {
+				b.Words[c] = slices.Grow(words, int(rows)-len(words))
 			}
 		}
 		return nil
@@ -75,68 +74,28 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 	if err != nil {
 		return err
 	}
-	g.arrange()
+	g.arranger.arrange(b, nil)
 	return use(b)
 }
 
 func (g *Grouper) divide(ctx context.Context, buckets *spill.Buckets, bucket, level int, use func(*Batch) error) error {
 	smaller := &spill.Buckets{Store: buckets.Store}
-	shuffler := NewShuffler(smaller, g.Target/2+1)
-	shuffler.level = level + 1
+	if g.shuffler == nil {
+		g.shuffler = NewShuffler(nil, g.Target/2+1)
+	}
+	g.shuffler.buckets, g.shuffler.level = smaller, level+1
 	err := buckets.Drain(bucket, &g.buffer, func(segment []byte) error {
-		if _, err := shuffler.rows.ReadSegment(segment); err != nil {
+		g.batch.Reset()
+		if _, err := g.segments.Read(&g.batch, segment); err != nil {
 			return err
 		}
-		return shuffler.flushIfFull()
+		return g.shuffler.AddRuns(&g.batch, 0, len(g.batch.IDs))
 	})
 	if err == nil {
-		err = shuffler.Flush()
+		err = g.shuffler.Flush()
 	}
 	for i := 0; err == nil && i < spill.Fanout; i++ {
 		err = g.group(ctx, smaller, i, level+1, use)
 	}
 	return err
-}
-
-// arrange turns the id columns into runs.
-func (g *Grouper) arrange() {
-	b := &g.batch
-	g.number()
-	b.Words[IDHigh], b.Words[IDLow] = b.Words[IDHigh][:0], b.Words[IDLow][:0]
-	b.Ends = rank(g.groups, column.Fill(b.Ends, 0, len(b.IDs)))
-	for c := 0; c < IDHigh && len(b.IDs) > 1; c++ {
-		permute(&b.Words[c], &g.spare, g.groups)
-	}
-	permute(&b.Tails.Words, &g.spare, g.groups)
-}
-
-// number lists the distinct ids, and finds each row's place among them.
-func (g *Grouper) number() {
-	b := &g.batch
-	g.groups = column.Resize(g.groups, b.Len())
-	b.IDs = b.IDs[:0]
-	g.slots = column.Fill(g.slots, 0, 1<<bits.Len(uint(min(b.Len(), 1<<15))))
-	for i := range g.groups {
-		id := b.id(i)
-		slot := g.slot(id)
-		if *slot == 0 {
-			b.IDs = append(b.IDs, id)
-			*slot = int32(len(b.IDs))
-		}
-		if g.groups[i] = *slot - 1; 2*len(b.IDs) > len(g.slots) {
-			g.slots = column.Fill(g.slots, 0, 4*len(g.slots))
-			for n, id := range b.IDs {
-				*g.slot(id) = int32(n + 1)
-			}
-		}
-	}
-}
-
-// slot finds an id by the middle of its hash, as the top is the same in a whole bucket.
-func (g *Grouper) slot(id ID) *int32 {
-	for at := int(id.Hash() >> 12); ; at++ {
-		if slot := &g.slots[at&(len(g.slots)-1)]; *slot == 0 || g.batch.IDs[*slot-1] == id {
-			return slot
-		}
-	}
 }

@@ -101,16 +101,23 @@ func (j *Judge) regular(first int, runEnds []int32) bool {
 // sumAndExponents sums the flags. The top bit of exponents is set if a reward is NaN or infinite.
 func sumAndExponents(flags, rewards []uint64) (sum, exponents uint64) {
 	const exponent, one = 0x7ff << 52, 1 << 52
-	for i, reward := range rewards[:len(flags)] {
-		sum += flags[i]
-		exponents |= reward&exponent + one
+	for ; len(flags) >= 4 && len(rewards) >= 4; flags, rewards = flags[4:], rewards[4:] {
+		sum += flags[0] + flags[1] + flags[2] + flags[3]
+		exponents |= (rewards[0]&exponent + one) | (rewards[1]&exponent + one) | (rewards[2]&exponent + one) | (rewards[3]&exponent + one)
+	}
+	for i, flag := range flags {
+		sum += flag
+		exponents |= rewards[i]&exponent + one
 	}
 	return sum, exponents
 }
 
-func stepBreaks(steps []uint64) (n uint64) {
-	for i := 1; i < len(steps); i++ {
-		n += column.Bit(steps[i]-steps[i-1] != 1)
+func stepBreaks(s []uint64) (n uint64) {
+	for ; len(s) > 4; s = s[4:] {
+		n += column.Bit(s[0]+1 != s[1]) + column.Bit(s[1]+1 != s[2]) + column.Bit(s[2]+1 != s[3]) + column.Bit(s[3]+1 != s[4])
+	}
+	for i := 1; i < len(s); i++ {
+		n += column.Bit(s[i-1]+1 != s[i])
 	}
 	return n
 }

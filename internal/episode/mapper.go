@@ -79,14 +79,14 @@ func (m *Mapper) hold(b *Batch, run int) error {
 		return nil
 	}
 	m.edge = true
-	defer p.Reset()
+	defer p.Rows.Reset()
 	return m.shuffle(p, 0, 1)
 }
 
 // release passes on the pending run, which has ended.
 func (m *Mapper) release() error {
 	p, edge := &m.pending, m.edge
-	defer p.Reset()
+	defer p.Rows.Reset()
 	switch m.edge = false; {
 	case p.Len() == 0:
 		return nil

@@ -35,8 +35,6 @@ const (
 	Step
 	Order // sorts as an int64; nanoseconds for a time
 	Ratio // the target policy's probability over the logged one, as a float64
-	IDHigh
-	IDLow
 	columnCount
 )
 
@@ -97,7 +95,7 @@ func (r *Rows) Reset() {
 func (r *Rows) Append(src *Rows, from, to int) {
 	for c, words := range &src.Words {
 		if len(words) > 0 {
-			r.Words[c] = append(r.Words[c], words[from:to]...)
+			r.Words[c] = append(column.Room(r.Words[c], to-from), words[from:to]...)
 		}
 	}
 	for i := from; i < to && src.Tails.Len() > 0; i++ {
@@ -105,9 +103,9 @@ func (r *Rows) Append(src *Rows, from, to int) {
 	}
 }
 
-// take sets r to the rows of src at picks, without their ids. It shares the bytes of src's tails.
+// take sets r to the rows of src at picks. It shares the bytes of src's tails.
 func (r *Rows) take(src *Rows, picks []int32) {
-	for c, words := range src.Words[:IDHigh] {
+	for c, words := range &src.Words {
 		if r.Words[c] = r.Words[c][:0]; len(words) > 0 {
 			r.Words[c] = column.Gather(r.Words[c], words, picks)
 		}
@@ -116,8 +114,6 @@ func (r *Rows) take(src *Rows, picks []int32) {
 		r.Tails.Take(&src.Tails, picks)
 	}
 }
-
-func (r *Rows) id(i int) ID { return ID{r.Words[IDHigh][i], r.Words[IDLow][i]} }
 
 // word returns a row's value in a column that may be absent.
 func (r *Rows) word(c int, i int32) int64 {
@@ -156,6 +152,12 @@ type Batch struct {
 	IDs []ID
 	// Ends holds the row after each run.
 	Ends []int32
+}
+
+// Reset removes all runs, and keeps the memory.
+func (b *Batch) Reset() {
+	b.Rows.Reset()
+	b.IDs, b.Ends = b.IDs[:0], b.Ends[:0]
 }
 
 // Start is the first row of a run. For len(Ends), it is the row after the last run.

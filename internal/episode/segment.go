@@ -12,116 +12,160 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// A segment is rows as bytes, for the shuffle and for a result's open steps.
-// Each column is stored as offsets from its least value, in only the bits that
-// vary. docs/format.md has the layout.
+// A segment is runs of rows as bytes, for the shuffle and for a result's open
+// steps. Each column is stored as offsets from its least value, in only the
+// bits that vary. docs/format.md has the layout.
 
 const (
 	// MaxSegmentRows bounds a segment, whose constant columns take no room.
 	MaxSegmentRows = 1 << 20
 	tailsBit       = 1 << columnCount
+	required       = 1<<Key | 1<<Reward | 1<<Flags | 1<<Place
+	// padding lets bitpack read in wide loads.
+	padding = bitpack.PaddingInt64
 )
 
 var errSegment = errors.New("a segment of steps is malformed")
 
-// AppendSegment adds rows [from, to) to dst. It overwrites their words.
-func AppendSegment(dst []byte, r *Rows, from, to int) []byte {
-	present := column.Bit(r.Tails.Len() > 0) * tailsBit
-	for c, words := range &r.Words {
-		present |= column.Bit(len(words) > 0) << c
-	}
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(to-from)), present)
-	for _, words := range &r.Words {
-		if len(words) > 0 {
-			dst = appendPacked(dst, words[from:to])
-		}
-	}
-	for i := from; i < to && present&tailsBit != 0; i++ {
-		tail := r.Tails.Bytes(i)
-		dst = append(binary.AppendUvarint(dst, uint64(len(tail))), tail...)
-	}
-	// The padding lets bitpack read in wide loads.
-	return append(dst, make([]byte, bitpack.PaddingInt64)...)
+// Segments has the buffers for writing and reading segments.
+type Segments struct {
+	high, low, lengths, offsets []uint64
+	data                        []byte
+	short                       bool
 }
 
-func appendPacked(dst []byte, words []uint64) []byte {
-	least, most, varying := words[0], words[0], uint64(0)
+// Append adds runs [from, to) of a batch to dst.
+func (s *Segments) Append(dst []byte, b *Batch, from, to int) []byte {
+	first, end := b.Start(from), b.Start(to)
+	present := column.Bit(b.Tails.Len() > 0) * tailsBit
+	for c, words := range &b.Words {
+		present |= column.Bit(len(words) > 0) << c
+	}
+	s.high, s.low, s.lengths = s.high[:0], s.low[:0], s.lengths[:0]
+	for run := from; run < to; run++ {
+		s.high, s.low, s.lengths = append(s.high, b.IDs[run].High), append(s.low, b.IDs[run].Low), append(s.lengths, uint64(b.Start(run+1)-b.Start(run)))
+	}
+	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(to-from)), present)
+	dst = s.pack(s.pack(s.pack(dst, s.high), s.low), s.lengths)
+	for _, words := range &b.Words {
+		if len(words) > 0 {
+			dst = s.pack(dst, words[first:end])
+		}
+	}
+	for i := first; i < end && present&tailsBit != 0; i++ {
+		tail := b.Tails.Bytes(i)
+		dst = append(binary.AppendUvarint(dst, uint64(len(tail))), tail...)
+	}
+	return append(dst, make([]byte, padding)...)
+}
+
+// Two widths are special: words as they are, and a list of the places and words that are not zero.
+const rawWidth, sparseWidth = 64, 255
+
+func (s *Segments) pack(dst []byte, words []uint64) []byte {
+	least, most, varying, nonzero := words[0], words[0], uint64(0), uint64(0)
 	for _, word := range words {
-		least, most, varying = min(least, word), max(most, word), varying|(word^words[0])
+		least, most, varying, nonzero = min(least, word), max(most, word), varying|(word^words[0]), nonzero+column.Bit(word != 0)
 	}
 	shift := bits.TrailingZeros64(varying) & 63
 	width := bits.Len64((most - least) >> shift)
-	if width > 56 {
-		return append(append(binary.LittleEndian.AppendUint64(dst, 0), 0, 64), unsafecast.Slice[byte](words)...)
+	switch {
+	case 100*int(nonzero) < width*len(words): // rewards are often mostly zero
+		dst = binary.AppendUvarint(append(dst, sparseWidth), nonzero)
+		for i, word := range words {
+			if word != 0 {
+				dst = binary.LittleEndian.AppendUint64(binary.AppendUvarint(dst, uint64(i)), word)
+			}
+		}
+		return dst
+	case width > 56:
+		return append(append(dst, rawWidth), unsafecast.Slice[byte](words)...)
 	}
-	dst = append(binary.LittleEndian.AppendUint64(dst, least), byte(shift), byte(width))
-	if width == 0 {
+	if dst = binary.LittleEndian.AppendUint64(append(dst, byte(width), byte(shift)), least); width == 0 {
 		return dst
 	}
+	s.offsets = column.Resize(s.offsets, len(words))
 	for i, word := range words {
-		words[i] = (word - least) >> shift
+		s.offsets[i] = (word - least) >> (shift & 63)
 	}
 	size := bitpack.ByteCount(uint(width * len(words)))
-	dst = slices.Grow(dst, size+bitpack.PaddingInt64)
-	bitpack.Pack(dst[len(dst):cap(dst)], words, uint(width))
+	dst = slices.Grow(dst, size+padding)
+	bitpack.Pack(dst[len(dst):cap(dst)], s.offsets, uint(width))
 	return dst[:len(dst)+size]
 }
 
-// ReadSegment adds the rows of the segment that starts data, and returns what follows it.
-func (r *Rows) ReadSegment(data []byte) (rest []byte, err error) {
-	short := false
-	uvarint := func() uint64 {
-		n, used := binary.Uvarint(data)
-		data, short = data[max(used, 0):], short || used <= 0
-		return n
-	}
-	const required = 1<<Key | 1<<Reward | 1<<Flags | 1<<Place | 1<<IDHigh | 1<<IDLow
-	rows, present := uvarint(), uvarint()
-	if short || rows > MaxSegmentRows || present&required != required {
+// Read adds to a batch the runs of the segment that starts data, and returns what follows it.
+func (s *Segments) Read(b *Batch, data []byte) (rest []byte, err error) {
+	s.data, s.short = data, false
+	runs, present := s.uvarint(), s.uvarint()
+	if s.short || runs > MaxSegmentRows || present&required != required {
 		return nil, errSegment
 	}
-	for c := range r.Words {
-		if present>>c&1 == 0 {
-			continue
-		}
-		start := len(r.Words[c])
-		r.Words[c] = slices.Grow(r.Words[c], int(rows))[:start+int(rows)]
-		if data, err = readPacked(r.Words[c][start:], data); err != nil {
-			return nil, err
-		}
-	}
-	for range rows * column.Bit(present&tailsBit != 0) {
-		size := uvarint()
-		if short || size > uint64(len(data)) {
+	s.high, s.low, s.lengths = s.unpack(s.high[:0], runs), s.unpack(s.low[:0], runs), s.unpack(s.lengths[:0], runs)
+	var rows uint64
+	for run, length := range s.lengths {
+		if rows += length; s.short || length == 0 || length > MaxSegmentRows || rows > MaxSegmentRows {
 			return nil, errSegment
 		}
-		r.Tails.AppendBytes(data[:size])
-		data = data[size:]
+		b.IDs, b.Ends = append(b.IDs, ID{s.high[run], s.low[run]}), append(b.Ends, int32(b.Len()+int(rows)))
 	}
-	if len(data) < bitpack.PaddingInt64 {
+	for c := range b.Words {
+		if present>>c&1 != 0 {
+			b.Words[c] = s.unpack(b.Words[c], rows)
+		}
+	}
+	for i := uint64(0); i < rows && present&tailsBit != 0 && !s.short; i++ {
+		b.Tails.AppendBytes(s.next(s.uvarint()))
+	}
+	if s.short || len(s.data) < padding {
 		return nil, errSegment
 	}
-	return data[bitpack.PaddingInt64:], nil
+	return s.data[padding:], nil
 }
 
-func readPacked(words []uint64, data []byte) (rest []byte, err error) {
-	if len(data) < 10 {
-		return nil, errSegment
+func (s *Segments) uvarint() uint64 {
+	n, used := binary.Uvarint(s.data)
+	s.data, s.short = s.data[max(used, 0):], s.short || used <= 0
+	return n
+}
+
+// next returns the next n bytes, or nil if they do not come before the padding.
+func (s *Segments) next(n uint64) []byte {
+	if s.short = s.short || n > uint64(len(s.data)) || int(n)+padding > len(s.data); s.short {
+		return nil
 	}
-	least, shift, width := binary.LittleEndian.Uint64(data), data[8]&63, uint(data[9])
-	size := bitpack.ByteCount(width * uint(len(words)))
-	switch data = data[10:]; {
-	case width > 64 || size+bitpack.PaddingInt64 > len(data):
-		return nil, errSegment
-	case width == 0:
-		column.Fill(words, least, len(words))
-	case width == 64:
-		copy(unsafecast.Slice[byte](words), data)
+	defer func() { s.data = s.data[n:] }()
+	return s.data[:n]
+}
+
+// unpack appends n words. They mean nothing if the data turns out short.
+func (s *Segments) unpack(all []uint64, n uint64) []uint64 {
+	all = slices.Grow(all, int(n))[:len(all)+int(n)]
+	words, width := all[len(all)-int(n):], s.next(1)
+	switch {
+	case s.short:
+	case width[0] == rawWidth:
+		copy(unsafecast.Slice[byte](words), s.next(8*n))
+	case width[0] == sparseWidth:
+		clear(words)
+		for count := s.uvarint(); count > 0 && !s.short; count-- {
+			at, word := s.uvarint(), s.next(8)
+			if s.short = s.short || at >= n; !s.short {
+				words[at] = binary.LittleEndian.Uint64(word)
+			}
+		}
 	default:
-		bitpack.Unpack(words, data, width)
+		head, packed := s.next(9), s.next((n*uint64(width[0])+7)/8)
+		if s.short = s.short || width[0] > rawWidth; s.short {
+			break
+		}
+		if clear(words); width[0] > 0 {
+			bitpack.Unpack(words, packed, uint(width[0]))
+		}
+		shift, least := head[0]&63, binary.LittleEndian.Uint64(head[1:])
 		for i, word := range words {
 			words[i] = word<<shift + least
 		}
 	}
-	return data[size:], nil
+	return all
 }

@@ -67,12 +67,12 @@ type application struct {
 	kernel kernel
 	args   []*node
 
-	values    []*column.Vector
-	flat      []column.Vector
-	out, rows column.Vector
+	values []*column.Vector
+	flat   []column.Vector
+	out    column.Vector
 	// result is the kernel's result over dicts.
 	dicts  []*column.Vector
-	result *column.Vector
+	result *column.Translation
 }
 
 func (a *application) eval(n int, columns []*column.Vector) *column.Vector {
@@ -94,11 +94,10 @@ func (a *application) eval(n int, columns []*column.Vector) *column.Vector {
 		clear(a.dicts)
 		return a.run(n)
 	}
-	a.rows.Through(a.overDictionaries(), rows)
-	return &a.rows
+	return a.overDictionaries().Of(rows)
 }
 
-func (a *application) overDictionaries() *column.Vector {
+func (a *application) overDictionaries() *column.Translation {
 	entries, fresh := 1<<31, false
 	for i, v := range a.values {
 		if a.args[i].constant == nil {
@@ -115,12 +114,7 @@ func (a *application) overDictionaries() *column.Vector {
 			a.values[i] = &view
 		}
 	}
-	result := *a.run(entries)
-	if !result.IsNull(entries - 1) {
-		result.Words, result.Nulls = slices.Clip(result.Words), slices.Clip(result.Nulls)
-		result.AppendNull()
-	}
-	a.result = &result
+	a.result = column.Translate(*a.run(entries))
 	return a.result
 }
 

@@ -2,80 +2,101 @@ package index
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
 )
 
 // Bytes numbers byte strings, and keeps a copy of each. The zero value is ready to use.
 type Bytes struct {
-	data  []byte
-	ends  []int
-	slots []uint64 // 32 bits of the hash, then the number plus one
+	// data holds each key after its number and its length, so that a lookup misses the cache only twice.
+	data   []byte
+	starts []int
+	// A slot has the top of a key's hash above the key's offset in data.
+	slots  []uint64
+	hashes []uint64
 }
 
-// Len is the number of keys.
-func (b *Bytes) Len() int { return len(b.ends) }
+const (
+	offsetMask = 1<<40 - 1
+	keyHeader  = 8
+)
 
-// Size is the memory in use, in bytes.
-func (b *Bytes) Size() int { return len(b.data) + 8*len(b.ends) + 8*len(b.slots) }
+// Len is the number of keys.
+func (b *Bytes) Len() int { return len(b.starts) }
 
 // Key returns the key with that number.
-func (b *Bytes) Key(number int32) []byte {
-	if number == 0 {
-		return b.data[:b.ends[0]]
-	}
-	return b.data[b.ends[number-1]:b.ends[number]]
+func (b *Bytes) Key(number int32) []byte { return b.keyAt(b.starts[number]) }
+
+func (b *Bytes) keyAt(start int) []byte {
+	return b.data[start : start+int(binary.LittleEndian.Uint32(b.data[start-4:]))]
+}
+
+func (b *Bytes) numberIn(slot uint64) int32 {
+	return int32(binary.LittleEndian.Uint32(b.data[slot&offsetMask-keyHeader:]))
 }
 
 // Add returns the number of key, which is the old Len if the key is new.
-func (b *Bytes) Add(key []byte) int32 {
-	if 2*len(b.ends) >= len(b.slots) {
+func (b *Bytes) Add(key []byte) int32 { return b.add(key, xxh3.Hash(key)) }
+
+// AddAll sets each of numbers to that of a key. Going over all keys at each step lets their cache misses overlap.
+func (b *Bytes) AddAll(numbers []int32, key func(i int) []byte) {
+	b.hashes = b.hashes[:0]
+	for i := range numbers {
+		b.hashes = append(b.hashes, xxh3.Hash(key(i)))
+	}
+	for i := 0; i < len(numbers) && len(b.starts) > 0; i++ {
+		// This only brings the key that is likely to match into the cache.
+		numbers[i] = int32(b.data[max(b.slots[b.hashes[i]&uint64(len(b.slots)-1)]&offsetMask, 1)-1])
+	}
+	for i, hash := range b.hashes {
+		numbers[i] = b.add(key(i), hash)
+	}
+}
+
+func (b *Bytes) add(key []byte, hash uint64) int32 {
+	if 2*len(b.starts) >= len(b.slots) {
 		b.grow()
 	}
-	slot, hash := b.slot(key)
+	slot := b.slot(key, hash)
 	if *slot == 0 {
-		b.data = append(b.data, key...)
-		b.ends = append(b.ends, len(b.data))
-		*slot = hash<<32 | uint64(len(b.ends))
+		b.data = binary.LittleEndian.AppendUint64(b.data, uint64(len(key))<<32|uint64(len(b.starts)))
+		*slot = hash&^offsetMask | uint64(len(b.data))
+		b.starts, b.data = append(b.starts, len(b.data)), append(b.data, key...)
 	}
-	return int32(*slot) - 1
+	return b.numberIn(*slot)
 }
 
 // Find returns the number of key, or -1.
 func (b *Bytes) Find(key []byte) int32 {
-	if len(b.slots) == 0 {
-		return -1
+	if len(b.slots) > 0 {
+		if slot := *b.slot(key, xxh3.Hash(key)); slot != 0 {
+			return b.numberIn(slot)
+		}
 	}
-	slot, _ := b.slot(key)
-	return int32(*slot) - 1
+	return -1
 }
 
-func (b *Bytes) slot(key []byte) (*uint64, uint64) {
-	hash, mask := xxh3.Hash(key)>>32, uint64(len(b.slots)-1)
-	for at := hash & mask; ; at = (at + 1) & mask {
-		if slot := &b.slots[at]; *slot == 0 || *slot>>32 == hash && bytes.Equal(b.Key(int32(*slot)-1), key) {
-			return slot, hash
+func (b *Bytes) slot(key []byte, hash uint64) *uint64 {
+	for at := hash; ; at++ {
+		slot := &b.slots[at&uint64(len(b.slots)-1)]
+		if *slot == 0 || *slot^hash <= offsetMask && bytes.Equal(b.keyAt(int(*slot&offsetMask)), key) {
+			return slot
 		}
 	}
 }
 
 func (b *Bytes) grow() {
-	old := b.slots
-	b.slots = make([]uint64, max(2*len(old), 1024))
-	mask := uint64(len(b.slots) - 1)
-	for _, slot := range old {
-		if slot != 0 {
-			at := slot >> 32 & mask
-			for b.slots[at] != 0 {
-				at = (at + 1) & mask
-			}
-			b.slots[at] = slot
-		}
+	b.slots = make([]uint64, max(2*len(b.slots), 1024))
+	for _, start := range b.starts {
+		key := b.keyAt(start)
+		hash := xxh3.Hash(key)
+		*b.slot(key, hash) = hash&^offsetMask | uint64(start)
 	}
 }
 
 // Reset forgets every key, and keeps the memory.
 func (b *Bytes) Reset() {
-	b.data, b.ends = b.data[:0], b.ends[:0]
+	b.data, b.starts = b.data[:0], b.starts[:0]
 	clear(b.slots)
 }

@@ -2,19 +2,19 @@
 // It exists because Go's map costs several times as much in the per-row loops.
 package index
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // Words numbers 64-bit keys. The zero value is ready to use.
 type Words struct {
 	// Keys holds each key at its number.
-	Keys  []uint64
-	slots []wordSlot
+	Keys []uint64
+	// A slot has a key's number plus one, so that zero means empty. At most a quarter
+	// are used, as a probe past the first is mispredicted.
+	slots []int32
 	shift uint8
-}
-
-type wordSlot struct {
-	key  uint64
-	next int32 // the key's number plus one, so that zero means empty
 }
 
 // Mix spreads the bits of a word over all of the result.
@@ -25,40 +25,37 @@ func Mix(word uint64) uint64 {
 
 // Add returns the number of key, which is the old len(w.Keys) if the key is new.
 func (w *Words) Add(key uint64) int32 {
-	if 2*len(w.Keys) >= len(w.slots) {
+	if 4*len(w.Keys) >= len(w.slots) {
 		w.grow()
 	}
 	slot := w.slot(key)
-	if slot.next == 0 {
+	if *slot == 0 {
 		w.Keys = append(w.Keys, key)
-		*slot = wordSlot{key, int32(len(w.Keys))}
+		*slot = int32(len(w.Keys))
 	}
-	return slot.next - 1
+	return *slot - 1
 }
 
-// Find returns the number of key, or -1.
-func (w *Words) Find(key uint64) int32 {
-	if len(w.slots) == 0 {
-		return -1
-	}
-	return w.slot(key).next - 1
-}
-
-func (w *Words) slot(key uint64) *wordSlot {
+func (w *Words) slot(key uint64) *int32 {
 	for at := int(Mix(key) >> (w.shift & 63)); ; at = (at + 1) & (len(w.slots) - 1) {
-		if slot := &w.slots[at]; slot.key == key || slot.next == 0 {
+		if slot := &w.slots[at]; *slot == 0 || w.Keys[*slot-1] == key {
 			return slot
 		}
 	}
 }
 
 func (w *Words) grow() {
-	w.slots = make([]wordSlot, max(4*len(w.Keys), 1024))
-	w.shift = uint8(bits.LeadingZeros64(uint64(len(w.slots) - 1)))
+	size := max(2*len(w.slots), 1<<12)
+	w.slots, w.Keys = slices.Grow(w.slots[:0], size)[:size], slices.Grow(w.Keys, size/4-len(w.Keys))
+	clear(w.slots) // also of new memory, which would fault once when read and again when written
+	w.shift = uint8(bits.LeadingZeros64(uint64(size - 1)))
 	for i, key := range w.Keys {
-		*w.slot(key) = wordSlot{key, int32(i + 1)}
+		*w.slot(key) = int32(i + 1)
 	}
 }
+
+// Shrink is Reset, after which lookups touch only as much memory as the new keys need.
+func (w *Words) Shrink() { w.Keys, w.slots = w.Keys[:0], w.slots[:0] }
 
 // Reset forgets every key, and keeps the memory.
 func (w *Words) Reset() {

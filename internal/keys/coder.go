@@ -108,9 +108,7 @@ func (p *part) numberFlat(numbers []int32, v *column.Vector) []int32 {
 			numbers[i] = p.words.Add(word)
 		}
 	case v.Type.IsBytes():
-		for i := range numbers {
-			numbers[i] = p.bytes.Add(v.Bytes(i))
-		}
+		p.bytes.AddAll(numbers, v.Bytes)
 	default:
 		for i := range numbers {
 			p.key = v.AppendKey(p.key[:0], i)

@@ -14,6 +14,8 @@ const maxListValues = 1 << 28
 type assembler struct {
 	pages
 	// Lists are copied out, as a row may run over several pages.
+	entries    int
+	rowStarts  []int
 	reps, defs []int32
 	elems      column.Vector
 	flattened  column.Vector
@@ -52,25 +54,23 @@ func (a *assembler) withNulls(values *column.Vector, defs []int32, floor int32) 
 
 // listRows returns the next n rows of a column of lists.
 func (a *assembler) listRows(n int) (*column.Vector, error) {
-	a.reps, a.defs = a.reps[:0], a.defs[:0]
+	a.entries, a.rowStarts, a.reps, a.defs = 0, a.rowStarts[:0], a.reps[:0], a.defs[:0]
 	index := a.elems.Index[:0]
 	a.elems.Reset(a.leaf.value)
 	a.elems.Index = index
-	rows := 0
 	for a.at < a.count || a.unread > 0 {
 		if a.at == a.count {
 			if _, err := a.next(0); err != nil {
 				return nil, err
 			}
 		}
-		end := a.at
-		for ; end < a.count; end++ {
-			if a.rep[end] == 0 {
-				if rows == n {
-					break
-				}
-				rows++
-			}
+		rows := min(n-len(a.rowStarts), len(a.starts))
+		for _, start := range a.starts[:rows] {
+			a.rowStarts = append(a.rowStarts, a.entries+int(start)-a.at)
+		}
+		end := a.count
+		if a.starts = a.starts[rows:]; len(a.starts) > 0 {
+			end = int(a.starts[0])
 		}
 		if err := a.collect(end); err != nil {
 			return nil, err
@@ -79,26 +79,42 @@ func (a *assembler) listRows(n int) (*column.Vector, error) {
 			break
 		}
 	}
-	if rows < n || a.reps[0] != 0 {
+	if len(a.rowStarts) < n || a.rowStarts[0] != 0 {
 		return nil, damaged("a column of lists has too few rows")
 	}
-	return a.nest()
+	if len(a.leaf.lists) > 1 || a.elems.Len() < a.entries {
+		return a.nest()
+	}
+	// With no list empty and nothing null, the rows' starts say it all.
+	a.spread.Size(a.leaf.value.List(), n)
+	a.spread.Elems, a.rowStarts = &a.elems, append(a.rowStarts, a.entries)
+	for i := range a.spread.Words {
+		a.spread.Words[i] = column.Span(a.rowStarts[i], a.rowStarts[i+1])
+	}
+	return &a.spread, nil
+}
+
+// padDefs writes out the levels that collect has left implied.
+func (a *assembler) padDefs() {
+	start := len(a.defs)
+	a.defs = slices.Grow(a.defs, a.entries-start)[:a.entries]
+	column.Fill(a.defs[start:], int32(a.leaf.maxDef), a.entries-start)
 }
 
 // collect copies the page's entries up to end, and keeps their dictionary while all share it.
 func (a *assembler) collect(end int) error {
-	a.reps = append(a.reps, a.rep[a.at:end]...)
-	if a.def != nil {
-		a.defs = append(a.defs, a.def[a.at:end]...)
-	} else {
-		start := len(a.defs)
-		a.defs = slices.Grow(a.defs, end-a.at)[:len(a.reps)]
-		fill(a.defs[start:], int32(a.leaf.maxDef))
+	if len(a.leaf.lists) > 1 {
+		a.reps = append(a.reps, a.rep[a.at:end]...)
 	}
+	if a.def != nil {
+		a.padDefs()
+		a.defs = append(a.defs, a.def[a.at:end]...)
+	}
+	a.entries += end - a.at
 	values, err := a.take(end - a.at)
 	switch {
 	case err != nil || values.Len() == 0:
-	case len(a.reps) > maxListValues || len(a.elems.Data) > maxPageSize:
+	case a.entries > maxListValues || len(a.elems.Data) > maxPageSize:
 		err = fault.Data("a row is over the limit of 1 GiB or %d list elements", maxListValues)
 	case values.Dict != nil && (a.elems.Len() == 0 || a.elems.Dict != nil):
 		a.elems.Dict, a.elems.Index = values.Dict, append(a.elems.Index, values.Index...)
@@ -116,6 +132,12 @@ func (a *assembler) collect(end int) error {
 // nest builds the lists around the collected values, from the innermost out.
 func (a *assembler) nest() (*column.Vector, error) {
 	lists := a.leaf.lists
+	if a.padDefs(); len(lists) == 1 {
+		a.reps = column.Fill(a.reps, 1, a.entries)
+		for _, start := range a.rowStarts {
+			a.reps[start] = 0
+		}
+	}
 	inner := &a.elems
 	if inner.Len() < len(a.defs) {
 		inner = a.withNulls(inner, a.defs, int32(lists[len(lists)-1])+1)

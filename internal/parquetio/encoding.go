@@ -2,6 +2,8 @@ package parquetio
 
 import (
 	"encoding/binary"
+	"math"
+	"math/bits"
 
 	"github.com/parquet-go/bitpack"
 	"github.com/parquet-go/bitpack/unsafecast"
@@ -54,48 +56,60 @@ func decodeHybrid(dst []int32, src []byte, width uint, limit int) error {
 	if width > 32 {
 		return damaged("a page has %d-bit indexes", width)
 	}
-	h, largest := hybrid{src, width}, uint32(0)
-	for rest := dst; len(rest) > 0; {
-		count, value, packed, err := h.next(len(rest))
+	for h := (hybrid{src, width}); len(dst) > 0; {
+		count, value, packed, err := h.next(len(dst))
 		if err != nil {
 			return err
 		}
-		run := rest[:count]
-		rest = rest[count:]
-		if packed == nil {
-			fill(run, int32(value))
-		} else if bitpack.Unpack(run, packed, width); 1<<width > limit {
-			value = maxOf(unsafecast.Slice[uint32](run))
+		run, valid := dst[:count], int(value) < limit
+		if dst = dst[count:]; packed == nil {
+			column.Fill(run, int32(value), count)
+		} else {
+			bitpack.Unpack(run, packed, width)
+			valid = 1<<width <= limit || allBelow(run, limit)
 		}
-		largest = max(largest, value)
-	}
-	if len(dst) > 0 && int(largest) >= limit {
-		return damaged("a page holds the index or level %d, of only %d", largest, limit)
+		if !valid {
+			return damaged("a page holds an index or level of %d or more", limit)
+		}
 	}
 	return nil
 }
 
-// fill and maxOf are unrolled because they run once for most values of a log.
-
-func fill(s []int32, value int32) {
-	pair := uint64(uint32(value)) * (1<<32 + 1)
-	for ; len(s) >= 8; s = s[8:] {
-		*(*[4]uint64)(unsafecast.Slice[uint64](s[:8])) = [4]uint64{pair, pair, pair, pair}
+// allBelow tests two values in each word, as it runs over most values of a log.
+// Adding the slack to a value sets its top bit if it is too large.
+func allBelow(values []int32, limit int) bool {
+	const tops = 1<<63 | 1<<31
+	slack, seen := (1<<31-uint64(limit))*(1<<32+1), uint64(0)
+	pairs := unsafecast.Slice[uint64](values)
+	for ; len(pairs) >= 2; pairs = pairs[2:] {
+		seen |= pairs[0] | (pairs[0] + slack) | pairs[1] | (pairs[1] + slack)
 	}
-	for i := range s {
-		s[i] = value
+	for _, value := range values[len(values)&^3:] {
+		seen |= uint64(uint32(value)) | (uint64(uint32(value)) + slack&math.MaxUint32)
 	}
+	return seen&tops == 0
 }
 
-func maxOf(s []uint32) uint32 {
-	var a, b, c, d uint32
-	for ; len(s) >= 4; s = s[4:] {
-		a, b, c, d = max(a, s[0]), max(b, s[1]), max(c, s[2]), max(d, s[3])
+// decodeZeros appends the places of the zeros among n levels of one bit.
+func decodeZeros(places []int32, src []byte, n int) ([]int32, error) {
+	for h, at := (hybrid{src, 1}), 0; at < n; {
+		count, value, packed, err := h.next(n - at)
+		if err != nil {
+			return nil, err
+		}
+		for i := 0; packed == nil && value == 0 && i < count; i++ {
+			places = append(places, int32(at+i))
+		}
+		for i, b := range packed {
+			for zeros := ^b; zeros != 0; zeros &= zeros - 1 {
+				if place := 8*i + bits.TrailingZeros8(zeros); place < count {
+					places = append(places, int32(at+place))
+				}
+			}
+		}
+		at += count
 	}
-	for _, v := range s {
-		a = max(a, v)
-	}
-	return max(a, b, c, d)
+	return places, nil
 }
 
 // decodeDelta fills dst from DELTA_BINARY_PACKED and returns what follows it.

@@ -32,17 +32,18 @@ type pages struct {
 	window    []byte // the part of buffer that has not been used
 
 	// The current page has count entries, of which at have been used.
-	// def is nil if all are defined.
-	count, at int
-	rep, def  []int32
-	values    values
+	// def is nil if all are defined. starts holds the unused entries that start
+	// a row of lists, and rep is needed beside it only if lists are nested.
+	count, at        int
+	rep, def, starts []int32
+	values           values
 
-	thrift       thriftReader
-	header       pageHeader
-	buffer, page []byte
-	defBuffer    []int32
-	dictWords    []uint64
-	dictData     []byte
+	thrift                  thriftReader
+	header                  pageHeader
+	buffer, page            []byte
+	defBuffer, startsBuffer []int32
+	dictWords               []uint64
+	dictData                []byte
 }
 
 func (p *pages) open(source io.ReaderAt, readAhead int, l *leaf, chunk Chunk) {
@@ -186,11 +187,8 @@ func (p *pages) loadData() error {
 	if err != nil {
 		return err
 	}
-	if depth := len(p.leaf.lists); depth > 0 {
-		p.rep = column.Resize(p.rep, p.count)
-		if err := decodeHybrid(p.rep, rep, uint(bits.Len(uint(depth))), depth+1); err != nil {
-			return err
-		}
+	if err := p.loadRepetitions(rep); err != nil {
+		return err
 	}
 	if err := p.loadDefinitions(def); err != nil {
 		return err
@@ -229,6 +227,25 @@ func cutLevels(data []byte, encoding format.Encoding) (levels, rest []byte, err 
 	}
 	end := 4 + int(binary.LittleEndian.Uint32(data))
 	return data[4:end], data[end:], nil
+}
+
+func (p *pages) loadRepetitions(src []byte) (err error) {
+	starts := p.startsBuffer[:0]
+	switch depth := len(p.leaf.lists); depth {
+	case 0:
+	case 1:
+		starts, err = decodeZeros(starts, src, p.count)
+	default:
+		p.rep = column.Resize(p.rep, p.count)
+		err = decodeHybrid(p.rep, src, uint(bits.Len(uint(depth))), depth+1)
+		for i, level := range p.rep {
+			if level == 0 {
+				starts = append(starts, int32(i))
+			}
+		}
+	}
+	p.starts, p.startsBuffer = starts, starts
+	return err
 }
 
 func (p *pages) loadDefinitions(src []byte) error {

@@ -23,12 +23,13 @@ const GroupRows = 1 << 17
 var zstdCodec = &zstd.Codec{Level: zstd.SpeedFastest}
 
 // Writer writes vectors as a Parquet file that old readers open too: version 1
-// pages, plain values, zstd. Elements of lists cannot be null.
+// pages, plain values, zstd or snappy. Elements of lists cannot be null.
 type Writer struct {
-	out     *switchedWriter
-	writer  *parquet.Writer
-	columns []columnWriter
-	rows    int
+	out      *switchedWriter
+	writer   *parquet.Writer
+	columns  []columnWriter
+	rows     int
+	encoding errgroup.Group
 }
 
 // switchedWriter lets Close take the footer aside.
@@ -46,6 +47,10 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 			parent, name = root.fields[len(root.fields)-1].(namedNode).Node.(*orderedGroup), f.OwnName()
 		}
 		node := nodeOf(f.Type)
+		// Most floats do not compress, which snappy finds out several times as fast.
+		if f.Type.Is(column.Float) {
+			node = parquet.Compressed(node, &parquet.Snappy)
+		}
 		if f.Nullable {
 			node = parquet.Optional(node)
 		}
@@ -60,23 +65,42 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 	return w
 }
 
-// Write adds rows, and ends the row group once it has GroupRows. Columns are encoded in parallel.
+// Write adds a copy of the rows, and ends the row group once it has GroupRows.
+// It encodes them while the caller goes on, so an error may come from a later call. End with Close or Wait.
 func (w *Writer) Write(columns []*column.Vector) error {
-	var group errgroup.Group
-	for i, v := range columns {
-		group.Go(func() error { return w.columns[i].write(v) })
-	}
-	if err := group.Wait(); err != nil {
+	if err := w.Wait(); err != nil {
 		return err
 	}
-	if w.rows += columns[0].Len(); w.rows >= GroupRows {
-		return w.EndGroup()
+	for i, v := range columns {
+		w.columns[i].rows.Reset(w.columns[i].field.Type)
+		w.columns[i].rows.Append(v)
 	}
+	w.rows += columns[0].Len()
+	full := w.rows >= GroupRows
+	if full {
+		w.rows = 0
+	}
+	w.encoding.Go(func() error {
+		var each errgroup.Group
+		for i := range w.columns {
+			each.Go(w.columns[i].write)
+		}
+		if err := each.Wait(); err != nil || !full {
+			return err
+		}
+		return w.writer.Flush()
+	})
 	return nil
 }
 
+// Wait returns once the writer has stopped using its output.
+func (w *Writer) Wait() error { return w.encoding.Wait() }
+
 // EndGroup ends the row group.
 func (w *Writer) EndGroup() error {
+	if err := w.Wait(); err != nil {
+		return err
+	}
 	w.rows = 0
 	return w.writer.Flush()
 }
@@ -165,19 +189,32 @@ type columnWriter struct {
 	field  column.Field
 	index  int
 	values []parquet.Value
-	flat   column.Vector
+	rows   column.Vector
 }
 
-func (c *columnWriter) write(v *column.Vector) error {
+func (c *columnWriter) write() error {
 	const batch = 1024 // small enough for the values to stay in the cache
-	v = v.Flat(&c.flat)
 	scalar := c.field.Type
 	scalar.Depth = 0
 	physical, def := nodeOf(scalar).Type().Kind(), int(column.Bit(c.field.Nullable))
-	for from := 0; from < v.Len(); from += batch {
-		c.values = c.values[:0]
-		for i := from; i < min(from+batch, v.Len()); i++ {
-			c.add(v, i, physical, 0, def, 0)
+	for from := 0; from < c.rows.Len(); from += batch {
+		rows := c.rows.Slice(from, min(from+batch, c.rows.Len()))
+		c.values = column.Resize(c.values, rows.Len())
+		// Most columns are required numbers. They need no levels, which cost more than all else.
+		switch plain := def == 0 && rows.Type.Depth == 0; {
+		case plain && physical == parquet.Int64:
+			for i, n := range rows.Ints() {
+				c.values[i] = parquet.Int64Value(n)
+			}
+		case plain && physical == parquet.Double:
+			for i, f := range rows.Floats() {
+				c.values[i] = parquet.DoubleValue(f)
+			}
+		default:
+			c.values = c.values[:0]
+			for i := range rows.Len() {
+				c.add(&rows, i, physical, 0, def, 0)
+			}
 		}
 		if _, err := c.out.WriteRowValues(c.values); err != nil {
 			return err

@@ -3,6 +3,7 @@ package simulate
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -181,8 +182,8 @@ func (s *simulation) write(ctx context.Context, w *parquetio.Writer) error {
 		for s.summary.Episodes < s.Episodes && columns[0].Len() < batchRows {
 			s.play(columns)
 		}
-		if err := errors.Join(ctx.Err(), w.Write(columns)); err != nil {
-			return err
+		if err := w.Write(columns); err != nil || ctx.Err() != nil {
+			return cmp.Or(w.Wait(), ctx.Err())
 		}
 	}
 	return w.Close(map[string]string{markKey: s.Environment}, nil)

@@ -1,6 +1,10 @@
 package spill
 
-import "sync"
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
 
 // Fanout is the number of buckets that data is spread over. With it, a bucket
 // of a log of tens of millions of rows fits in the processor's cache.
@@ -10,16 +14,21 @@ const Fanout = 256
 type Buckets struct {
 	Store  *Store
 	mutex  sync.Mutex
-	blocks [Fanout][]Block
+	blocks [Fanout][]rankedBlock
 	items  [Fanout]int64
 }
 
-// Put adds a copy of data, which holds that many items, to a bucket.
-func (b *Buckets) Put(bucket int, items int, data []byte) error {
+type rankedBlock struct {
+	Block
+	rank uint64
+}
+
+// Put adds a copy of data, which holds that many items, to a bucket. Drain goes by rank.
+func (b *Buckets) Put(bucket int, rank uint64, items int, data []byte) error {
 	block, err := b.Store.Put(data)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.blocks[bucket] = append(b.blocks[bucket], block)
+	b.blocks[bucket] = append(b.blocks[bucket], rankedBlock{block, rank})
 	b.items[bucket] += int64(items)
 	return err
 }
@@ -29,8 +38,9 @@ func (b *Buckets) Items(bucket int) int64 { return b.items[bucket] }
 
 // Drain gives use each block of a bucket, and frees it. Call it once all puts are done.
 func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) error {
+	slices.SortFunc(b.blocks[bucket], func(x, y rankedBlock) int { return cmp.Compare(x.rank, y.rank) })
 	for i := range b.blocks[bucket] {
-		data, err := b.Store.Take(&b.blocks[bucket][i], buffer)
+		data, err := b.Store.Take(&b.blocks[bucket][i].Block, buffer)
 		if err == nil {
 			err = use(data)
 		}

@@ -75,8 +75,8 @@ func (s *Sorter) Buffer(size int) *Buffer { return &Buffer{sorter: s, limit: siz
 // Add adds a copy of a record.
 func (b *Buffer) Add(key, value []byte) error {
 	from := len(b.data)
-	b.data = appendRecord(b.data, key, value)
-	b.entries = append(b.entries, entry{prefixOf(key), from, len(b.data)})
+	b.data = appendRecord(column.Room(b.data, len(key)+len(value)+8), key, value)
+	b.entries = append(column.Room(b.entries, 1), entry{prefixOf(key), from, len(b.data)})
 	if len(b.data)+64*len(b.entries) < b.limit {
 		return nil
 	}
