@@ -117,7 +117,7 @@ func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx c
 		}
 		a.started, a.opts.Inputs = true, given
 		a.view.Terminal = isTerminal(os.Stdout)
-		if err := cmp.Or(a.view.Check(), a.limitMemory()); err != nil {
+		if err := cmp.Or(a.view.Check(), a.tuneRuntime()); err != nil {
 			return err
 		}
 		if !a.quiet {
@@ -128,10 +128,13 @@ func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx c
 	return c
 }
 
-// limitMemory tunes the collector. It stays off while the first buffers are
+// tuneRuntime holds the process to --workers and --memory. The collector stays off while the first buffers are
 // made, which is all of a small job. After that it runs often, which costs
 // little, as the heap is large buffers without pointers.
-func (a *app) limitMemory() error {
+func (a *app) tuneRuntime() error {
+	if a.opts.Workers > 0 {
+		runtime.GOMAXPROCS(min(a.opts.Workers, runtime.GOMAXPROCS(0)))
+	}
 	limit, err := a.opts.MemoryLimit()
 	if a.opts.Memory = limit; err == nil {
 		debug.SetGCPercent(-1)

@@ -72,8 +72,9 @@ func save(t *testing.T, key []column.Field, rows ...row) string {
 		check(t, builder.Add(&sink.Row{Key: column.AppendRowKey(nil, parts, 0), Value: r.value, StdErr: r.stdErr,
 			Stats: &reducer.Stats{Count: r.episodes, Episodes: r.episodes}}))
 	}
-	path := filepath.Join(t.TempDir(), "values.parquet")
-	check(t, sink.Save(t.Context(), store, path, &sink.Table{Header: h, Fields: h.Fields(),
+	path, fields := filepath.Join(t.TempDir(), "values.parquet"), h.Fields()
+	fields[len(key)+sink.Value].Nullable = true // as it is under importance sampling
+	check(t, sink.Save(t.Context(), store, path, &sink.Table{Header: h, Fields: fields,
 		Scan: func(_ context.Context, use func([]*column.Vector) error) error { return use(builder.Columns) }}))
 	return path
 }

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"mime"
 	"net/http"
 	"os"
+	"path"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -89,7 +91,9 @@ func (u *upload) publish(ctx context.Context, staged *os.File) error {
 
 // options leaves the body unsigned, since the signed Content-MD5 already covers it.
 func (u *upload) options() minio.PutObjectOptions {
-	return minio.PutObjectOptions{UserMetadata: map[string]string{digestKey: u.digest}, DisableContentSha256: true}
+	return minio.PutObjectOptions{
+		UserMetadata: map[string]string{digestKey: u.digest}, DisableContentSha256: true, ContentType: mime.TypeByExtension(path.Ext(u.key)),
+	}
 }
 
 // putInParts drives the upload itself, because minio-go's own drops the conditions at completion.
