@@ -132,7 +132,7 @@ func (j *job) bind(ctx context.Context) (err error) {
 func (j *job) rules() episode.Rules {
 	s := &j.header.Settings
 	rules := episode.Rules{Shape: j.header.Shape, Choices: s.Choices, Mode: j.mode, FinalRow: s.FinalRow, RewardOnArrival: s.RewardOnArrival,
-		FirstStep: s.FirstStep, CarryAll: s.CarryAll, Idle: int64(s.Idle), Clock: *cmp.Or(j.header.Clock, new(int64(math.MinInt64))), AwaitFinalRow: true}
+		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, Idle: int64(s.Idle), Clock: *cmp.Or(j.header.Clock, new(int64(math.MinInt64))), AwaitFinalRow: true}
 	if nightly := j.header.Nightly; nightly != nil {
 		rules.AwaitFinalRow, rules.Applied = nightly.AwaitFinalRow, nightly.Applied
 	}

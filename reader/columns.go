@@ -24,6 +24,7 @@ type columnReader struct {
 	layout  *Layout
 	parquet parquetio.Decoder
 	arrow   arrowio.Decoder
+	buffer  []byte
 
 	// These follow the log's fields. A column that an object lacks has a constant.
 	columns   []*column.Vector
@@ -75,15 +76,11 @@ func (r *columnReader) scan(ctx context.Context, s *split, use func(first int64,
 func (r *columnReader) decode(ctx context.Context, s *split, use func(int, []*column.Vector) error) error {
 	o, fields := s.object, r.layout.columnsIn(s.object)
 	if s.record != nil {
-		return o.blame(r.arrow.Scan(arrowio.Flatten(s.record.Schema()), s.record, fields, use))
+		return o.blame(r.arrow.Scan(o.schema, s.record, fields, use))
 	}
 	return o.read(ctx, r.layout.log.store, s.ranges, func(source io.ReaderAt) error {
 		if o.parquet != nil {
-			readAhead := localReadAhead
-			if storage.Remote(o.URL) && s.ranges == nil {
-				readAhead = remoteReadAhead
-			}
-			return r.parquet.Scan(source, readAhead, parquetio.Slice{File: o.parquet, Group: s.group, Columns: fields, From: s.from, To: s.to}, use)
+			return r.decodeParquet(source, s, fields, use)
 		}
 		file, err := arrowio.Open(source, o.Size)
 		for err == nil {
@@ -95,6 +92,29 @@ func (r *columnReader) decode(ctx context.Context, s *split, use func(int, []*co
 		}
 		return err
 	})
+}
+
+func (r *columnReader) decodeParquet(source io.ReaderAt, s *split, fields []int, use func(int, []*column.Vector) error) error {
+	readAhead := localReadAhead
+	switch remote := storage.Remote(s.object.URL); {
+	case remote && s.ranges == nil:
+		readAhead = remoteReadAhead
+	case !remote && s.bytes < int64(len(s.parts)*len(fields))*maxGap: // a system call for each chunk would cost more than its decoding
+		r.buffer = r.buffer[:0]
+		ranges := s.cover(fields, &r.buffer)
+		for _, span := range ranges {
+			if _, err := source.ReadAt(span.data, span.offset); err != nil {
+				return err
+			}
+		}
+		source = held{source, ranges}
+	}
+	for _, p := range s.parts {
+		if err := r.parquet.Scan(source, readAhead, parquetio.Slice{File: s.object.parquet, Group: p.group, Columns: fields, From: p.from, To: p.to}, use); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // conform sets the columns from those that were decoded, which come in the same order.

@@ -137,20 +137,23 @@ func (p *Plan) IDAt(ctx context.Context, place uint64) (id string) {
 	if err != nil || len(s.id) == 0 {
 		return ""
 	}
+	var holder *split
 	for _, t := range p.tasks {
-		for _, sp := range t.splits {
-			if sp.object.Number != object || row < sp.first || sp.object.parquet != nil && row >= sp.first+sp.to-sp.from {
-				continue
+		for _, candidate := range t.splits {
+			if candidate.object.Number == object && candidate.first <= row {
+				holder = &candidate
 			}
-			sp.ranges = nil
-			_ = s.source.scan(ctx, &sp, func(first int64, rows int, columns []*column.Vector) error {
-				if row >= first+int64(rows) {
-					return nil
-				}
-				id = column.RowText(evalAll(nil, s.id, rows, columns), int(row-first))
-				return errFound
-			})
 		}
+	}
+	if holder != nil {
+		holder.ranges = nil
+		_ = s.source.scan(ctx, holder, func(first int64, rows int, columns []*column.Vector) error {
+			if row >= first+int64(rows) {
+				return nil
+			}
+			id = column.RowText(evalAll(nil, s.id, rows, columns), int(row-first))
+			return errFound
+		})
 	}
 	return id
 }

@@ -88,7 +88,8 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 func FromRecords(records array.RecordReader) *Log {
 	const name = "records"
 	entry := Entry{storage.Entry{Object: storage.Object{URL: "arrow:" + rand.Text()}, Path: name}, name}
-	log := &Log{Objects: []*Object{{Entry: entry, To: 1, records: records, fields: arrowio.Flatten(records.Schema()).Fields}}}
+	schema := arrowio.Flatten(records.Schema())
+	log := &Log{Objects: []*Object{{Entry: entry, To: 1, records: records, schema: schema, fields: schema.Fields}}}
 	log.reconcile(nil)
 	return log
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -35,6 +36,7 @@ type Object struct {
 	fields  []column.Field
 	parquet *parquetio.File
 	records array.RecordReader
+	schema  *arrowio.Schema
 	// tail is the end of a remote file, while that is being opened or if it is all of the file.
 	tail []byte
 }
@@ -42,7 +44,7 @@ type Object struct {
 // tailSize lets one request bring a footer, and often all of a small file.
 const tailSize = 64 << 10
 
-// held serves reads from ranges that are in memory, and the others from the file.
+// held serves reads from sorted ranges that are in memory, and the others from the file.
 type held struct {
 	io.ReaderAt
 	ranges []*byteRange
@@ -54,9 +56,9 @@ type byteRange struct {
 }
 
 func (h held) ReadAt(p []byte, offset int64) (int, error) {
-	for _, r := range h.ranges {
-		if at := offset - r.offset; at >= 0 && at+int64(len(p)) <= int64(len(r.data)) {
-			return copy(p, r.data[at:]), nil
+	if i := sort.Search(len(h.ranges), func(i int) bool { return h.ranges[i].offset > offset }); i > 0 {
+		if r := h.ranges[i-1]; offset+int64(len(p)) <= r.offset+int64(len(r.data)) {
+			return copy(p, r.data[offset-r.offset:]), nil
 		}
 	}
 	return h.ReaderAt.ReadAt(p, offset)
@@ -66,7 +68,7 @@ func (h held) ReadAt(p []byte, offset int64) (int, error) {
 func (o *Object) read(ctx context.Context, store storage.Store, ranges []*byteRange, use func(io.ReaderAt) error) error {
 	return storage.Read(ctx, store, o.Object, func(file storage.File) error {
 		if o.tail != nil {
-			ranges = append(slices.Clip(ranges), &byteRange{o.Size - int64(len(o.tail)), o.tail})
+			ranges = []*byteRange{{o.Size - int64(len(o.tail)), o.tail}}
 		}
 		return o.blame(use(held{file, ranges}))
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/parquetio"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
@@ -33,15 +34,20 @@ type Task struct {
 	err     error
 }
 
-// split is some rows of one row group, all of an Arrow file, or one record.
+// split is consecutive parts of row groups of one file, all of an Arrow file, or one record.
 type split struct {
-	object   *Object
+	object *Object
+	parts  []part
+	// first is the number in the object of its first row, and bytes the size of the columns to read.
+	first, bytes int64
+	record       arrow.Record
+	ranges       []*byteRange
+}
+
+// part is rows [from, to) of a row group.
+type part struct {
 	group    int
 	from, to int64
-	// first is the number in the object of the row at from.
-	first  int64
-	record arrow.Record
-	ranges []*byteRange
 }
 
 // Plan is the tasks of a log.
@@ -65,7 +71,7 @@ func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 	for _, o := range y.log.Objects {
 		if o.parquet == nil {
 			if o.From < o.To && o.records == nil {
-				p.add(split{object: o}, taskRows, o.Size)
+				p.add(split{object: o, bytes: o.Size}, taskRows)
 			}
 			continue
 		}
@@ -82,7 +88,7 @@ func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 			}
 			for i := int64(0); i < pieces && g >= o.From && group.Rows > 0; i++ {
 				from, to := group.Rows*i/pieces, group.Rows*(i+1)/pieces
-				p.add(split{object: o, group: g, from: from, to: to, first: first + from}, values/pieces, size/pieces)
+				p.add(split{object: o, parts: []part{{g, from, to}}, first: first + from, bytes: size / pieces}, values/pieces)
 			}
 			first += group.Rows
 		}
@@ -90,13 +96,18 @@ func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 	return p
 }
 
-func (p *Plan) add(s split, rows, size int64) {
-	if n := len(p.tasks); n == 0 || p.tasks[n-1].rows+rows > p.taskRows || p.tasks[n-1].Bytes+size > p.window/4 {
+func (p *Plan) add(s split, rows int64) {
+	if n := len(p.tasks); n == 0 || p.tasks[n-1].rows+rows > p.taskRows || p.tasks[n-1].Bytes+s.bytes > p.window/4 {
 		p.tasks = append(p.tasks, new(Task))
 	}
 	t := p.tasks[len(p.tasks)-1]
-	t.splits, t.rows, t.Bytes = append(t.splits, s), t.rows+rows, t.Bytes+size
-	p.Bytes += size
+	t.rows, t.Bytes, p.Bytes = t.rows+rows, t.Bytes+s.bytes, p.Bytes+s.bytes
+	if n := len(t.splits); n > 0 && t.splits[n-1].object == s.object {
+		last := &t.splits[n-1]
+		last.parts, last.bytes = append(last.parts, s.parts...), last.bytes+s.bytes
+	} else {
+		t.splits = append(t.splits, s)
+	}
 }
 
 // columnsIn returns the places in an object's fields of those that are read.
@@ -147,7 +158,7 @@ func (p *Plan) fetch(ctx context.Context, t *Task) {
 		if t.fetched == nil {
 			t.fetched = make(chan struct{})
 		}
-		s.ranges = rangesOf(s.object.parquet.Groups[s.group], p.layout.columnsIn(s.object))
+		s.ranges = s.cover(p.layout.columnsIn(s.object), nil)
 		for _, r := range s.ranges {
 			p.requests <- struct{}{}
 			requests.Go(func() {
@@ -164,11 +175,13 @@ func (p *Plan) fetch(ctx context.Context, t *Task) {
 	}
 }
 
-// rangesOf covers the chunks of those columns with as few ranges as maxGap allows.
-func rangesOf(group parquetio.Group, columns []int) (ranges []*byteRange) {
+// cover returns as few ranges as maxGap allows around the chunks of those columns. Their data is cut from *buffer, if given.
+func (s *split) cover(columns []int, buffer *[]byte) (ranges []*byteRange) {
 	var chunks []parquetio.Chunk
-	for _, c := range columns {
-		chunks = append(chunks, group.Chunks[c])
+	for _, part := range s.parts {
+		for _, c := range columns {
+			chunks = append(chunks, s.object.parquet.Groups[part.group].Chunks[c])
+		}
 	}
 	slices.SortFunc(chunks, func(a, b parquetio.Chunk) int { return cmp.Compare(a.Offset, b.Offset) })
 	for i := 0; i < len(chunks); {
@@ -176,7 +189,10 @@ func rangesOf(group parquetio.Group, columns []int) (ranges []*byteRange) {
 		for ; i < len(chunks) && chunks[i].Offset <= end+maxGap; i++ {
 			end = max(end, chunks[i].Offset+chunks[i].Size)
 		}
-		ranges = append(ranges, &byteRange{start, make([]byte, end-start)})
+		data := cmp.Or(buffer, new([]byte))
+		used := len(*data)
+		*data = column.Room(*data, int(end-start))[:used+int(end-start)]
+		ranges = append(ranges, &byteRange{start, (*data)[used:]})
 	}
 	return ranges
 }

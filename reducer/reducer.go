@@ -63,7 +63,7 @@ func (e *evictions) stage(bucket uint8, staged []byte) {
 
 func (e *evictions) send(bucket int) {
 	if len(e.staged[bucket]) > 0 && e.err == nil {
-		e.err = e.buckets.Put(bucket, 0, 1, e.staged[bucket])
+		e.err = e.buckets.Put(bucket, 0, spill.Load{}, e.staged[bucket])
 	}
 	e.staged[bucket] = e.staged[bucket][:0]
 }

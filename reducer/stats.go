@@ -48,18 +48,22 @@ func (s *Stats) Merge(other *Stats) {
 		s.Spread += other.Spread
 		s.Cross += other.Cross
 	}
-	var lost float64
-	s.Sum, lost = twoSum(s.Sum, other.Sum)
-	s.Residue += lost + other.Residue
+	s.Residue += other.Residue
+	s.add(other.Sum, other.Weight)
 	s.Count += other.Count
 	s.Episodes += other.Episodes
-	// What rounding takes from a sum of weights is taken from ΣY too, which leaves V as it should be.
-	if s.Weight, lost = twoSum(s.Weight, other.Weight); lost != 0 {
-		s.Residue -= lost * s.Sum / s.Weight
-	}
 	s.Squares += other.Squares
 	s.Mass += other.Mass
 	s.MassSquares += other.MassSquares
+}
+
+// add adds to ΣY and ΣD. What rounding takes from a sum of weights is taken from ΣY too, which leaves V as it should be.
+func (s *Stats) add(y, d float64) {
+	sum, lost := twoSum(s.Sum, y)
+	weight, lostWeight := twoSum(s.Weight, d)
+	if s.Sum, s.Weight, s.Residue = sum, weight, s.Residue+lost; s.Weighted && weight != 0 {
+		s.Residue -= lostWeight / weight * sum
+	}
 }
 
 // twoSum returns a + b, and exactly what rounding took from it.

@@ -18,18 +18,21 @@ var One = Weight{Mantissa: 1}
 
 // Times returns w × ratio.
 func (w Weight) Times(ratio float64) Weight {
-	if m := w.Mantissa * ratio; m < 0x1p100 && (m > 0x1p-100 || w.Mantissa == 0) {
+	if m := w.Mantissa * ratio; inRange(m) {
 		return Weight{m, w.Scale}
 	}
 	return w.rescaled(ratio)
 }
 
+// inRange says that a mantissa is from 2^-128 to 2^128, so that the product of four is still a float.
+func inRange(mantissa float64) bool { return math.Float64bits(mantissa)>>52-(1023-128) < 256 }
+
 func (w Weight) rescaled(ratio float64) Weight {
-	a, aScale := math.Frexp(w.Mantissa)
-	b, bScale := math.Frexp(ratio)
-	if b == 0 {
+	if w.Mantissa == 0 || ratio == 0 {
 		return Weight{}
 	}
+	a, aScale := math.Frexp(w.Mantissa)
+	b, bScale := math.Frexp(ratio)
 	// Past 2^±2^30, which takes a billion steps, the scale stays at that bound.
 	return Weight{a * b, int32(max(min(int(w.Scale)+aScale+bScale, 1<<30-1), 1-1<<30))}
 }
@@ -51,27 +54,46 @@ type WeightedSum struct {
 
 // Add adds a value with its weight.
 func (v *WeightedSum) Add(g float64, w Weight) {
-	switch {
-	case w.Scale == v.Scale || w.Mantissa == 0:
-	case w.Scale > v.Scale || v.Mass == 0:
-		by := int(v.Scale - w.Scale)
-		v.Sum, v.Mass, v.Scale = math.Ldexp(v.Sum, by), math.Ldexp(v.Mass, by), w.Scale
-	default:
-		w.Mantissa = math.Ldexp(w.Mantissa, int(w.Scale-v.Scale))
+	if w.Scale != v.Scale {
+		w.Mantissa = v.align(w)
 	}
 	v.Sum += w.Mantissa * g
 	v.Mass += w.Mantissa
 	v.Count++
 }
 
-// Sample returns the stats of one episode whose visits these are.
-func (v *WeightedSum) Sample(weighted bool) Stats {
+// align takes on the larger of the two scales, and returns w in it.
+func (v *WeightedSum) align(w Weight) float64 {
+	by := int(v.Scale - w.Scale)
+	if w.Mantissa == 0 || by > 0 && v.Mass != 0 {
+		return math.Ldexp(w.Mantissa, -by)
+	}
+	v.Sum, v.Mass, v.Scale = math.Ldexp(v.Sum, by), math.Ldexp(v.Mass, by), w.Scale
+	return w.Mantissa
+}
+
+// Observe adds one episode, whose visits are v. It is Merge with the stats of that one, in a third of the time.
+func (s *Stats) Observe(v *WeightedSum, weighted bool) {
 	d := float64(v.Count)
 	if weighted {
 		d = v.Mass
 	}
-	return Stats{Count: int64(v.Count), Episodes: 1, Sum: v.Sum, Weight: d, Squares: d * d,
-		Mass: v.Mass, MassSquares: v.Mass * v.Mass, Scale: v.Scale, Weighted: weighted}
+	if s.Weight == 0 || v.Scale != s.Scale && v.Mass != 0 {
+		s.Merge(&Stats{Count: int64(v.Count), Episodes: 1, Sum: v.Sum, Weight: d, Squares: d * d,
+			Mass: v.Mass, MassSquares: v.Mass * v.Mass, Scale: v.Scale, Weighted: weighted})
+		return
+	}
+	shift := (v.Sum - (s.Sum+s.Residue)/s.Weight*d) / (s.Weight + d)
+	s.recentre(shift)
+	distance := shift * s.Weight
+	s.Spread += distance * distance
+	s.Cross += d * distance
+	s.add(v.Sum, d)
+	s.Count += int64(v.Count)
+	s.Episodes++
+	s.Squares += d * d
+	s.Mass += v.Mass
+	s.MassSquares += v.Mass * v.Mass
 }
 
 // Sampling says how AddWeightedEpisode weights a visit.
@@ -93,7 +115,13 @@ func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, ho
 	for i := len(slots) - 1; i >= 0; i-- {
 		g = rewards[i] + how.Gamma*g
 		w := after
-		if after = after.Times(ratios[i]); !how.ActionValues {
+		// Times, spelled out, as it is too large to be inlined.
+		if m := after.Mantissa * ratios[i]; inRange(m) || after.Mantissa == 0 {
+			after.Mantissa = m
+		} else {
+			after = after.rescaled(ratios[i])
+		}
+		if !how.ActionValues {
 			w = after
 		}
 		v := &pending[slots[i]]
@@ -102,14 +130,13 @@ func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, ho
 		if how.EveryVisit {
 			v.Add(g, w)
 		} else {
-			*v = WeightedSum{w.Mantissa * g, w.Mantissa, w.Scale, 1}
+			v.Sum, v.Mass, v.Scale, v.Count = w.Mantissa*g, w.Mantissa, w.Scale, 1
 		}
 	}
 	t.brought += int(n)
 	for _, slot := range t.touched[:n] {
 		v := &pending[slot]
-		sample := v.Sample(how.Weighted)
-		stats[slot].Merge(&sample)
+		stats[slot].Observe(v, how.Weighted)
 		*v = WeightedSum{}
 	}
 	return g

@@ -17,7 +17,8 @@ const batchRows = 2048
 
 // Decoder turns records into batches of vectors, and keeps its buffers from one to the next.
 type Decoder struct {
-	levels []*level
+	schema *Schema
+	levels []level
 	batch  []*column.Vector
 }
 
@@ -32,10 +33,10 @@ type level struct {
 }
 
 // Scan gives use those fields of a record, in batches that are valid only during the call.
+// The fields must be the same for as long as the schema is.
 func (d *Decoder) Scan(schema *Schema, record arrow.Record, fields []int, use func(rows int, columns []*column.Vector) error) error {
-	d.levels, d.batch = d.levels[:0], column.Resize(d.batch, len(fields))
-	for range fields {
-		d.levels = append(d.levels, new(level))
+	if d.batch = column.Resize(d.batch, len(fields)); d.schema != schema {
+		d.schema, d.levels = schema, make([]level, len(fields))
 	}
 	for from, rows := 0, int(record.NumRows()); from < rows; from += batchRows {
 		to := min(from+batchRows, rows)
@@ -146,20 +147,21 @@ func (l *level) scalars(a arrow.Array, from, to int) error {
 	if typ.IsBytes() {
 		return l.bytes(a, typ, from, to)
 	}
-	l.out.Size(typ, to-from)
+	if l.out.Size(typ, to-from); from == to {
+		return nil
+	}
 	words, data := l.out.Words, a.Data()
 	switch a := a.(type) {
 	case *array.Null:
+		clear(words)
 	case *array.Boolean:
-		for i := range words {
-			words[i] = column.Bit(a.Value(from + i))
-		}
+		column.UnpackBits(words, data.Buffers()[1].Bytes(), data.Offset()+from)
 	case *array.Float16:
 		for i := range words {
 			words[i] = column.HalfWord(a.Value(from + i).Uint16())
 		}
 	case *array.Float32:
-		widen(l.out.Floats(), a.Float32Values()[from:to])
+		column.Extend(l.out.Floats(), a.Float32Values()[from:to])
 	default:
 		integers(words, data, from, typ.Unsigned)
 		rescale(l.out.Ints(), a.DataType())
@@ -169,30 +171,21 @@ func (l *level) scalars(a arrow.Array, from, to int) error {
 
 // integers also serves for float64, whose word is its bits.
 func integers(words []uint64, data arrow.ArrayData, from int, unsigned bool) {
-	if len(words) == 0 {
-		return
-	}
 	switch bits := data.DataType().(arrow.FixedWidthDataType).BitWidth(); {
 	case bits == 64:
 		copy(words, arrow.GetValues[uint64](data, 1)[from:])
 	case bits == 32 && unsigned:
-		widen(words, arrow.GetValues[uint32](data, 1)[from:])
+		column.Extend(words, arrow.GetValues[uint32](data, 1)[from:])
 	case bits == 32:
-		widen(words, arrow.GetValues[int32](data, 1)[from:])
+		column.Extend(words, arrow.GetValues[int32](data, 1)[from:])
 	case bits == 16 && unsigned:
-		widen(words, arrow.GetValues[uint16](data, 1)[from:])
+		column.Extend(words, arrow.GetValues[uint16](data, 1)[from:])
 	case bits == 16:
-		widen(words, arrow.GetValues[int16](data, 1)[from:])
+		column.Extend(words, arrow.GetValues[int16](data, 1)[from:])
 	case unsigned:
-		widen(words, arrow.GetValues[uint8](data, 1)[from:])
+		column.Extend(words, arrow.GetValues[uint8](data, 1)[from:])
 	default:
-		widen(words, arrow.GetValues[int8](data, 1)[from:])
-	}
-}
-
-func widen[To uint64 | float64, From int8 | uint8 | int16 | uint16 | int32 | uint32 | float32](dst []To, src []From) {
-	for i, value := range src[:len(dst)] {
-		dst[i] = To(value)
+		column.Extend(words, arrow.GetValues[int8](data, 1)[from:])
 	}
 }
 

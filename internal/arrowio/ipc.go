@@ -4,10 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"io"
+	"math/bits"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
@@ -23,15 +23,34 @@ const endOfStream = StreamMagic + "\x00\x00\x00\x00"
 // maxBuffer bounds a record batch, and so what a damaged length can allocate.
 const maxBuffer = 4 << 30
 
-type boundedAllocator struct{ memory.GoAllocator }
+// recycler hands the buffers of one record to the next. Fresh, zeroed memory costs several times the reading.
+type recycler struct {
+	free [64][][]byte
+}
 
-func (a *boundedAllocator) Allocate(size int) []byte { return a.Reallocate(size, nil) }
-
-func (a *boundedAllocator) Reallocate(size int, b []byte) []byte {
+func (r *recycler) Allocate(size int) []byte {
 	if size > maxBuffer {
 		panic("a record batch is over the limit of 4 GiB")
 	}
-	return a.GoAllocator.Reallocate(size, b)
+	free := &r.free[bits.Len(uint(size))]
+	if last := len(*free) - 1; last >= 0 {
+		b := (*free)[last]
+		if *free = (*free)[:last]; cap(b) >= size {
+			return b[:size]
+		}
+	}
+	return make([]byte, size)
+}
+
+func (r *recycler) Reallocate(size int, b []byte) []byte {
+	larger := r.Allocate(size)
+	copy(larger, b)
+	return larger
+}
+
+func (r *recycler) Free(b []byte) {
+	free := &r.free[bits.Len(uint(cap(b)))]
+	*free = append(*free, b)
 }
 
 func damaged(cause any) error { return fault.Data("the Arrow data is damaged: %v", cause) }
@@ -73,7 +92,7 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 		if _, err := section.ReadAt(tail, size-int64(len(tail))); err != nil {
 			return err
 		}
-		allocator := ipc.WithAllocator(new(boundedAllocator))
+		allocator := ipc.WithAllocator(new(recycler))
 		if bytes.HasSuffix(tail, []byte(FileMagic)) {
 			file, err := ipc.NewFileReader(section, allocator)
 			if err == nil {

@@ -2,6 +2,7 @@ package column
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -116,29 +117,37 @@ func (v *Vector) appendFromKey(key []byte) (_ []byte, err error) {
 func KeyWord(kind Kind, key []byte) uint64 { return unsortable(kind, binary.BigEndian.Uint64(key)) }
 
 // Missing marks the values that cannot be part of a key: nulls, NaNs, and
-// lists that hold either. It returns nil if there are none.
+// lists that hold either. It may return nil if there are none.
 func (v *Vector) Missing() []bool {
 	if v.Type.Depth == 0 && v.Type.Kind != Float {
 		return v.Nulls
 	}
-	flat := v.Flat(new(Vector))
-	var missing func(i int) bool
+	var elems []bool
 	if v.Type.Depth > 0 {
-		elems := flat.Elems.Missing()
-		if elems == nil {
+		lists := cmp.Or(v.Dict, v)
+		if elems = lists.Elems.Missing(); elems == nil {
 			return v.Nulls
 		}
-		missing = func(i int) bool { from, to := Bounds(flat.Words[i]); return slices.Contains(elems[from:to], true) }
-	} else {
-		floats := flat.Floats()
-		if !slices.ContainsFunc(floats, math.IsNaN) {
-			return v.Nulls
-		}
-		missing = func(i int) bool { return math.IsNaN(floats[i]) }
+	} else if !v.hasNaN() {
+		return v.Nulls
 	}
 	marks := make([]bool, v.Len())
 	for i := range marks {
-		marks[i] = v.IsNull(i) || missing(i)
+		if values, at := v.At(i); elems != nil {
+			from, to := Bounds(values.Words[at])
+			marks[i] = v.IsNull(i) || slices.Contains(elems[from:to], true)
+		} else {
+			marks[i] = v.IsNull(i) || math.IsNaN(values.Floats()[at])
+		}
 	}
 	return marks
+}
+
+// hasNaN looks at the dictionary or at the rows, whichever has fewer, so it may say so of a value that no row has.
+func (v *Vector) hasNaN() bool {
+	floats := cmp.Or(v.Dict, v).Floats()
+	if v.Dict == nil || len(floats) <= len(v.Index) {
+		return slices.ContainsFunc(floats, math.IsNaN)
+	}
+	return slices.ContainsFunc(v.Index, func(at int32) bool { return math.IsNaN(floats[at]) })
 }

@@ -40,24 +40,51 @@ func (a *arranger) arrange(b *Batch, bucketOf func(ID) uint8) (bucketEnds [spill
 		start = end
 	}
 	toStarts(a.next)
-	a.targets = column.Resize(a.targets, b.Len())
-	row := int32(0)
-	for run, end := range b.Ends {
-		target := a.next[a.groups[run]]
-		for ; row < end; row, target = row+1, target+1 {
-			a.targets[row] = target
-		}
-		a.next[a.groups[run]] = target
-	}
-	for c := range b.Words {
-		a.permute(&b.Words[c])
-	}
-	a.permute(&b.Tails.Words)
+	a.move(b)
 	b.IDs, b.Ends = b.IDs[:len(a.ids)], append(b.Ends[:0], a.next...)
 	for group, id := range a.ids {
 		b.IDs[a.ranks[group]] = id
 	}
 	return bucketEnds
+}
+
+// move takes each run to the next place of its group. It copies long runs whole, and only if they do move.
+func (a *arranger) move(b *Batch) {
+	const longRun = 32
+	long := b.Len() >= longRun*len(b.Ends)
+	a.targets = a.targets[:0]
+	if !long {
+		a.targets = column.Resize(a.targets, b.Len())
+	}
+	row, moves := int32(0), false
+	for run, end := range b.Ends {
+		target := a.next[a.groups[run]]
+		a.next[a.groups[run]], moves = target+end-row, moves || target != row
+		if long {
+			a.targets, row = append(a.targets, target), end
+		}
+		for ; row < end; row, target = row+1, target+1 {
+			a.targets[row] = target
+		}
+	}
+	for c := 0; moves && c <= len(b.Words); c++ {
+		words := &b.Tails.Words
+		if c < len(b.Words) {
+			words = &b.Words[c]
+		}
+		if !slices.ContainsFunc(*words, func(word uint64) bool { return word != (*words)[0] }) {
+			continue
+		}
+		from, to := *words, column.Resize(a.spare, len(*words))
+		for i, target := range a.targets {
+			if long {
+				copy(to[target:], from[b.Start(i):b.Ends[i]])
+			} else {
+				to[target] = from[i]
+			}
+		}
+		*words, a.spare = to, from
+	}
 }
 
 // toStarts replaces each count with the sum of those before it.
@@ -66,17 +93,6 @@ func toStarts(counts []int32) {
 	for i, count := range counts {
 		counts[i], start = start, start+count
 	}
-}
-
-func (a *arranger) permute(words *[]uint64) {
-	if !slices.ContainsFunc(*words, func(word uint64) bool { return word != (*words)[0] }) {
-		return
-	}
-	moved := column.Resize(a.spare, len(a.targets))
-	for i, word := range (*words)[:len(a.targets)] {
-		moved[a.targets[i]] = word
-	}
-	*words, a.spare = moved, *words
 }
 
 func (a *arranger) number(ids []ID) {

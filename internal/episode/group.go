@@ -2,9 +2,9 @@ package episode
 
 import (
 	"context"
-	"slices"
 	"sync"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/spill"
 )
 
@@ -41,12 +41,15 @@ func (g *Grouper) Group(ctx context.Context, buckets *spill.Buckets, bucket int,
 }
 
 func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, level int, use func(*Batch) error) error {
-	rows := buckets.Items(bucket)
+	const longRun = 1000
+	load := buckets.Load(bucket)
+	rows := load.Rows
 	if rows == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
 	// Three bytes of the hash leave a long episode nearly alone in its bucket.
-	if rows > int64(g.Target) && level < 2 {
+	// One of long runs is that already, and dividing it would gain nothing.
+	if rows > int64(g.Target) && level < 2 && (rows > g.Limit || rows < longRun*load.Runs) {
 		return g.divide(ctx, buckets, bucket, level, use)
 	}
 	if rows > int64(g.Target) {
@@ -66,7 +69,7 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 		}
 		for c, words := range &b.Words {
 			if len(words) > 0 {
-				b.Words[c] = slices.Grow(words, int(rows)-len(words))
+				b.Words[c] = column.Room(words, int(rows)-len(words))
 			}
 		}
 		return nil

@@ -75,7 +75,7 @@ func (j *Judge) pick(first, end int) []int32 {
 }
 
 // regular reports whether the runs that start at first are in order, with finite
-// rewards and with no flag but an end flag on a last row. Nearly all are, so it
+// rewards and with no flag but Filtered, or an end flag on a last row. Nearly all are, so it
 // counts the irregularities of all runs at once, without a branch, and then
 // takes away those that the runs' borders explain.
 func (j *Judge) regular(first int, runEnds []int32) bool {
@@ -98,15 +98,15 @@ func (j *Judge) regular(first int, runEnds []int32) bool {
 	return flagged == 0 && broken == 0 && exponents>>63 == 0
 }
 
-// sumAndExponents sums the flags. The top bit of exponents is set if a reward is NaN or infinite.
+// sumAndExponents sums the flags but Filtered. The top bit of exponents is set if a reward is NaN or infinite.
 func sumAndExponents(flags, rewards []uint64) (sum, exponents uint64) {
 	const exponent, one = 0x7ff << 52, 1 << 52
 	for ; len(flags) >= 4 && len(rewards) >= 4; flags, rewards = flags[4:], rewards[4:] {
-		sum += flags[0] + flags[1] + flags[2] + flags[3]
+		sum += flags[0]&^Filtered + flags[1]&^Filtered + flags[2]&^Filtered + flags[3]&^Filtered
 		exponents |= (rewards[0]&exponent + one) | (rewards[1]&exponent + one) | (rewards[2]&exponent + one) | (rewards[3]&exponent + one)
 	}
 	for i, flag := range flags {
-		sum += flag
+		sum += flag &^ Filtered
 		exponents |= rewards[i]&exponent + one
 	}
 	return sum, exponents
@@ -146,8 +146,29 @@ func (j *Judge) foldRegular(first, end int) error {
 	if !j.HasEnd {
 		ending = EndedWithInput
 	}
-	j.describe(j.rows, first, end, ending, last)
-	return j.fold(end - first)
+	if !j.Filters {
+		j.describe(j.rows, first, end, ending, last)
+		return j.fold(end - first)
+	}
+	kept := j.unfiltered(j.pick(first, end))
+	if len(kept) == 0 {
+		return nil
+	}
+	j.gather(kept, kept)
+	j.describe(&j.steps, 0, len(kept), ending, last)
+	return j.fold(len(kept))
+}
+
+// unfiltered returns the rows that --where keeps, and accounts for the others. It has no branch, as it could not be predicted.
+func (j *Judge) unfiltered(rows []int32) []int32 {
+	j.kept = column.Resize(j.kept, len(rows))
+	flags, kept, n := j.rows.Words[Flags], j.kept, uint64(0)
+	for _, row := range rows {
+		kept[n] = row
+		n += column.Bit(flags[row]&Filtered == 0)
+	}
+	j.Rows.Filtered += int64(len(rows)) - int64(n)
+	return kept[:n]
 }
 
 // describe sets the episode to steps [first, end) of rows. Its last row in the log is last.

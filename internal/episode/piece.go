@@ -73,16 +73,10 @@ func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 	hasFinal := j.FinalRow || j.RewardOnArrival || j.has(rows[len(rows)-1], Final)
 	n, ending := j.findEnd(rows, hasFinal, closed)
 	last := rows[n-1]
-	kept, flags := j.kept[:0], j.rows.Words[Flags]
-	for i, row := range rows {
-		if flags[row]&Filtered == 0 {
-			if kept = append(kept, row); i >= n {
-				p.note(AfterEnd, row)
-			}
-		}
+	if at := slices.IndexFunc(rows[n:], func(row int32) bool { return !j.has(row, Filtered) }); at >= 0 {
+		p.note(AfterEnd, rows[n+at])
 	}
-	j.kept = kept
-	j.Rows.Filtered += int64(len(rows) - len(kept))
+	kept := j.unfiltered(rows)
 	if len(kept) == 0 {
 		return nil
 	}

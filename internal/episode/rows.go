@@ -4,7 +4,6 @@ package episode
 import (
 	"bytes"
 	"cmp"
-	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 
@@ -170,9 +169,9 @@ func (b *Batch) Start(run int) int {
 
 // sequence returns s holding from, from+1 ... to-1.
 func sequence(s []int32, from, to int) []int32 {
-	s = slices.Grow(s[:0], to-from)
-	for i := from; i < to; i++ {
-		s = append(s, int32(i))
+	s = column.Resize(s, to-from)
+	for i := range s {
+		s[i] = int32(from + i)
 	}
 	return s
 }

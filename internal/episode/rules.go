@@ -48,6 +48,8 @@ type Rules struct {
 	FinalRow        bool
 	RewardOnArrival bool
 	FirstStep       int64
+	// Filters says that rows may have the flag Filtered.
+	Filters bool
 	// CarryAll has a partial result count no episode.
 	CarryAll bool
 	// Idle is the longest pause within an episode in nanoseconds, or zero for no limit.

@@ -60,7 +60,7 @@ func (s *Shuffler) Flush() error {
 			// Drained in input order, the rows of an episode seldom need sorting.
 			place := b.Words[Place][b.Start(from)]
 			s.segment = s.segments.Append(s.segment[:0], b, from, to)
-			if err := s.buckets.Put(bucket, place, b.Start(to)-b.Start(from), s.segment); err != nil {
+			if err := s.buckets.Put(bucket, place, spill.Load{Rows: int64(b.Start(to) - b.Start(from)), Runs: int64(to - from)}, s.segment); err != nil {
 				return err
 			}
 			from = to

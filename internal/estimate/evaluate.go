@@ -1,8 +1,6 @@
 package estimate
 
 import (
-	"math"
-
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/reducer"
 )
@@ -36,9 +34,12 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 		g += discount * reward
 		perDecision.Add(discount*reward, w)
 		v.rewards[t].Add(reward, w)
-		ratios.Add(e.Ratios[t], reducer.One)
+		ratios.Sum += e.Ratios[t]
 		if v.Guess != nil {
-			b := v.baseline(e.Keys[t])
+			if code := e.Keys[t]; code >= uint64(len(v.baselines)) {
+				v.learn(code)
+			}
+			b := &v.baselines[e.Keys[t]]
 			robust.Add(discount*b.V, before)
 			robust.Add(discount*(reward-b.Q), w)
 		}
@@ -47,11 +48,12 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 		}
 	}
 	v.ended[len(e.Keys)].Add(0, w)
+	ratios.Mass = float64(len(e.Keys))
 	observe(&v.Logged, single(g, reducer.One), false)
 	observe(&v.Ordinary, single(g, w), false)
 	observe(&v.Weighted, single(g, w), true)
 	observe(&v.Weights, single(1, w), false)
-	observe(&v.Ratios, ratios, true) // each step has the weight one
+	observe(&v.Ratios, ratios, true)
 	observe(&v.PerDecision, perDecision, false)
 	observe(&v.DoublyRobust, robust, false)
 	return g
@@ -64,8 +66,7 @@ func single(value float64, w reducer.Weight) reducer.WeightedSum {
 // observe adds a whole episode as one sample.
 func observe(stats *reducer.Stats, episode reducer.WeightedSum, weighted bool) {
 	episode.Count = 1
-	sample := episode.Sample(weighted)
-	stats.Merge(&sample)
+	stats.Observe(&episode, weighted)
 }
 
 func (v *Evaluator) grow(steps int) {
@@ -74,14 +75,11 @@ func (v *Evaluator) grow(steps int) {
 	}
 }
 
-func (v *Evaluator) baseline(code uint64) Baseline {
-	for uint64(len(v.baselines)) <= code {
-		v.baselines = append(v.baselines, Baseline{Q: math.NaN()})
+// learn asks for the baselines up to a code. Codes are given out in turn, so each has a key.
+func (v *Evaluator) learn(code uint64) {
+	for next := uint64(len(v.baselines)); next <= code; next++ {
+		v.baselines = append(v.baselines, v.Guess(next))
 	}
-	if math.IsNaN(v.baselines[code].Q) {
-		v.baselines[code] = v.Guess(code)
-	}
-	return v.baselines[code]
 }
 
 func join(sum *reducer.WeightedSum, other reducer.WeightedSum) {

@@ -3,6 +3,7 @@ package estimate
 import (
 	"context"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/index"
 )
@@ -19,6 +20,10 @@ type Model struct {
 	// links numbers pairs of keys, and weights holds each pair's sum of discounts.
 	links   index.Words
 	weights []float64
+
+	queued        []uint64
+	queuedWeights []float64
+	places        []int32
 }
 
 type modelState struct {
@@ -65,12 +70,20 @@ func (m *Model) Add(e *episode.Episode) {
 
 func (m *Model) grow() { m.states = append(m.states, make([]modelState, len(m.seen)-len(m.states))...) }
 
+// link queues a link, as looking many up at once is faster.
 func (m *Model) link(from, to int32, weight float64) {
-	n := int(m.links.Add(uint64(from)<<32 | uint64(to)))
-	if n == len(m.weights) {
-		m.weights = append(m.weights, 0)
+	if m.queued, m.queuedWeights = append(m.queued, uint64(from)<<32|uint64(to)), append(m.queuedWeights, weight); len(m.queued) == 512 {
+		m.addQueued()
 	}
-	m.weights[n] += weight
+}
+
+func (m *Model) addQueued() {
+	m.places = m.links.AddAll(m.places, m.queued)
+	m.weights = column.Room(m.weights, len(m.queued))[:len(m.links.Keys)]
+	for i, n := range m.places {
+		m.weights[n] += m.queuedWeights[i]
+	}
+	m.queued, m.queuedWeights = m.queued[:0], m.queuedWeights[:0]
 }
 
 // Solution is the values that a model implies.
@@ -89,6 +102,9 @@ func (*EndlessError) Error() string { return "the values have no solution" }
 
 // Solve joins the models, which it uses up, and solves them.
 func Solve(ctx context.Context, models []*Model) (*Solution, error) {
+	for _, m := range models {
+		m.addQueued()
+	}
 	whole := models[0]
 	renumbered := make([][]int32, len(models))
 	for i, m := range models[1:] {

@@ -33,12 +33,14 @@ func (v *visitor) number(code uint64) int32 {
 
 func (v *visitor) visit(codes []uint64, rewards []float64) {
 	v.episode++
-	v.numbers, v.returns, v.counted = column.Resize(v.numbers, len(codes)), column.Resize(v.returns, len(codes)), column.Resize(v.counted, len(codes))
+	v.returns, v.counted = column.Resize(v.returns, len(codes)), column.Resize(v.counted, len(codes))
 	g := 0.0
 	for t := len(codes) - 1; t >= 0; t-- {
 		g = rewards[t] + v.gamma*g
-		v.returns[t], v.numbers[t] = g, v.number(codes[t])
+		v.returns[t] = g
 	}
+	v.numbers = v.keys.AddAll(v.numbers, codes)
+	v.seen = append(v.seen, make([]int64, len(v.keys.Keys)-len(v.seen))...)
 	n, every := uint64(0), column.Bit(v.everyVisit)
 	for t, key := range v.numbers {
 		v.counted[n] = int32(t)

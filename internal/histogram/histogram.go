@@ -28,7 +28,7 @@ func (h *Histogram) Add(x float64) {
 	}
 	h.Bins[bin(x, h.Width)-h.First]++
 	h.Count++
-	h.Mean += (x - h.Mean) / float64(h.Count)
+	h.Mean += (x - h.Mean) * (1 / float64(h.Count)) // this way, the division does not wait for the last mean
 }
 
 func bin(x, width float64) int64 { return int64(math.Floor(x / width)) }

@@ -36,6 +36,24 @@ func (w *Words) Add(key uint64) int32 {
 	return *slot - 1
 }
 
+// AddAll returns the number of each key. In an index that is larger than the cache it is several
+// times as fast as Add, because it first fetches what each lookup will need, and those misses overlap.
+func (w *Words) AddAll(numbers []int32, keys []uint64) []int32 {
+	numbers = slices.Grow(numbers[:0], len(keys))[:len(keys)]
+	if len(w.Keys) > 1<<15 {
+		for i, key := range keys {
+			numbers[i] = w.slots[Mix(key)>>(w.shift&63)]
+		}
+		for i, slot := range numbers {
+			numbers[i] = int32(w.Keys[max(slot, 1)-1])
+		}
+	}
+	for i, key := range keys {
+		numbers[i] = w.Add(key)
+	}
+	return numbers
+}
+
 func (w *Words) slot(key uint64) *int32 {
 	for at := int(Mix(key) >> (w.shift & 63)); ; at = (at + 1) & (len(w.slots) - 1) {
 		if slot := &w.slots[at]; *slot == 0 || w.Keys[*slot-1] == key {

@@ -1,7 +1,10 @@
 package keys
 
 import (
+	"math/bits"
 	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/index"
@@ -18,7 +21,7 @@ const maxLocalKeys = 1 << 19
 type Coder struct {
 	codec *Codec
 	parts []part
-	pairs []index.Words
+	pairs []pairs
 	// known holds, for each number, its code plus one.
 	known []uint64
 
@@ -34,11 +37,40 @@ type part struct {
 	dict             *column.Vector
 	entries, numbers []int32
 	key              []byte
+	flat             column.Vector
+}
+
+// pairs numbers pairs of numbers. While those are small, a grid stands before the index.
+type pairs struct {
+	index index.Words
+	// grid holds a pair's number plus one, at first<<shift | second.
+	grid  []int32
+	shift int
+}
+
+const maxGrid = 1 << 18
+
+// number replaces each of firsts with the number of its pair. All seconds are below count.
+func (p *pairs) number(firsts, seconds []int32, count int) {
+	if shift := bits.Len(uint(count)); shift != p.shift {
+		p.grid, p.shift = p.grid[:0], shift
+	}
+	for i, second := range seconds {
+		at := int(firsts[i])<<(p.shift&63) | int(second)
+		if at < len(p.grid) && p.grid[at] != 0 {
+			firsts[i] = p.grid[at] - 1
+			continue
+		}
+		if firsts[i] = p.index.Add(uint64(firsts[i])<<32 | uint64(second)); at < maxGrid {
+			p.grid = append(p.grid, make([]int32, max(at+1-len(p.grid), 0))...)
+			p.grid[at] = firsts[i] + 1
+		}
+	}
 }
 
 // NewCoder returns a coder for one goroutine.
 func (c *Codec) NewCoder() *Coder {
-	return &Coder{codec: c, parts: make([]part, len(c.Types)), pairs: make([]index.Words, len(c.Types)-1)}
+	return &Coder{codec: c, parts: make([]part, len(c.Types)), pairs: make([]pairs, len(c.Types)-1)}
 }
 
 // Codes returns the code of each row of columns, which have the codec's types. It is valid until the next call.
@@ -51,10 +83,9 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 	}
 	numbers := c.parts[0].number(columns[0])
 	for p := range c.pairs {
-		pairs := &c.pairs[p]
-		for i, next := range c.parts[p+1].number(columns[p+1]) {
-			numbers[i] = pairs.Add(uint64(numbers[i])<<32 | uint64(next))
-		}
+		next := &c.parts[p+1]
+		seconds := next.number(columns[p+1])
+		c.pairs[p].number(numbers, seconds, len(next.words.Keys)+next.bytes.Len())
 	}
 	c.codes = column.Resize(c.codes, len(numbers))
 	for i, number := range numbers {
@@ -109,6 +140,10 @@ func (p *part) numberFlat(numbers []int32, v *column.Vector) []int32 {
 		}
 	case v.Type.IsBytes():
 		p.bytes.AddAll(numbers, v.Bytes)
+	case v.Type.Elem().IsWord():
+		// A number needs to be the same only for the same key, so the words serve as they lie.
+		elems := unsafecast.Slice[byte](v.Elems.Flat(&p.flat).Words)
+		p.bytes.AddAll(numbers, func(i int) []byte { from, to := column.Bounds(v.Words[i]); return elems[8*from : 8*to] })
 	default:
 		for i := range numbers {
 			p.key = v.AppendKey(p.key[:0], i)

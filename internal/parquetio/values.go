@@ -3,7 +3,6 @@ package parquetio
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
@@ -65,7 +64,7 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 	case encoding == format.RLE && physical == format.Boolean && len(src) >= 4:
 		v.index, v.words = column.Resize(v.index, n), column.Resize(v.words, n)
 		err = decodeHybrid(v.index, src[4:], 1, 2)
-		widen(v.words, v.index)
+		column.Extend(v.words, v.index)
 	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
 		v.words = column.Resize(v.words, n)
 		_, err = decodeDelta(v.words, src)
@@ -133,13 +132,13 @@ func (v *values) takePlain(from, n int) error {
 	v.out.Words = words
 	switch physical := v.leaf.physical; {
 	case physical == format.Boolean:
-		unpackBits(words, src, from)
+		column.UnpackBits(words, src, from)
 	case physical == format.Int32 && v.leaf.value.Unsigned:
-		widen(words, unsafecast.Slice[uint32](src))
+		column.Extend(words, unsafecast.Slice[uint32](src))
 	case physical == format.Int32:
-		widen(words, unsafecast.Slice[int32](src))
+		column.Extend(words, unsafecast.Slice[int32](src))
 	case physical == format.Float:
-		widen(v.out.Floats(), unsafecast.Slice[float32](src))
+		column.Extend(v.out.Floats(), unsafecast.Slice[float32](src))
 	case physical == format.Int96:
 		return int96Nanos(words, src)
 	case v.leaf.value.Kind == column.Float:
@@ -152,27 +151,6 @@ func (v *values) takePlain(from, n int) error {
 		}
 	}
 	return nil
-}
-
-func widen[To uint64 | float64, From int32 | uint32 | float32](dst []To, src []From) {
-	for src = src[:len(dst)]; len(dst) >= 4 && len(src) >= 4; dst, src = dst[4:], src[4:] {
-		dst[0], dst[1], dst[2], dst[3] = To(src[0]), To(src[1]), To(src[2]), To(src[3])
-	}
-	for i := range dst {
-		dst[i] = To(src[i])
-	}
-}
-
-// unpackBits visits only the bits that are set, as end flags are mostly false.
-func unpackBits(dst []uint64, src []byte, from int) {
-	clear(dst)
-	for at := from &^ 63; at < from+len(dst); at += 64 {
-		for set := binary.LittleEndian.Uint64(src[at/8 : at/8+8]); set != 0; set &= set - 1 {
-			if i := uint(at + bits.TrailingZeros64(set) - from); i < uint(len(dst)) {
-				dst[i] = 1
-			}
-		}
-	}
 }
 
 func int96Nanos(dst []uint64, src []byte) error {

@@ -15,26 +15,29 @@ type Buckets struct {
 	Store  *Store
 	mutex  sync.Mutex
 	blocks [Fanout][]rankedBlock
-	items  [Fanout]int64
+	loads  [Fanout]Load
 }
+
+// Load counts the rows in a bucket, and the runs that they come in.
+type Load struct{ Rows, Runs int64 }
 
 type rankedBlock struct {
 	Block
 	rank uint64
 }
 
-// Put adds a copy of data, which holds that many items, to a bucket. Drain goes by rank.
-func (b *Buckets) Put(bucket int, rank uint64, items int, data []byte) error {
+// Put adds a copy of data, which holds that load, to a bucket. Drain goes by rank.
+func (b *Buckets) Put(bucket int, rank uint64, load Load, data []byte) error {
 	block, err := b.Store.Put(data)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.blocks[bucket] = append(b.blocks[bucket], rankedBlock{block, rank})
-	b.items[bucket] += int64(items)
+	b.loads[bucket] = Load{b.loads[bucket].Rows + load.Rows, b.loads[bucket].Runs + load.Runs}
 	return err
 }
 
-// Items counts what has been put in a bucket. Call it once all puts are done.
-func (b *Buckets) Items(bucket int) int64 { return b.items[bucket] }
+// Load adds up what has been put in a bucket. Call it once all puts are done.
+func (b *Buckets) Load(bucket int) Load { return b.loads[bucket] }
 
 // Drain gives use each block of a bucket, and frees it. Call it once all puts are done.
 func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) error {
