@@ -69,6 +69,9 @@ func (j *job) close() {
 	if j.plan != nil {
 		j.plan.Wait()
 	}
+	if j.log != nil {
+		j.log.Close()
+	}
 	for _, out := range []*sink.Output{j.output, j.episodesOut} {
 		if out != nil {
 			out.Abort()

@@ -31,7 +31,6 @@ type pass struct {
 
 	spill             *spill.Store
 	shuffled, carried spill.Buckets
-	oversize          sync.Mutex
 	reducer           *reducer.Reducer
 	// claims sorts ids, updates a constant alpha's records, and listed the rows of --episodes-out.
 	claims, updates, listed *spill.Sorter
@@ -47,7 +46,7 @@ type pass struct {
 func (j *job) newPass(rules episode.Rules, guess bool) *pass {
 	store, s := spill.NewStore(j.opts.spillDir(), j.budget.stored), &j.header.Settings
 	p := &pass{job: j, rules: rules, guess: guess, spill: store, shuffled: spill.Buckets{Store: store}, carried: spill.Buckets{Store: store},
-		reducer: reducer.New(store, j.budget.table, j.codec.AppendKey), claims: spill.NewSorter(store),
+		reducer: reducer.New(store, j.budget.table, j.codec.AppendSettledKey), claims: spill.NewSorter(store),
 		updates: spill.NewSorter(store), listed: spill.NewSorter(store)}
 	if mergeable := !s.Bootstraps() && (s.Alpha == 0 || j.mode == episode.Nightly); mergeable && j.output != nil && !j.opts.NoAnnex {
 		p.annex = &sink.Annex{Store: store}
@@ -201,6 +200,12 @@ func (p *pass) group(ctx context.Context) error {
 			w.judge.Rows.Read, p.rules.Clock = w.scanner.Rows, max(p.rules.Clock, w.scanner.Clock)
 		}
 		w.endReading()
+	}
+	// Buckets that are divided get room of their own, which lasting blocks cannot take.
+	scratch, oversize := spill.NewStore(p.opts.spillDir(), p.budget.stored/2), new(sync.Mutex)
+	defer scratch.Close()
+	for _, w := range p.workers {
+		w.grouper = &episode.Grouper{Target: p.budget.groupRows, Limit: p.budget.episodeRows, Scratch: scratch, Oversize: oversize}
 	}
 	var done atomic.Int64
 	return p.eachBucket(ctx, nil, func(ctx context.Context, w *worker, bucket int) error {

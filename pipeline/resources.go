@@ -30,7 +30,7 @@ type Resources struct {
 	adjust func(*budget, storage.Store) storage.Store
 }
 
-// MinMemory is the least Resources.Memory.
+// MinMemory is the least Resources.Memory. Each worker needs that much, so there may be fewer than were asked for.
 const MinMemory = 64 << 20
 
 // MemoryLimit returns Memory or its default.
@@ -46,8 +46,8 @@ func (r *Resources) MemoryLimit() (int64, error) {
 type budget struct {
 	memory  int64
 	workers int
-	// stored is for spilled blocks, and window for remote data on its way in.
-	stored, window int64
+	// stored is for spilled blocks, window for remote data on its way in, and keys for keys that are not one number.
+	stored, window, keys int64
 	// table and sort are bytes for each worker.
 	table, sort int
 	// taskRows and episodeRows bound a task and an episode; shuffleRows and groupRows are for each worker.
@@ -60,11 +60,11 @@ func (r *Resources) budget() (budget, error) {
 	if err = cmp.Or(err, rule(r.Workers < 0, "--workers must be at least 1")); err != nil {
 		return budget{}, err
 	}
-	workers := min(cmp.Or(r.Workers, runtime.GOMAXPROCS(0)), int(memory/(32<<20)))
+	workers := min(cmp.Or(r.Workers, runtime.GOMAXPROCS(0)), int(memory/MinMemory))
 	share := int(memory) / workers
 	return budget{
 		memory: memory, workers: workers,
-		stored: memory * 2 / 5, window: min(memory/8, int64(workers)*24<<20),
+		stored: memory / 3, keys: min(memory/4, 32<<30), window: min(memory/8, int64(workers)*24<<20),
 		table: min(share/8, 24<<20), sort: min(share/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
 		shuffleRows: min(share/1024, 1<<16), groupRows: min(share/6/episode.RowSize, 1<<20),

@@ -55,8 +55,8 @@ func (j *job) prepareLog(ctx context.Context) error {
 
 func (j *job) findLog(ctx context.Context) (err error) {
 	if j.opts.Records != nil {
-		j.log = reader.FromRecords(j.opts.Records)
-		return nil
+		j.log, err = reader.FromRecords(j.opts.Records, j.budget.stored/2)
+		return err
 	}
 	if j.listing, err = reader.List(ctx, j.store, j.opts.Inputs, j.outputURLs()); err != nil {
 		return err

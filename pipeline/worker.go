@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
+	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/histogram"
 	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/reader"
@@ -46,8 +49,7 @@ func (p *pass) newWorker() *worker {
 	w := &worker{
 		pass:     p,
 		shuffler: episode.NewShuffler(&p.shuffled, b.shuffleRows), carrier: episode.NewShuffler(&p.carried, b.shuffleRows),
-		grouper: &episode.Grouper{Target: b.groupRows, Limit: b.episodeRows, Oversize: &p.oversize},
-		table:   p.reducer.NewTable(), combiner: p.reducer.NewCombiner(),
+		table: p.reducer.NewTable(), combiner: p.reducer.NewCombiner(),
 		claims: p.claims.Buffer(b.sort), listed: p.listed.Buffer(b.sort),
 		sampling: reducer.Sampling{Gamma: *s.Gamma, EveryVisit: s.Visit == sink.EveryVisit, Weighted: s.Weighting == sink.Weighted, ActionValues: p.header.ActionParts > 0},
 	}
@@ -79,6 +81,10 @@ func (w *worker) scan(ctx context.Context, task *reader.Task) (err error) {
 // route sends a batch of the log on its way.
 func (w *worker) route(b *episode.Batch) error {
 	p := w.pass
+	if count, size := p.codec.Load(); size > p.budget.keys {
+		return fault.Usage("there are over %s of text, lists or several parts, and those must fit in a quarter of the %s of memory; group them with bin(), or raise --memory",
+			Count(int64(count), "distinct key"), humanize.IBytes(uint64(p.budget.memory)))
+	}
 	if p.header.Forgotten != nil || p.horizon > 0 {
 		p.markTooOld(b)
 	}

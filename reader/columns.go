@@ -75,8 +75,13 @@ func (r *columnReader) scan(ctx context.Context, s *split, use func(first int64,
 
 func (r *columnReader) decode(ctx context.Context, s *split, use func(int, []*column.Vector) error) error {
 	o, fields := s.object, r.layout.columnsIn(s.object)
-	if s.record != nil {
-		return o.blame(r.arrow.Scan(o.schema, s.record, fields, use))
+	if o.schema != nil {
+		for _, p := range s.parts {
+			if err := r.arrow.Scan(o.schema, p.record, int(p.from), int(p.to), fields, use); err != nil {
+				return o.blame(err)
+			}
+		}
+		return nil
 	}
 	return o.read(ctx, r.layout.log.store, s.ranges, func(source io.ReaderAt) error {
 		if o.parquet != nil {
@@ -88,7 +93,7 @@ func (r *columnReader) decode(ctx context.Context, s *split, use func(int, []*co
 			if record, err = file.Next(); err != nil || record == nil {
 				break
 			}
-			err = r.arrow.Scan(file.Schema, record, fields, use)
+			err = r.arrow.Scan(file.Schema, record, 0, int(record.NumRows()), fields, use)
 		}
 		return err
 	})

@@ -28,6 +28,8 @@ type Log struct {
 	Fields []column.Field
 
 	store storage.Store
+	// unread has the records after those that are held.
+	unread array.RecordReader
 	// fromPaths is where in Fields the columns that paths give start.
 	fromPaths int
 	// By column: the object that first had it, the one that gave it its type, and why it cannot be used.
@@ -84,18 +86,41 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	return log, nil
 }
 
-// FromRecords returns the log that a reader of Arrow records holds. It can be read only once.
-func FromRecords(records array.RecordReader) *Log {
+// FromRecords returns the log that a reader of Arrow records holds. It holds
+// on to the first of them, up to about that many bytes. If that is all, the log can be read again.
+func FromRecords(records array.RecordReader, bytes int64) (*Log, error) {
 	const name = "records"
-	entry := Entry{storage.Entry{Object: storage.Object{URL: "arrow:" + rand.Text()}, Path: name}, name}
 	schema := arrowio.Flatten(records.Schema())
-	log := &Log{Objects: []*Object{{Entry: entry, To: 1, records: records, schema: schema, fields: schema.Fields}}}
+	o := &Object{Entry: Entry{storage.Entry{Object: storage.Object{URL: "arrow:" + rand.Text()}, Path: name}, name},
+		To: 1, schema: schema, fields: schema.Fields}
+	log := &Log{Objects: []*Object{o}, unread: records}
+	for log.unread != nil && bytes > 0 {
+		if !records.Next() {
+			log.unread = nil
+			break
+		}
+		record := records.Record()
+		record.Retain()
+		o.records = append(o.records, record)
+		for _, c := range record.Columns() {
+			bytes -= int64(c.Data().SizeInBytes())
+		}
+	}
 	log.reconcile(nil)
-	return log
+	return log, records.Err()
 }
 
 // Rereadable reports whether the log can be read again.
-func (l *Log) Rereadable() bool { return l.store != nil }
+func (l *Log) Rereadable() bool { return l.unread == nil }
+
+// Close lets go of the records that it holds.
+func (l *Log) Close() {
+	for _, o := range l.Objects {
+		for _, record := range o.records {
+			record.Release()
+		}
+	}
+}
 
 func (l *Log) reconcile(pathFields []column.Field) {
 	l.first, l.widest, l.clashes = map[string]*Object{}, map[string]*Object{}, map[string]error{}

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow"
 
 	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -35,7 +35,8 @@ type Object struct {
 
 	fields  []column.Field
 	parquet *parquetio.File
-	records array.RecordReader
+	// Records in memory have a schema, in place of a file.
+	records []arrow.Record
 	schema  *arrowio.Schema
 	// tail is the end of a remote file, while that is being opened or if it is all of the file.
 	tail []byte
@@ -115,9 +116,9 @@ func (o *Object) open(ctx context.Context, store storage.Store) error {
 		case !bytes.HasPrefix(head, []byte(arrowio.FileMagic)) && !bytes.HasPrefix(head, []byte(arrowio.StreamMagic)):
 			return o.foreign(head)
 		}
-		arrow, err := arrowio.Open(r, o.Size)
+		ipc, err := arrowio.Open(r, o.Size)
 		if err == nil {
-			o.fields, o.To = arrow.Schema.Fields, 1
+			o.fields, o.To = ipc.Schema.Fields, 1
 		}
 		return err
 	})

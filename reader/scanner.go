@@ -49,7 +49,9 @@ func (y *Layout) NewScanner() (*Scanner, error) {
 
 // Scan gives use the batches of a task in turn. A batch is valid only during that call.
 func (s *Scanner) Scan(ctx context.Context, t *Task, use func(*episode.Batch) error) error {
-	defer t.discard()
+	if t.streamed != nil {
+		defer t.streamed.Release()
+	}
 	if t.fetched != nil {
 		select {
 		case <-t.fetched:

@@ -32,20 +32,22 @@ type Task struct {
 	// fetched is closed once the ranges of a remote task are in memory, or err is set.
 	fetched chan struct{}
 	err     error
+	// streamed is a record that only this task holds.
+	streamed arrow.Record
 }
 
-// split is consecutive parts of row groups of one file, all of an Arrow file, or one record.
+// split is consecutive parts of one object, or all of an Arrow file.
 type split struct {
 	object *Object
 	parts  []part
 	// first is the number in the object of its first row, and bytes the size of the columns to read.
 	first, bytes int64
-	record       arrow.Record
 	ranges       []*byteRange
 }
 
-// part is rows [from, to) of a row group.
+// part is rows [from, to) of a row group, or of a record.
 type part struct {
+	record   arrow.Record
 	group    int
 	from, to int64
 }
@@ -55,12 +57,14 @@ type Plan struct {
 	// Bytes is the sum over the tasks.
 	Bytes int64
 
-	layout   *Layout
-	tasks    []*Task
-	taskRows int64
-	window   int64
-	requests chan struct{}
-	fetching sync.WaitGroup
+	layout *Layout
+	tasks  []*Task
+	// recordRows counts the rows of the records so far.
+	recordRows int64
+	taskRows   int64
+	window     int64
+	requests   chan struct{}
+	fetching   sync.WaitGroup
 }
 
 // Plan cuts the log into tasks for that many workers. Small row groups are
@@ -69,8 +73,13 @@ type Plan struct {
 func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 	p := &Plan{layout: y, taskRows: taskRows, window: window, requests: make(chan struct{}, maxRequests)}
 	for _, o := range y.log.Objects {
+		for _, record := range o.records {
+			for s := range p.recordSplits(o, record) {
+				p.add(s, s.bytes)
+			}
+		}
 		if o.parquet == nil {
-			if o.From < o.To && o.records == nil {
+			if o.From < o.To && o.schema == nil {
 				p.add(split{object: o, bytes: o.Size}, taskRows)
 			}
 			continue
@@ -88,7 +97,7 @@ func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 			}
 			for i := int64(0); i < pieces && g >= o.From && group.Rows > 0; i++ {
 				from, to := group.Rows*i/pieces, group.Rows*(i+1)/pieces
-				p.add(split{object: o, parts: []part{{g, from, to}}, first: first + from, bytes: size / pieces}, values/pieces)
+				p.add(split{object: o, parts: []part{{nil, g, from, to}}, first: first + from, bytes: size / pieces}, values/pieces)
 			}
 			first += group.Rows
 		}
@@ -123,9 +132,6 @@ func (y *Layout) columnsIn(o *Object) (columns []int) {
 // Tasks yields the tasks in input order, and fetches ahead of them. It may be
 // called again once its tasks have been scanned or given up; what was fetched and not scanned is kept.
 func (p *Plan) Tasks(ctx context.Context) iter.Seq[*Task] {
-	if log := p.layout.log; !log.Rereadable() {
-		return recordTasks(log.Objects[0], p.taskRows)
-	}
 	return func(yield func(*Task) bool) {
 		next, ahead := 0, int64(0)
 		for i, t := range p.tasks {
@@ -137,6 +143,7 @@ func (p *Plan) Tasks(ctx context.Context) iter.Seq[*Task] {
 				return
 			}
 		}
+		p.yieldUnread(yield)
 	}
 }
 
@@ -205,30 +212,33 @@ func (t *Task) release() {
 	}
 }
 
-// discard lets go of the records of a task that is done with.
-func (t *Task) discard() {
-	for _, s := range t.splits {
-		if s.record != nil {
-			s.record.Release()
+// recordSplits cuts the next record into splits, with a row counted as a byte.
+func (p *Plan) recordSplits(o *Object, record arrow.Record) iter.Seq[split] {
+	return func(yield func(split) bool) {
+		for from := int64(0); from < record.NumRows(); from += p.taskRows {
+			to := min(from+p.taskRows, record.NumRows())
+			if p.recordRows += to - from; !yield(split{object: o, parts: []part{{record, 0, from, to}}, first: p.recordRows - (to - from), bytes: to - from}) {
+				return
+			}
 		}
 	}
 }
 
-func recordTasks(o *Object, taskRows int64) iter.Seq[*Task] {
-	return func(yield func(*Task) bool) {
-		var first int64
-		for o.records.Next() {
-			record := o.records.Record()
-			for from := int64(0); from < record.NumRows(); from += taskRows {
-				piece := record.NewSlice(from, min(from+taskRows, record.NumRows()))
-				if !yield(&Task{splits: []split{{object: o, first: first + from, record: piece}}}) {
-					return
-				}
+func (p *Plan) yieldUnread(yield func(*Task) bool) {
+	log := p.layout.log
+	if log.unread == nil {
+		return
+	}
+	for log.unread.Next() {
+		record := log.unread.Record()
+		for s := range p.recordSplits(log.Objects[0], record) {
+			if record.Retain(); !yield(&Task{splits: []split{s}, streamed: record}) {
+				record.Release()
+				return
 			}
-			first += record.NumRows()
 		}
-		if err := o.records.Err(); err != nil {
-			yield(&Task{err: err})
-		}
+	}
+	if err := log.unread.Err(); err != nil {
+		yield(&Task{err: err})
 	}
 }

@@ -24,6 +24,7 @@ type Reducer struct {
 }
 
 // New returns a reducer whose keys come as codes, and sort as the bytes that appendKey gives for them.
+// Only Combiners call that.
 func New(store *spill.Store, memory int, appendKey func(dst []byte, code uint64) []byte) *Reducer {
 	return &Reducer{appendKey: appendKey, memory: memory, buckets: spill.Buckets{Store: store}, sorter: spill.NewSorter(store)}
 }
@@ -36,13 +37,15 @@ type evictions struct {
 }
 
 const (
-	evictionBlockSize = 8 << 10
+	evictionBlockSize = 16 << 10
+	// keySize is about what a key takes in an index and a cell.
+	keySize = 72
 	// singleSize is the length of a code and the short form of one visit.
 	singleSize = 8 + 1 + 8
 )
 
-// bucketOf uses bits below the top of the hash, which a bucket's own index goes by.
-func bucketOf(code uint64) uint8 { return uint8(index.Mix(code) >> 16) }
+// bucketOf keeps neighbouring codes together, as their keys lie together in memory.
+func bucketOf(code uint64) uint8 { return uint8(index.Mix(code>>8) >> 32) }
 
 func (e *evictions) add(code uint64, s *Stats) {
 	bucket := bucketOf(code)
@@ -63,7 +66,7 @@ func (e *evictions) stage(bucket uint8, staged []byte) {
 
 func (e *evictions) send(bucket int) {
 	if len(e.staged[bucket]) > 0 && e.err == nil {
-		e.err = e.buckets.Put(bucket, 0, spill.Load{}, e.staged[bucket])
+		e.err = e.buckets.Put(bucket, e.staged[bucket])
 	}
 	e.staged[bucket] = e.staged[bucket][:0]
 }
@@ -74,7 +77,8 @@ type Combiner struct {
 	sorted  *spill.Buffer
 	index   index.Words
 	sheet   sheet
-	slots   []uint64
+	codes   []uint64
+	slots   []int32
 	returns []float64
 
 	key, value, buffer []byte
@@ -89,7 +93,8 @@ func (r *Reducer) NewCombiner() *Combiner {
 func (c *Combiner) Combine(bucket int) error {
 	err := c.reducer.buckets.Drain(bucket, &c.buffer, func(data []byte) error {
 		c.add(data)
-		if 4*statsSize*len(c.index.Keys) < c.reducer.memory {
+		// The tables are gone by now, so a combiner may take their memory too.
+		if keySize*len(c.index.Keys)+statsSize*len(c.sheet.totals) < 3*c.reducer.memory/2 {
 			return nil
 		}
 		return c.emit()
@@ -100,24 +105,28 @@ func (c *Combiner) Combine(bucket int) error {
 	return c.emit()
 }
 
-// add looks up all keys before it touches their cells, so that the cache misses overlap.
+// add looks up all single visits before it touches their cells, so that the cache misses overlap.
 func (c *Combiner) add(data []byte) {
 	var stats Stats
-	c.slots, c.returns = c.slots[:0], c.returns[:0]
+	c.codes, c.returns = c.codes[:0], c.returns[:0]
 	for len(data) > 0 {
-		slot := c.index.Add(binary.LittleEndian.Uint64(data))
+		code := binary.LittleEndian.Uint64(data)
 		if data[8] == 1 {
-			c.slots, c.returns = append(c.slots, uint64(slot)), append(c.returns, math.Float64frombits(binary.LittleEndian.Uint64(data[9:])))
+			c.codes, c.returns = append(c.codes, code), append(c.returns, math.Float64frombits(binary.LittleEndian.Uint64(data[9:])))
 			data = data[singleSize:]
 			continue
 		}
 		data = stats.read(data[8:])
-		grow(&c.sheet.totals, int(slot)+1)[slot].Merge(&stats)
+		c.sheet.total(uint64(c.index.Add(code))).Merge(&stats)
 	}
+	c.slots = c.index.AddAll(c.slots, c.codes)
 	cells := grow(&c.sheet.cells, len(c.index.Keys))
 	for i, slot := range c.slots {
+		c.codes[i], cells[slot].y = uint64(slot), 0
+	}
+	for i, slot := range c.codes {
 		cells[slot].y = c.returns[i]
-		c.sheet.addFirstVisits(c.slots[i : i+1])
+		c.sheet.addFirstVisits(c.codes[i : i+1])
 	}
 }
 
@@ -134,6 +143,7 @@ func (c *Combiner) emit() error {
 		}
 	}
 	c.index.Reset()
+	c.sheet.totals = c.sheet.totals[:0]
 	return nil
 }
 

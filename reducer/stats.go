@@ -59,15 +59,15 @@ func (s *Stats) Merge(other *Stats) {
 
 // add adds to ΣY and ΣD. What rounding takes from a sum of weights is taken from ΣY too, which leaves V as it should be.
 func (s *Stats) add(y, d float64) {
-	sum, lost := twoSum(s.Sum, y)
-	weight, lostWeight := twoSum(s.Weight, d)
+	sum, lost := TwoSum(s.Sum, y)
+	weight, lostWeight := TwoSum(s.Weight, d)
 	if s.Sum, s.Weight, s.Residue = sum, weight, s.Residue+lost; s.Weighted && weight != 0 {
 		s.Residue -= lostWeight / weight * sum
 	}
 }
 
-// twoSum returns a + b, and exactly what rounding took from it.
-func twoSum(a, b float64) (sum, lost float64) {
+// TwoSum returns a + b, and exactly what rounding took from it.
+func TwoSum(a, b float64) (sum, lost float64) {
 	sum = a + b
 	part := sum - a
 	return sum, (a - (sum - part)) + (b - part)

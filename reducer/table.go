@@ -27,9 +27,23 @@ type sheet struct {
 	cells   []cell
 	repeats []repeats
 	pending []WeightedSum
-	// totals has what has left the cells, or all that is weighted.
+	// weighted takes the place of cells under importance sampling.
+	weighted []Stats
+	// totals has what has left the cells. Few keys have any, so places holds each slot's place there, plus one.
 	totals []Stats
+	places []int32
 }
+
+func (s *sheet) total(slot uint64) *Stats {
+	place := &grow(&s.places, int(slot)+1)[slot]
+	if *place == 0 {
+		s.totals = append(column.Room(s.totals, 1), Stats{})
+		*place = int32(len(s.totals))
+	}
+	return &s.totals[*place-1]
+}
+
+func (s *sheet) hasTotal(slot int) bool { return slot < len(s.places) && s.places[slot] != 0 }
 
 // cell holds a key's latest episodes, in a form that is small and needs no division.
 // It sums their distances from the first one's return, which keeps large, close
@@ -73,7 +87,7 @@ func (t *Table) place(codes []uint64) (*sheet, []uint64, int) {
 
 func grow[T any](s *[]T, size int) []T {
 	if len(*s) < size {
-		*s = column.Room(*s, size-len(*s))[:size] // never shortened, so the rest is zero
+		*s = column.Room(*s, size-len(*s))[:size] // what lies past the end is always zero
 	}
 	return *s
 }
@@ -156,7 +170,7 @@ func (s *sheet) restart(slot uint64) {
 	if c.episodes > 0 {
 		var stats Stats
 		s.empty(int(slot), &stats)
-		grow(&s.totals, int(slot)+1)[slot].Merge(&stats)
+		s.total(slot).Merge(&stats)
 	}
 	if c.centre = c.y; c.visits > 1 {
 		// A mean of whole numbers is rounded to few enough bits that its multiples are still exact.
@@ -175,7 +189,7 @@ func (s *sheet) empty(slot int, stats *Stats) {
 		stats.Weight, stats.Cross, stats.Squares, *r = r.count, r.cross, r.squares, repeats{}
 	}
 	stats.Count, stats.Episodes, stats.Spread = int64(stats.Weight), int64(c.episodes), c.squares
-	stats.Sum, stats.Residue = twoSum(c.centre*stats.Weight, c.sum)
+	stats.Sum, stats.Residue = TwoSum(c.centre*stats.Weight, c.sum)
 	stats.recentre(c.sum / stats.Weight)
 	c.episodes, c.sum, c.squares = 0, 0, 0
 }
@@ -185,9 +199,12 @@ func (s *sheet) take(slot int, stats *Stats) bool {
 	if stats.Episodes = 0; slot < len(s.cells) && s.cells[slot].episodes > 0 {
 		s.empty(slot, stats)
 	}
-	if slot < len(s.totals) && s.totals[slot].Episodes > 0 {
-		stats.Merge(&s.totals[slot])
-		s.totals[slot] = Stats{}
+	if s.hasTotal(slot) {
+		stats.Merge(s.total(uint64(slot)))
+		s.places[slot] = 0
+	}
+	if slot < len(s.weighted) {
+		*stats, s.weighted[slot] = s.weighted[slot], Stats{}
 	}
 	return stats.Episodes > 0
 }
@@ -196,7 +213,7 @@ func (s *sheet) take(slot int, stats *Stats) bool {
 func (t *Table) evict(s *sheet, codes []uint64) {
 	slots := len(codes)
 	if codes == nil {
-		slots = max(len(s.cells), len(s.totals))
+		slots = max(len(s.cells), len(s.weighted))
 	}
 	var stats Stats
 	for slot := range slots {
@@ -205,7 +222,7 @@ func (t *Table) evict(s *sheet, codes []uint64) {
 			code = codes[slot]
 		}
 		// This is nearly every cell when keys are many.
-		if slot < len(s.cells) && slot >= len(s.totals) && s.cells[slot].episodes == 1 && (s.repeats == nil || s.repeats[slot].count == 1) {
+		if slot < len(s.cells) && !s.hasTotal(slot) && s.cells[slot].episodes == 1 && (s.repeats == nil || s.repeats[slot].count == 1) {
 			t.out.addSingle(code, s.cells[slot].centre)
 			if s.cells[slot].episodes = 0; s.repeats != nil {
 				s.repeats[slot] = repeats{}
@@ -214,6 +231,7 @@ func (t *Table) evict(s *sheet, codes []uint64) {
 			t.out.add(code, &stats)
 		}
 	}
+	s.totals = s.totals[:0]
 }
 
 // When keys hardly ever come again, a large table only misses the processor's cache. If that is so of

@@ -16,18 +16,12 @@ type Weight struct {
 // One is the empty product.
 var One = Weight{Mantissa: 1}
 
-// Times returns w × ratio.
+// InRange says that a mantissa is from 2^-128 to 2^128, so that the product of four is still a float.
+// While a product is, multiplying the mantissa is enough, and much faster than Times.
+func InRange(mantissa float64) bool { return math.Float64bits(mantissa)>>52-(1023-128) < 256 }
+
+// Times returns w × ratio, with a mantissa near one.
 func (w Weight) Times(ratio float64) Weight {
-	if m := w.Mantissa * ratio; inRange(m) {
-		return Weight{m, w.Scale}
-	}
-	return w.rescaled(ratio)
-}
-
-// inRange says that a mantissa is from 2^-128 to 2^128, so that the product of four is still a float.
-func inRange(mantissa float64) bool { return math.Float64bits(mantissa)>>52-(1023-128) < 256 }
-
-func (w Weight) rescaled(ratio float64) Weight {
 	if w.Mantissa == 0 || ratio == 0 {
 		return Weight{}
 	}
@@ -35,14 +29,6 @@ func (w Weight) rescaled(ratio float64) Weight {
 	b, bScale := math.Frexp(ratio)
 	// Past 2^±2^30, which takes a billion steps, the scale stays at that bound.
 	return Weight{a * b, int32(max(min(int(w.Scale)+aScale+bScale, 1<<30-1), 1-1<<30))}
-}
-
-// Float returns the weight, which may be infinite.
-func (w Weight) Float() float64 {
-	if w.Scale == 0 {
-		return w.Mantissa
-	}
-	return math.Ldexp(w.Mantissa, int(w.Scale))
 }
 
 // WeightedSum adds up weighted values and their weights. Sum and Mass are both divided by 2^Scale.
@@ -109,17 +95,16 @@ type Sampling struct {
 // AddWeightedEpisode is AddEpisode by importance sampling, with each step's ratio of target to logged probability.
 func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
 	s, slots, size := t.place(codes)
-	pending, stats := grow(&s.pending, size), grow(&s.totals, size)
+	pending, stats := grow(&s.pending, size), grow(&s.weighted, size)
 	t.touched = column.Resize(t.touched, len(codes))
 	g, after, n := 0.0, One, uint64(0)
 	for i := len(slots) - 1; i >= 0; i-- {
 		g = rewards[i] + how.Gamma*g
 		w := after
-		// Times, spelled out, as it is too large to be inlined.
-		if m := after.Mantissa * ratios[i]; inRange(m) || after.Mantissa == 0 {
+		if m := after.Mantissa * ratios[i]; InRange(m) || after.Mantissa == 0 {
 			after.Mantissa = m
 		} else {
-			after = after.rescaled(ratios[i])
+			after = after.Times(ratios[i])
 		}
 		if !how.ActionValues {
 			w = after

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -32,14 +33,14 @@ type level struct {
 	dict   *column.Vector
 }
 
-// Scan gives use those fields of a record, in batches that are valid only during the call.
+// Scan gives use those fields of rows [from, end) of a record, in batches that are valid only during the call.
 // The fields must be the same for as long as the schema is.
-func (d *Decoder) Scan(schema *Schema, record arrow.Record, fields []int, use func(rows int, columns []*column.Vector) error) error {
+func (d *Decoder) Scan(schema *Schema, record arrow.Record, from, end int, fields []int, use func(rows int, columns []*column.Vector) error) error {
 	if d.batch = column.Resize(d.batch, len(fields)); d.schema != schema {
 		d.schema, d.levels = schema, make([]level, len(fields))
 	}
-	for from, rows := 0, int(record.NumRows()); from < rows; from += batchRows {
-		to := min(from+batchRows, rows)
+	for ; from < end; from += batchRows {
+		to := min(from+batchRows, end)
 		for i, f := range fields {
 			path := schema.paths[f]
 			var err error
@@ -204,7 +205,24 @@ func rescale(ticks []int64, t arrow.DataType) {
 	}
 }
 
+// spans points into the data of a plain string or binary array, without a copy.
+func (l *level) spans(typ column.Type, offsets []int32, data *memory.Buffer) error {
+	if l.out.Size(typ, len(offsets)-1); data != nil {
+		l.out.Data = data.Bytes()
+	}
+	for i := range l.out.Words {
+		if offsets[i] < 0 || offsets[i] > offsets[i+1] || int(offsets[i+1]) > len(l.out.Data) {
+			return damaged("a value lies outside its data")
+		}
+		l.out.Words[i] = column.Span(int(offsets[i]), int(offsets[i+1]))
+	}
+	return nil
+}
+
 func (l *level) bytes(a arrow.Array, typ column.Type, from, to int) error {
+	if contiguous, ok := a.(interface{ ValueOffsets() []int32 }); ok && a.Len() > 0 {
+		return l.spans(typ, contiguous.ValueOffsets()[from:to+1], a.Data().Buffers()[2])
+	}
 	l.out.Reset(typ)
 	var unscaled [column.DecimalSize]byte
 	for i := from; i < to; i++ {

@@ -2,6 +2,8 @@ package episode
 
 import (
 	"context"
+	"math"
+	"math/bits"
 	"sync"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -25,6 +27,8 @@ type Grouper struct {
 	Target int
 	// Limit is the most rows that one id may have.
 	Limit int64
+	// Scratch holds the buckets that a large one is divided into.
+	Scratch *spill.Store
 	// Oversize is shared by all groupers, so that only one at a time holds more than Target.
 	Oversize *sync.Mutex
 
@@ -47,7 +51,7 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 	if rows == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	// Three bytes of the hash leave a long episode nearly alone in its bucket.
+	// Three rounds leave a long episode nearly alone in its bucket.
 	// One of long runs is that already, and dividing it would gain nothing.
 	if rows > int64(g.Target) && level < 2 && (rows > g.Limit || rows < longRun*load.Runs) {
 		return g.divide(ctx, buckets, bucket, level, use)
@@ -82,11 +86,15 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 }
 
 func (g *Grouper) divide(ctx context.Context, buckets *spill.Buckets, bucket, level int, use func(*Batch) error) error {
-	smaller := &spill.Buckets{Store: buckets.Store}
+	smaller := &spill.Buckets{Store: g.Scratch}
 	if g.shuffler == nil {
 		g.shuffler = NewShuffler(nil, g.Target/2+1)
 	}
 	g.shuffler.buckets, g.shuffler.level = smaller, level+1
+	// At first, no more buckets than it takes: they keep segments large. An episode that is still too large gets all.
+	if g.shuffler.unused = 0; level == 0 {
+		g.shuffler.unused = math.MaxUint8 >> bits.Len64(uint64(2*buckets.Load(bucket).Rows/int64(g.Target)))
+	}
 	err := buckets.Drain(bucket, &g.buffer, func(segment []byte) error {
 		g.batch.Reset()
 		if _, err := g.segments.Read(&g.batch, segment); err != nil {

@@ -140,7 +140,7 @@ func (s *Segments) next(n uint64) []byte {
 
 // unpack appends n words. They mean nothing if the data turns out short.
 func (s *Segments) unpack(all []uint64, n uint64) []uint64 {
-	all = slices.Grow(all, int(n))[:len(all)+int(n)]
+	all = column.Room(all, int(n))[:len(all)+int(n)]
 	words, width := all[len(all)-int(n):], s.next(1)
 	switch {
 	case s.short:

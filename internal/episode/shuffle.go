@@ -8,11 +8,13 @@ type Shuffler struct {
 	limit   int
 	// level chooses the byte of the hash, so that a large bucket can be shuffled again.
 	level int
+	// unused holds the bits of that byte to ignore, when fewer buckets will do.
+	unused uint8
 
 	batch    Batch
 	arranger arranger
 	segments Segments
-	segment  []byte
+	data     []byte
 }
 
 // NewShuffler returns a shuffler that buffers up to limit rows.
@@ -54,17 +56,21 @@ func (s *Shuffler) Break() error {
 // Flush sends the rows that are buffered.
 func (s *Shuffler) Flush() error {
 	b, from := &s.batch, 0
-	defer b.Reset()
-	for bucket, end := range s.arranger.arrange(b, func(id ID) uint8 { return uint8(id.Hash() >> (56 - 8*s.level)) }) {
-		if to := int(end); to > from {
-			// Drained in input order, the rows of an episode seldom need sorting.
-			place := b.Words[Place][b.Start(from)]
-			s.segment = s.segments.Append(s.segment[:0], b, from, to)
-			if err := s.buckets.Put(bucket, place, spill.Load{Rows: int64(b.Start(to) - b.Start(from)), Runs: int64(to - from)}, s.segment); err != nil {
-				return err
-			}
-			from = to
-		}
+	if b.Len() == 0 {
+		return nil
 	}
-	return nil
+	defer b.Reset()
+	// Drained in input order, the rows of an episode seldom need sorting.
+	rank := b.Words[Place][0]
+	var ends [spill.Fanout]uint32
+	var loads [spill.Fanout]spill.Load
+	s.data = s.data[:0]
+	for bucket, end := range s.arranger.arrange(b, func(id ID) uint8 { return uint8(id.Hash()>>(56-8*s.level)) &^ s.unused }) {
+		if to := int(end); to > from {
+			s.data = s.segments.Append(s.data, b, from, to)
+			loads[bucket], from = spill.Load{Rows: int64(b.Start(to) - b.Start(from)), Runs: int64(to - from)}, to
+		}
+		ends[bucket] = uint32(len(s.data))
+	}
+	return s.buckets.PutAll(rank, s.data, ends, &loads)
 }

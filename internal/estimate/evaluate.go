@@ -26,34 +26,41 @@ type Evaluator struct {
 // Add takes an episode whose keys are small codes of a state and an action. It returns the episode's return.
 func (v *Evaluator) Add(e *episode.Episode) float64 {
 	v.grow(len(e.Keys) + 1)
-	var perDecision, robust, ratios reducer.WeightedSum
-	w, discount, g := reducer.One, 1.0, 0.0
+	var perDecision, robust reducer.WeightedSum
+	// stepwise and corrected are the terms of those two since the weight's scale last changed.
+	var g, ratios, stepwise, corrected float64
+	w, discount := reducer.One, 1.0
 	for t, reward := range e.Rewards {
-		before := w
-		w = w.Times(e.Ratios[t])
-		g += discount * reward
-		perDecision.Add(discount*reward, w)
-		v.rewards[t].Add(reward, w)
-		ratios.Sum += e.Ratios[t]
-		if v.Guess != nil {
-			if code := e.Keys[t]; code >= uint64(len(v.baselines)) {
-				v.learn(code)
-			}
-			b := &v.baselines[e.Keys[t]]
-			robust.Add(discount*b.V, before)
-			robust.Add(discount*(reward-b.Q), w)
+		var b Baseline
+		if code := e.Keys[t]; code < uint64(len(v.baselines)) {
+			b = v.baselines[code]
+		} else if v.Guess != nil {
+			b = v.learn(code)
 		}
-		if discount *= v.Gamma; discount < 0x1p-900 { // subnormal numbers are slow
+		corrected += w.Mantissa * discount * b.V
+		if next := w.Mantissa * e.Ratios[t]; reducer.InRange(next) || w.Mantissa == 0 {
+			w.Mantissa = next
+		} else {
+			perDecision.Add(stepwise, reducer.Weight{Mantissa: 1, Scale: w.Scale})
+			robust.Add(corrected, reducer.Weight{Mantissa: 1, Scale: w.Scale})
+			w, stepwise, corrected = w.Times(e.Ratios[t]), 0, 0
+		}
+		g, ratios = g+discount*reward, ratios+e.Ratios[t]
+		stepwise += w.Mantissa * discount * reward
+		corrected += w.Mantissa * discount * (reward - b.Q)
+		v.rewards[t].Add(reward, w)
+		if discount *= v.Gamma; discount < 0x1p-800 { // subnormal numbers are slow
 			discount = 0
 		}
 	}
+	perDecision.Add(stepwise, reducer.Weight{Mantissa: 1, Scale: w.Scale})
+	robust.Add(corrected, reducer.Weight{Mantissa: 1, Scale: w.Scale})
 	v.ended[len(e.Keys)].Add(0, w)
-	ratios.Mass = float64(len(e.Keys))
 	observe(&v.Logged, single(g, reducer.One), false)
 	observe(&v.Ordinary, single(g, w), false)
 	observe(&v.Weighted, single(g, w), true)
 	observe(&v.Weights, single(1, w), false)
-	observe(&v.Ratios, ratios, true)
+	observe(&v.Ratios, reducer.WeightedSum{Sum: ratios, Mass: float64(len(e.Keys))}, true)
 	observe(&v.PerDecision, perDecision, false)
 	observe(&v.DoublyRobust, robust, false)
 	return g
@@ -75,11 +82,12 @@ func (v *Evaluator) grow(steps int) {
 	}
 }
 
-// learn asks for the baselines up to a code. Codes are given out in turn, so each has a key.
-func (v *Evaluator) learn(code uint64) {
-	for next := uint64(len(v.baselines)); next <= code; next++ {
-		v.baselines = append(v.baselines, v.Guess(next))
+func (v *Evaluator) learn(code uint64) Baseline {
+	// Codes are given out in turn, so each below this one has a key.
+	for code >= uint64(len(v.baselines)) {
+		v.baselines = append(v.baselines, v.Guess(uint64(len(v.baselines))))
 	}
+	return v.baselines[code]
 }
 
 func join(sum *reducer.WeightedSum, other reducer.WeightedSum) {

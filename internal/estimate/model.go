@@ -2,10 +2,12 @@ package estimate
 
 import (
 	"context"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/index"
+	"github.com/mcbatch/mcbatch/reducer"
 )
 
 // Model gathers the equations V = g + M V. A visit adds the rewards that were
@@ -27,54 +29,70 @@ type Model struct {
 }
 
 type modelState struct {
-	visits, gain float64
+	// gains + residue is the sum of the rewards seen; residue keeps what rounding took.
+	visits, gains, residue float64
 	// ends says that some visit's return was seen to its end.
 	ends bool
 }
 
+func (s *modelState) add(visits, gain float64) {
+	sum, lost := reducer.TwoSum(s.gains, gain)
+	s.visits, s.gains, s.residue = s.visits+visits, sum, s.residue+lost
+}
+
 // NewModel returns a model for batch TD(0), or else for Monte Carlo with episodes cut short.
 func NewModel(td bool, gamma float64, everyVisit bool) *Model {
-	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit || td}, td: td}
+	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, td: td}
 }
 
 // Add takes an episode.
 func (m *Model) Add(e *episode.Episode) {
-	m.visit(e.Keys, e.Rewards)
 	cut := int32(-1)
 	if e.Cut {
 		cut = m.number(e.CutKey)
 	}
+	if m.td {
+		m.addSteps(e, cut)
+	} else {
+		m.addReturns(e, cut)
+	}
+	if len(m.queued) >= 512 {
+		m.addQueued()
+	}
+}
+
+func (m *Model) addSteps(e *episode.Episode, next int32) {
+	m.numberAll(e.Keys)
 	m.grow()
-	discount, at := 1.0, len(e.Keys)
-	for i := len(m.counted) - 1; i >= 0; i-- {
-		t := int(m.counted[i])
-		gain, next := m.returns[t], cut
-		if m.td {
-			if gain, discount, at = e.Rewards[t], 1, t+1; at < len(e.Keys) {
-				next = m.numbers[at]
-			}
-		}
+	for t, state := range slices.Backward(m.numbers) {
+		m.states[state].add(1, e.Rewards[t])
+		m.link(state, next, 1)
+		next = state
+	}
+}
+
+func (m *Model) addReturns(e *episode.Episode, cut int32) {
+	m.visit(e.Keys, e.Rewards)
+	m.grow()
+	discount, at := 1.0, int32(len(e.Keys))
+	for _, t := range slices.Backward(m.counted) {
 		for ; at > t; at-- {
 			discount *= m.gamma
 		}
-		s := &m.states[m.numbers[t]]
-		s.visits++
-		s.gain += (gain - s.gain) / s.visits
-		if next < 0 {
-			s.ends = true
-		} else {
-			m.link(m.numbers[t], next, discount)
-		}
+		m.states[m.numbers[t]].add(1, m.returns[t])
+		m.link(m.numbers[t], cut, discount)
 	}
 }
 
 func (m *Model) grow() { m.states = append(m.states, make([]modelState, len(m.seen)-len(m.states))...) }
 
-// link queues a link, as looking many up at once is faster.
+// link says where a visit's return goes on, or that it ends if to is -1. Links are queued, as looking many up at once is faster.
 func (m *Model) link(from, to int32, weight float64) {
-	if m.queued, m.queuedWeights = append(m.queued, uint64(from)<<32|uint64(to)), append(m.queuedWeights, weight); len(m.queued) == 512 {
-		m.addQueued()
+	if to < 0 {
+		m.states[from].ends = true
+		return
 	}
+	m.queued, m.queuedWeights = append(m.queued, uint64(from)<<32|uint64(to)), append(m.queuedWeights, weight)
 }
 
 func (m *Model) addQueued() {
@@ -112,11 +130,14 @@ func Solve(ctx context.Context, models []*Model) (*Solution, error) {
 			to := whole.number(code)
 			whole.grow()
 			s, other := &whole.states[to], m.states[n]
-			if s.visits += other.visits; other.visits > 0 {
-				s.gain += (other.gain - s.gain) * other.visits / s.visits
-			}
+			s.add(other.visits, other.gains+other.residue)
 			s.ends, renumbered[i+1] = s.ends || other.ends, append(renumbered[i+1], to)
 		}
+	}
+	// TD's links are counted, which is exact, and discounted only here.
+	step := 1.0
+	if whole.td {
+		step = whole.gamma
 	}
 	links := func(yield func(from, to int32, weight float64)) {
 		for i, m := range models {
@@ -125,14 +146,14 @@ func Solve(ctx context.Context, models []*Model) (*Solution, error) {
 				if i > 0 {
 					from, to = renumbered[i][from], renumbered[i][to]
 				}
-				yield(from, to, m.weights[n]/whole.states[from].visits)
+				yield(from, to, m.weights[n]*step/whole.states[from].visits)
 			}
 		}
 	}
 	solution := &Solution{Values: Values{keys: whole.keys}}
 	gains, ends := make([]float64, len(whole.states)), make([]bool, len(whole.states))
 	for n, s := range whole.states {
-		if gains[n], ends[n] = s.gain, s.ends || s.visits == 0; s.visits == 0 {
+		if gains[n], ends[n] = (s.gains+s.residue)/max(s.visits, 1), s.ends || s.visits == 0; s.visits == 0 {
 			solution.Unvisited++
 		}
 	}

@@ -31,6 +31,11 @@ func (v *visitor) number(code uint64) int32 {
 	return n
 }
 
+func (v *visitor) numberAll(codes []uint64) {
+	v.numbers = v.keys.AddAll(v.numbers, codes)
+	v.seen = append(v.seen, make([]int64, len(v.keys.Keys)-len(v.seen))...)
+}
+
 func (v *visitor) visit(codes []uint64, rewards []float64) {
 	v.episode++
 	v.returns, v.counted = column.Resize(v.returns, len(codes)), column.Resize(v.counted, len(codes))
@@ -39,8 +44,7 @@ func (v *visitor) visit(codes []uint64, rewards []float64) {
 		g = rewards[t] + v.gamma*g
 		v.returns[t] = g
 	}
-	v.numbers = v.keys.AddAll(v.numbers, codes)
-	v.seen = append(v.seen, make([]int64, len(v.keys.Keys)-len(v.seen))...)
+	v.numberAll(codes)
 	n, every := uint64(0), column.Bit(v.everyVisit)
 	for t, key := range v.numbers {
 		v.counted[n] = int32(t)

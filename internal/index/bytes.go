@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 // Bytes numbers byte strings, and keeps a copy of each. The zero value is ready to use.
@@ -24,6 +26,9 @@ const (
 
 // Len is the number of keys.
 func (b *Bytes) Len() int { return len(b.starts) }
+
+// Size is the memory that the keys take, in bytes.
+func (b *Bytes) Size() int64 { return int64(len(b.data) + 8*len(b.starts) + 8*len(b.slots)) }
 
 // Key returns the key with that number.
 func (b *Bytes) Key(number int32) []byte { return b.keyAt(b.starts[number]) }
@@ -60,9 +65,9 @@ func (b *Bytes) add(key []byte, hash uint64) int32 {
 	}
 	slot := b.slot(key, hash)
 	if *slot == 0 {
-		b.data = binary.LittleEndian.AppendUint64(b.data, uint64(len(key))<<32|uint64(len(b.starts)))
+		b.data = binary.LittleEndian.AppendUint64(column.Room(b.data, keyHeader+len(key)), uint64(len(key))<<32|uint64(len(b.starts)))
 		*slot = hash&^offsetMask | uint64(len(b.data))
-		b.starts, b.data = append(b.starts, len(b.data)), append(b.data, key...)
+		b.starts, b.data = append(column.Room(b.starts, 1), len(b.data)), append(b.data, key...)
 	}
 	return b.numberIn(*slot)
 }
@@ -88,6 +93,7 @@ func (b *Bytes) slot(key []byte, hash uint64) *uint64 {
 
 func (b *Bytes) grow() {
 	b.slots = make([]uint64, max(2*len(b.slots), 1024))
+	clear(b.slots) // as in Words
 	for _, start := range b.starts {
 		key := b.keyAt(start)
 		hash := xxh3.Hash(key)

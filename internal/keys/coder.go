@@ -11,7 +11,7 @@ import (
 )
 
 // maxLocalKeys bounds what a Coder remembers beside its codec.
-const maxLocalKeys = 1 << 19
+const maxLocalKeys = 1 << 17
 
 // Coder finds the codes of whole columns. Each goroutine has its own.
 //
@@ -26,8 +26,11 @@ type Coder struct {
 	known []uint64
 
 	codes []uint64
-	key   []byte
 	flat  column.Vector
+	// These hold the keys that are new to it: their numbers, their bytes, and then their codes.
+	fresh, learned []int32
+	key            []byte
+	ends           []int
 }
 
 type part struct {
@@ -90,19 +93,31 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 	c.codes = column.Resize(c.codes, len(numbers))
 	for i, number := range numbers {
 		if int(number) >= len(c.known) || c.known[number] == 0 {
-			c.learn(int(number), columns, i)
+			c.learn(numbers[i:], columns, i)
 		}
 		c.codes[i] = c.known[number] - 1
 	}
 	return c.codes
 }
 
-func (c *Coder) learn(number int, columns []*column.Vector, row int) {
-	for len(c.known) <= number {
-		c.known = append(c.known, 0)
+// learn takes all new keys of the rows from first on to the codec at once.
+func (c *Coder) learn(numbers []int32, columns []*column.Vector, first int) {
+	const asked = ^uint64(0)
+	c.known = append(c.known, make([]uint64, max(int(slices.Max(numbers))+1-len(c.known), 0))...)
+	c.fresh, c.key, c.ends = c.fresh[:0], c.key[:0], append(c.ends[:0], 0)
+	for i, number := range numbers {
+		if c.known[number] == 0 {
+			c.key = column.AppendRowKey(c.key, columns, first+i)
+			c.known[number], c.fresh, c.ends = asked, append(c.fresh, number), append(c.ends, len(c.key))
+		}
 	}
-	c.key = column.AppendRowKey(c.key[:0], columns, row)
-	c.known[number] = c.codec.Code(c.key) + 1
+	c.learned = column.Resize(c.learned, len(c.fresh))
+	c.codec.mutex.Lock()
+	c.codec.numbered.AddAll(c.learned, func(i int) []byte { return c.key[c.ends[i]:c.ends[i+1]] })
+	c.codec.mutex.Unlock()
+	for i, number := range c.fresh {
+		c.known[number] = uint64(c.learned[i]) + 1
+	}
 }
 
 const negativeZero = 1 << 63

@@ -26,11 +26,16 @@ func (c *Codec) Direct() bool { return len(c.Types) == 1 && c.Types[0].IsWord() 
 
 // AppendKey adds the key that has that code.
 func (c *Codec) AppendKey(dst []byte, code uint64) []byte {
+	c.mutex.RLock()
+	defer c.mutex.RUnlock()
+	return c.AppendSettledKey(dst, code)
+}
+
+// AppendSettledKey is AppendKey without the lock, for when no keys are being added.
+func (c *Codec) AppendSettledKey(dst []byte, code uint64) []byte {
 	if c.Direct() {
 		return binary.BigEndian.AppendUint64(dst, column.Sortable(c.Types[0].Kind, code))
 	}
-	c.mutex.RLock()
-	defer c.mutex.RUnlock()
 	return append(dst, c.numbered.Key(int32(code))...)
 }
 
@@ -42,6 +47,13 @@ func (c *Codec) Code(key []byte) uint64 {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return uint64(c.numbered.Add(key))
+}
+
+// Load returns how many keys are in memory, and the bytes that they take.
+func (c *Codec) Load() (keys int, bytes int64) {
+	c.mutex.RLock()
+	defer c.mutex.RUnlock()
+	return c.numbered.Len(), c.numbered.Size()
 }
 
 // Text spells the first parts of a key, for a message.

@@ -88,7 +88,7 @@ func readArrow(data []byte) (leaves, error) {
 		if err != nil || record == nil {
 			return got, err
 		}
-		if err := new(arrowio.Decoder).Scan(file.Schema, record, all, got.add); err != nil {
+		if err := new(arrowio.Decoder).Scan(file.Schema, record, 0, int(record.NumRows()), all, got.add); err != nil {
 			return nil, err
 		}
 	}

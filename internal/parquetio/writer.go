@@ -10,7 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress/snappy"
 	"github.com/parquet-go/parquet-go/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
@@ -21,6 +23,13 @@ import (
 const GroupRows = 1 << 17
 
 var zstdCodec = &zstd.Codec{Level: zstd.SpeedFastest}
+
+// fastSnappy leaves out the deeper search that parquet-go's encoder makes.
+type fastSnappy struct{ snappy.Codec }
+
+func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
+	return s2.EncodeSnappy(dst[:cap(dst)], src), nil
+}
 
 // Writer writes vectors as a Parquet file that old readers open too: version 1
 // pages, plain values, zstd or snappy. Elements of lists cannot be null.
@@ -49,7 +58,7 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 		node := nodeOf(f.Type)
 		// Most floats do not compress, which snappy finds out several times as fast.
 		if f.Type.Is(column.Float) {
-			node = parquet.Compressed(node, &parquet.Snappy)
+			node = parquet.Compressed(node, new(fastSnappy))
 		}
 		if f.Nullable {
 			node = parquet.Optional(node)

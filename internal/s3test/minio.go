@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-func startMinIO(t testing.TB, binary string) (url string) {
+func startMinIO(t testing.TB, binary string) (url string, pid int) {
 	t.Helper()
 	address := FreeAddress(t)
 	var log bytes.Buffer
@@ -41,12 +41,12 @@ func startMinIO(t testing.TB, binary string) (url string) {
 		case <-time.After(20 * time.Millisecond):
 		}
 		if ready(url) {
-			return url
+			return url, process.Process.Pid
 		}
 	}
 	stop()
 	t.Fatalf("s3test: MinIO did not get ready:\n%s", &log)
-	return ""
+	return "", 0
 }
 
 func ready(url string) bool {

@@ -27,6 +27,8 @@ type Server struct {
 	URL string
 	// Real says that this is MinIO and not the in-process fake.
 	Real bool
+	// PID is MinIO's process.
+	PID int
 	// Client goes straight to the server, for what the methods do not cover.
 	Client *minio.Core
 }
@@ -35,7 +37,10 @@ type Server struct {
 func Start(t testing.TB) *Server {
 	t.Helper()
 	if binary := os.Getenv("MCBATCH_TEST_MINIO"); binary != "" {
-		return connect(t, startMinIO(t, binary), true)
+		url, pid := startMinIO(t, binary)
+		server := connect(t, url, true)
+		server.PID = pid
+		return server
 	}
 	return connect(t, startFake(t), false)
 }

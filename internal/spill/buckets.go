@@ -10,12 +10,14 @@ import (
 // of a log of tens of millions of rows fits in the processor's cache.
 const Fanout = 256
 
-// Buckets holds blocks by the hash of what is in them. Put is safe for concurrent use.
+// Buckets holds blocks by the hash of what is in them. Puts are safe for
+// concurrent use, and must all be done before the first call of Load or Drain.
 type Buckets struct {
-	Store  *Store
-	mutex  sync.Mutex
-	blocks [Fanout][]rankedBlock
-	loads  [Fanout]Load
+	Store   *Store
+	mutex   sync.Mutex
+	blocks  [Fanout][]rankedBlock
+	spreads []spread
+	loads   [Fanout]Load
 }
 
 // Load counts the rows in a bucket, and the runs that they come in.
@@ -26,24 +28,69 @@ type rankedBlock struct {
 	rank uint64
 }
 
-// Put adds a copy of data, which holds that load, to a bucket. Drain goes by rank.
-func (b *Buckets) Put(bucket int, rank uint64, load Load, data []byte) error {
+// spread is a block for each bucket, on disk in one piece. That takes one write, and a tenth of the memory to remember.
+type spread struct {
+	rankedBlock
+	ends *[Fanout]uint32
+}
+
+// Put adds a copy of data to a bucket.
+func (b *Buckets) Put(bucket int, data []byte) error {
 	block, err := b.Store.Put(data)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.blocks[bucket] = append(b.blocks[bucket], rankedBlock{block, rank})
-	b.loads[bucket] = Load{b.loads[bucket].Rows + load.Rows, b.loads[bucket].Runs + load.Runs}
+	b.blocks[bucket] = append(b.blocks[bucket], rankedBlock{Block: block})
 	return err
 }
 
-// Load adds up what has been put in a bucket. Call it once all puts are done.
+// PutAll cuts data at ends, and adds a copy of each part, which has that load, to its bucket. Drain goes by rank.
+func (b *Buckets) PutAll(rank uint64, data []byte, ends [Fanout]uint32, loads *[Fanout]Load) (err error) {
+	var blocks [Fanout]Block
+	var whole Block
+	if b.Store.reserve(len(data)) {
+		for bucket := range blocks {
+			from, to := bounds(&ends, bucket)
+			blocks[bucket] = inMemory(data[from:to])
+		}
+	} else if whole, err = b.Store.write(data); err != nil {
+		return err
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if whole.size > 0 {
+		b.spreads = append(b.spreads, spread{rankedBlock{whole, rank}, &ends})
+	}
+	for bucket, block := range &blocks {
+		if block.size > 0 {
+			b.blocks[bucket] = append(b.blocks[bucket], rankedBlock{block, rank})
+		}
+		b.loads[bucket] = Load{b.loads[bucket].Rows + loads[bucket].Rows, b.loads[bucket].Runs + loads[bucket].Runs}
+	}
+	return nil
+}
+
+func bounds(ends *[Fanout]uint32, bucket int) (from, to int) {
+	if bucket > 0 {
+		from = int(ends[bucket-1])
+	}
+	return from, int(ends[bucket])
+}
+
+// Load adds up what PutAll has put in a bucket.
 func (b *Buckets) Load(bucket int) Load { return b.loads[bucket] }
 
-// Drain gives use each block of a bucket, and frees it. Call it once all puts are done.
+// Drain gives use each block of a bucket, and frees it. Different buckets may be drained concurrently.
 func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) error {
-	slices.SortFunc(b.blocks[bucket], func(x, y rankedBlock) int { return cmp.Compare(x.rank, y.rank) })
-	for i := range b.blocks[bucket] {
-		data, err := b.Store.Take(&b.blocks[bucket][i].Block, buffer)
+	blocks := b.blocks[bucket]
+	b.blocks[bucket] = nil
+	for _, s := range b.spreads {
+		if from, to := bounds(s.ends, bucket); from < to {
+			blocks = append(blocks, rankedBlock{Block{offset: s.offset + int64(from), size: to - from}, s.rank})
+		}
+	}
+	slices.SortFunc(blocks, func(x, y rankedBlock) int { return cmp.Compare(x.rank, y.rank) })
+	for i := range blocks {
+		data, err := b.Store.Take(&blocks[i].Block, buffer)
 		if err == nil {
 			err = use(data)
 		}
@@ -51,6 +98,5 @@ func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error)
 			return err
 		}
 	}
-	b.blocks[bucket] = nil
 	return nil
 }

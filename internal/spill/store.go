@@ -30,9 +30,6 @@ type Block struct {
 	size   int
 }
 
-// Size is the block's length.
-func (b Block) Size() int { return b.size }
-
 // NewStore returns a store that keeps up to budget bytes in memory, and the rest in a file in dir.
 func NewStore(dir string, budget int64) *Store {
 	s := &Store{dir: dir}
@@ -42,11 +39,26 @@ func NewStore(dir string, budget int64) *Store {
 
 // Put stores a copy of data.
 func (s *Store) Put(data []byte) (Block, error) {
-	size := int64(len(data))
-	if s.room.Add(-size) >= 0 || size == 0 {
-		return Block{memory: bytes.Clone(data), offset: -1, size: len(data)}, nil
+	if s.reserve(len(data)) {
+		return inMemory(data), nil
 	}
-	s.room.Add(size)
+	return s.write(data)
+}
+
+func (s *Store) reserve(size int) bool {
+	if s.room.Add(-int64(size)) >= 0 || size == 0 {
+		return true
+	}
+	s.room.Add(int64(size))
+	return false
+}
+
+func inMemory(data []byte) Block {
+	return Block{memory: bytes.Clone(data), offset: -1, size: len(data)}
+}
+
+func (s *Store) write(data []byte) (Block, error) {
+	size := int64(len(data))
 	s.once.Do(func() {
 		// With no name, the file goes away however the process ends.
 		if s.file, s.err = os.CreateTemp(s.dir, "mcbatch-spill-"); s.err == nil {

@@ -69,8 +69,12 @@ def write(folder: Path) -> None:
         duckdb.from_arrow(table).query("log", f"copy log to '{path}' (compression '{codec}', parquet_version V{version})")
         if version == 1:
             pl.DataFrame(table).write_parquet(folder / f"polars-{codec}.parquet", compression=codec)  # type: ignore[arg-type]
-    duckdb.from_arrow(table).query("log", f"copy log to '{folder}/duckdb-deltas.parquet' (parquet_version V2, dictionary_size_limit 1)")
-    pq.write_table(table, folder / "pyarrow-fallback.parquet", dictionary_pagesize_limit=64, write_batch_size=8, write_page_checksum=True)
+    duckdb.from_arrow(table).query(
+        "log", f"copy log to '{folder}/duckdb-deltas.parquet' (parquet_version V2, dictionary_size_limit 1)"
+    )
+    pq.write_table(
+        table, folder / "pyarrow-fallback.parquet", dictionary_pagesize_limit=64, write_batch_size=8, write_page_checksum=True
+    )
     pq.write_table(table, folder / "pyarrow-int96.parquet", use_deprecated_int96_timestamps=True, store_decimal_as_integer=True)
     write_encodings(table, folder / "pyarrow-encodings.parquet")
     for codec in ["uncompressed", "lz4", "zstd"]:
