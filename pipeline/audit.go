@@ -38,16 +38,13 @@ func (p *pass) audit(ctx context.Context, _ *worker) error {
 		if _, err := claim.Read(key, value); err != nil {
 			return err
 		}
-		reaching := a.active[:0]
+		a.active = slices.DeleteFunc(a.active, func(earlier episode.Claim) bool { return earlier.End().Compare(claim.ID) < 0 })
 		for i := range a.active {
-			if earlier := &a.active[i]; earlier.End().Compare(claim.ID) >= 0 {
-				if err := a.overlap(earlier, &claim); err != nil {
-					return err
-				}
-				reaching = append(reaching, *earlier)
+			if err := a.overlap(&a.active[i], &claim); err != nil {
+				return err
 			}
 		}
-		a.active = append(reaching, claim)
+		a.active = append(a.active, claim)
 		return a.keep(&claim)
 	})
 	switch {

@@ -57,7 +57,8 @@ func oracle(episodes [][]trueStep, key func(trueStep) string, s pipeline.Setting
 			y, d = y+sample.y, d+sample.d
 		}
 		for _, sample := range all {
-			spread += math.Pow(sample.y-y/d*sample.d, 2)
+			distance := sample.y - y/d*sample.d
+			spread += distance * distance
 		}
 		n := float64(len(all))
 		if want[k] = (entry{y / d, math.NaN(), want[k].count, int64(n)}); n > 1 {

@@ -133,9 +133,10 @@ func (w *world) chooseSettings() {
 
 func (w *world) play(streams bool) {
 	rng, count, ids := w.rng, 1+w.rng.IntN(60), 1000
-	if w.grouping == "stream" || w.grouping == "idle" {
+	switch w.grouping {
+	case "stream", "idle":
 		ids = 1 + rng.IntN(5)
-	} else if w.grouping == "none" {
+	case "none":
 		ids = 1
 	}
 	clocks, base, offset := map[int64]int64{}, pick[int64](rng, 0, -7, 1<<40), pick(rng, 0, 1e9)
@@ -243,9 +244,10 @@ func (w *world) files() [][]fileRow {
 			}
 		}
 	}
-	if w.arrangement == "by time" {
+	switch w.arrangement {
+	case "by time":
 		slices.SortStableFunc(rows, func(a, b fileRow) int { return cmp.Compare(a.Time, b.Time) })
-	} else if w.arrangement == "shuffled" {
+	case "shuffled":
 		w.rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	}
 	files := [][]fileRow{w.rowsOf(w.episodes[0])}
@@ -283,7 +285,7 @@ func (w *world) key(s trueStep) string {
 // counted returns the steps of the episodes that count.
 func (w *world) counted() (episodes [][]trueStep) {
 	for _, e := range w.episodes {
-		if !e.invalid && !(e.ending == "truncated" && w.settings.OnTruncated == "drop") && !(e.ending == "unfinished" && w.settings.OnUnfinished == "drop") {
+		if choice := map[string]string{"truncated": w.settings.OnTruncated, "unfinished": w.settings.OnUnfinished}[e.ending]; !e.invalid && choice != "drop" {
 			episodes = append(episodes, slices.DeleteFunc(slices.Clone(e.steps), func(s trueStep) bool { return s.filtered }))
 		}
 	}

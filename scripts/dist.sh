@@ -13,7 +13,7 @@ for os in linux darwin; do
 	for arch in amd64 arm64; do
 		name=mcbatch-$version-$os-$arch
 		CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.version=$version" -o "dist/$name/batch" ./cmd/batch
-		git ls-files README.md 'LICENSE*' 'NOTICE*' | while read -r file; do cp "$file" "dist/$name"; done
+		git ls-files README.md CHANGELOG.md 'LICENSE*' 'NOTICE*' | while read -r file; do cp "$file" "dist/$name"; done
 		# COPYFILE_DISABLE keeps macOS's tar from adding ._ files.
 		COPYFILE_DISABLE=1 tar -C dist -czf "dist/$name.tar.gz" "$name"
 		rm -r "dist/$name"

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,6 +35,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
+var freeze = flag.Bool("freeze", false, "write the frozen results that testdata/script/frozen.txtar names")
+
 // TestScripts runs the transcripts in testdata/script. In each, a file NAME.table becomes the log NAME.parquet.
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
@@ -50,6 +53,7 @@ func TestScripts(t *testing.T) {
 				return errors.Join(readErr, err, os.Remove(path), os.WriteFile(strings.TrimSuffix(path, ".table")+".parquet", data, 0o644))
 			})
 		},
+		Condition: func(name string) (bool, error) { return name == "freeze" && *freeze, nil },
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits,
 			// s3 starts a server with the bucket logs, and sets AWS's variables.

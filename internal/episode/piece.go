@@ -81,19 +81,19 @@ func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 		return nil
 	}
 
-	choice := End
-	if ending == EndedTruncated {
-		choice = j.OnTruncated
-	} else if ending == EndedUnfinished {
-		choice = j.OnUnfinished
+	choice, cause := End, Causes
+	switch ending {
+	case EndedTruncated:
+		choice, cause = j.OnTruncated, WasTruncated
+	case EndedUnfinished:
+		choice, cause = j.OnUnfinished, NeverEnded
 	}
 	// The steps are the kept rows, less a last one that gives only a state.
 	steps, final := kept, kept[len(kept)-1]
-	if j.RewardOnArrival || hasFinal && final == last {
-		steps = kept[:len(kept)-1]
-	} else if choice == Bootstrap && hasFinal {
+	if hasFinal && !j.RewardOnArrival {
 		final = last
-	} else if choice == Bootstrap {
+	}
+	if (hasFinal || choice == Bootstrap) && final == kept[len(kept)-1] {
 		steps = kept[:len(kept)-1]
 	}
 	rewarded := steps
@@ -109,10 +109,8 @@ func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 		j.drop(len(kept))
 		return nil
 	}
-	if ending == EndedTruncated {
-		j.sight(WasTruncated, last)
-	} else if ending == EndedUnfinished {
-		j.sight(NeverEnded, last)
+	if cause != Causes {
+		j.sight(cause, last)
 	}
 	if choice == Drop {
 		j.drop(len(kept))

@@ -44,7 +44,7 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 	v.at, v.form, v.plain = 0, inWords, src
 	switch {
 	case n == 0:
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // writers still use the older name
 		if v.dict == nil || len(src) == 0 {
 			return damaged("a page lacks its dictionary")
 		}

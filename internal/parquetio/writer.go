@@ -35,7 +35,7 @@ func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 // pages, plain values, zstd or snappy. Elements of lists cannot be null.
 type Writer struct {
 	out      *switchedWriter
-	writer   *parquet.Writer
+	writer   *parquet.GenericWriter[any]
 	columns  []columnWriter
 	rows     int
 	encoding errgroup.Group
@@ -66,7 +66,7 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 		parent.fields = append(parent.fields, namedNode{node, name})
 	}
 	w := &Writer{out: &switchedWriter{out}}
-	w.writer = parquet.NewWriter(w.out, parquet.NewSchema("schema", root), parquet.DataPageVersion(1),
+	w.writer = parquet.NewGenericWriter[any](w.out, parquet.NewSchema("schema", root), parquet.DataPageVersion(1),
 		parquet.DefaultEncoding(&parquet.Plain), parquet.Compression(zstdCodec), parquet.WriteBufferSize(0))
 	for i, c := range w.writer.ColumnWriters() {
 		w.columns = append(w.columns, columnWriter{out: c, field: fields[i], index: i})

@@ -98,7 +98,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 		hangUp()
 	}
-	response, body, err := p.forward(r)
+	response, body, err := p.forward(r) //nolint:bodyclose // forward has read and closed it
 	if err != nil || fault == LostReply {
 		hangUp()
 	}

@@ -109,7 +109,7 @@ func testMissing(t *testing.T, p place) {
 func testReading(t *testing.T, p place) {
 	data := noise(100_000)
 	p.put(t, "a", data)
-	file := p.open(t, "a")
+	file := p.openA(t)
 	var readers sync.WaitGroup
 	for _, span := range [][2]int{{0, 0}, {0, 1}, {0, 100_000}, {777, 50_000}, {99_999, 100_000}, {100_000, 100_000}} {
 		readers.Go(func() {
@@ -274,9 +274,10 @@ func (p place) stat(t *testing.T, name string) Object {
 	return object
 }
 
-func (p place) open(t *testing.T, name string) File {
+// openA opens the object named a.
+func (p place) openA(t *testing.T) File {
 	t.Helper()
-	file, err := p.Open(t.Context(), p.stat(t, name))
+	file, err := p.Open(t.Context(), p.stat(t, "a"))
 	must(t, err)
 	return file
 }

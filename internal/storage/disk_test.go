@@ -73,7 +73,7 @@ func TestDiskUnreadableFolder(t *testing.T) {
 func TestDiskChangeDuringRead(t *testing.T) {
 	p := onDisk(t)
 	p.put(t, "a", []byte("whole"))
-	file := p.open(t, "a")
+	file := p.openA(t)
 	must(t, os.Truncate(p.root+"a", 2))
 	_, err := file.ReadAt(make([]byte, 5), 0)
 	wantError(t, err, "changed")

@@ -190,7 +190,7 @@ func TestS3ReadsAreConcurrentAndReuseConnections(t *testing.T) {
 		}
 		return s3test.None
 	})
-	file := place{New(Config{Endpoint: proxy.URL}), bucketURL}.open(t, "a")
+	file := place{New(Config{Endpoint: proxy.URL}), bucketURL}.openA(t)
 	for range rounds {
 		arrived.Add(readers)
 		var round sync.WaitGroup
@@ -218,7 +218,7 @@ func TestS3ReadChecksTheReply(t *testing.T) {
 		}
 		return s3test.None
 	})
-	file := p.open(t, "a")
+	file := p.openA(t)
 	server.Delete(t, "a")
 	_, err := file.ReadAt(make([]byte, 1), 0)
 	wantError(t, err, "changed")
@@ -228,7 +228,7 @@ func TestS3ReadChecksTheReply(t *testing.T) {
 		w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
 		_, _ = fmt.Fprint(w, "whole")
 	})
-	file = place{New(Config{Endpoint: rangeless}), bucketURL}.open(t, "a")
+	file = place{New(Config{Endpoint: rangeless}), bucketURL}.openA(t)
 	_, err = file.ReadAt(make([]byte, 2), 1)
 	wantError(t, err, "must support ranged reads")
 }
