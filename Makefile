@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BENCH_DATA ?= .cache/bench
 tool = $$(scripts/tool.sh $(1))
 
-.PHONY: build test test-minio test-spark test-kubernetes test-image test-dist lint fuzz bench minio-demo dist clean
+.PHONY: build test test-minio test-spark test-kubernetes test-image test-dist lint fuzz bench bench-features minio-demo dist clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/batch ./cmd/batch
@@ -41,6 +41,9 @@ fuzz:
 bench: build
 	$(call tool,python)/python bench/workloads.py $(BENCH_DATA)
 	$(call tool,python)/python bench/compare.py bin/batch $(BENCH_DATA) $(ARGS)
+
+bench-features: build
+	$(call tool,python)/python bench/features.py bin/batch $(BENCH_DATA)-features $(ARGS)
 
 minio-demo: build
 	scripts/minio-demo.sh

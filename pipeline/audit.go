@@ -65,7 +65,7 @@ func (a *auditor) overlap(earlier, next *episode.Claim) error {
 	switch {
 	case old.Origin == 0:
 		return episode.ErrScattered
-	case fresh.Origin == 0 && fresh.From > old.Until: // a later episode of a stream
+	case fresh.Origin == 0 && fresh.From > old.Until && !fresh.Stray: // a later episode of a stream
 		return nil
 	case a.mode == episode.Nightly:
 		if a.rules.Settled == nil {
@@ -73,10 +73,23 @@ func (a *auditor) overlap(earlier, next *episode.Claim) error {
 			a.late = append(a.late, episode.Claim{ID: next.ID, More: end.Low - next.ID.Low, Until: old.Until})
 		}
 		return nil
-	case a.opts.DistinctEpisodes || fresh.Clean && old.Clean:
+	case a.opts.DistinctEpisodes || a.follows(fresh, old) || a.follows(old, fresh):
 		return nil
 	}
 	return a.countedTwice(fresh, old, next.ID)
+}
+
+// follows reports whether all of one claim's part of a stream comes after the end of another's last episode.
+func (a *auditor) follows(later, earlier *episode.Claim) bool {
+	if a.rules.HasOrder {
+		return later.From > earlier.Until || earlier.Clean && later.From > earlier.Last
+	}
+	if later.Origin == 0 || earlier.Origin == 0 || !a.rules.Stream {
+		return false
+	}
+	// Without an order, files decide. The stage that finished an update's open rows has checked them itself.
+	after, before := a.priors[later.Origin-1], a.priors[earlier.Origin-1]
+	return earlier.Until != episode.Forever && !after.isStrangerTo(before) || earlier.Clean && slices.Min(after.numbers) > slices.Max(before.numbers)
 }
 
 func (a *auditor) countedTwice(fresh, old *episode.Claim, id episode.ID) error {
@@ -106,16 +119,18 @@ func (a *auditor) keep(c *episode.Claim) error {
 		return nil
 	}
 	next, kept := *c, &a.kept
-	if next.Origin = 0; a.mode != episode.Nightly { // only update's ids expire
+	// Times serve to tell the parts of a stream apart, and to expire update's ids.
+	if next.Origin, next.Stray = 0, false; !a.rules.Cuts() && a.mode != episode.Nightly {
 		next.Last = 0
 	}
 	switch {
 	case !a.hasKept:
 	case kept.End().Compare(next.ID) >= 0:
 		kept.More = max(kept.More, next.End().Low-kept.ID.Low)
-		kept.Last, kept.Until, kept.Clean = max(kept.Last, next.Last), max(kept.Until, next.Until), kept.Clean && next.Clean
+		kept.From, kept.Last = min(kept.From, next.From), max(kept.Last, next.Last)
+		kept.Until, kept.Clean = max(kept.Until, next.Until), kept.Clean && next.Clean
 		return nil
-	case kept.Absorb(&next):
+	case !a.rules.Cuts() && kept.Absorb(&next):
 		return nil
 	}
 	err := a.flush(1 << 20)
@@ -142,7 +157,9 @@ func (a *auditor) expire(c *episode.Claim) bool {
 // flush writes the kept claim, and ends the block if it is larger than size.
 func (a *auditor) flush(size int) error {
 	if a.hasKept {
-		a.kept.From = a.kept.Last
+		if !a.rules.Cuts() {
+			a.kept.From = a.kept.Last
+		}
 		a.block = a.kept.AppendValue(a.kept.AppendKey(a.block))
 	}
 	if len(a.block) <= size {

@@ -68,26 +68,39 @@ func (p *pass) findings() (findings []Finding) {
 	invalid := func(unit, what, advice string) described {
 		return described{unit, what, "on-invalid", s.OnInvalid, []string{episode.Drop}, advice}
 	}
-	restart := ""
+	restart, gap := "", "if the column does not count up by one, give it as --order with --step none"
+	after := "if the last row holds only a final state, use --final-row; if one id holds many episodes, use --stream"
 	if len(s.Episode) > 0 && !p.rules.Stream {
 		restart = "if ids restart in each file, use --episode " + shell.Quote("_file,"+strings.Join(s.Episode, ","))
 	}
-	reward := s.Reward
-	if strings.ContainsAny(reward, " +-*/") {
-		reward = "(" + reward + ")"
+	if p.rules.Lists {
+		restart = strings.TrimPrefix(restart+"; if a row is one step, with its reward in a list, use --reward "+shell.Quote(s.Reward+"[0]"), "; ")
+	}
+	// An expression can also be null because it fails on a value, which a default would hide.
+	zero := ""
+	if !strings.ContainsAny(s.Reward, " +-*/([") {
+		zero = "if a null means no reward, use --reward " + shell.Quote(s.Reward+" ?? 0")
+	}
+	// A result that is being added to cannot change how its log is read.
+	if len(p.priors) > 0 {
+		restart, gap, after = "", "", ""
+		if p.mode != episode.Nightly || p.priors[0].Header.Summary.Episodes.Invalid > 0 {
+			zero = ""
+		}
 	}
 	for cause, d := range [episode.Causes]described{
 		episode.WasTruncated: {"episode", "with the truncated flag", "on-truncated", s.OnTruncated, ends, ""},
 		episode.NeverEnded:   {"episode", "with no end flag", "on-unfinished", s.OnUnfinished, ends, ""},
-		episode.Gap:          invalid("episode", "with a gap in the steps", "if the column does not count up by one, give it as --order with --step none"),
+		episode.Gap:          invalid("episode", "with a gap in the steps", gap),
 		episode.Conflict:     invalid("episode", "with different rows for one step", restart),
-		episode.AfterEnd:     invalid("episode", "with rows after the end flag", "if the last row holds only a final state, use --final-row; if one id holds many episodes, use --stream"),
+		episode.AfterEnd:     invalid("episode", "with rows after the end flag", after),
 		episode.NullEpisode:  invalid("row", "with a null id", ""),
-		episode.NullPlace:    invalid("episode", "with a null step or order, or a time outside the years 1678 to 2262", ""),
+		episode.NullPlace:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", ""),
 		episode.NullKey:      invalid("episode", "with a null or NaN state or action", ""),
-		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", "if a null means no reward, use --reward "+shell.Quote(reward+" ?? 0")),
+		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", zero),
 		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ""),
 		episode.Repeat:       {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
+		episode.LoneRow:      {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
 		episode.Late:         {"row", p.describeLate(), "on-late", p.opts.OnLate, []string{episode.Drop}, ""},
 	} {
 		if seen := p.tally.Sightings[cause]; seen.Count > 0 && d.chosen == "" {
@@ -107,7 +120,7 @@ type described struct {
 func (p *pass) describeLate() string {
 	what := "that came too late: for an episode already counted"
 	if p.header.Forgotten != nil {
-		what += ", or from before " + time.Unix(0, *p.header.Forgotten).UTC().Format(time.RFC3339) + " (see --keep-ids)"
+		what += ", or with no time or from before " + time.Unix(0, *p.header.Forgotten).UTC().Format(time.RFC3339) + " (see --keep-ids)"
 	}
 	if p.horizon > 0 || p.rules.Applied != nil {
 		what += ", or earlier in the log's order than what is counted"
@@ -161,7 +174,7 @@ func (j *job) explain(ctx context.Context, err error) error {
 	if e, ok := errors.AsType[*episode.PolicyError](err); ok {
 		where := j.example(ctx, e.Place)
 		if e.Unknown {
-			return fault.Data("%s: the policy %s lacks the state %s; add rows for it", where, j.header.Settings.Policy, key(e.Key, len(j.header.Key)-j.header.ActionParts))
+			return fault.Data("%s: the policy %s lacks the state %s; a policy needs rows for every state of the log", where, j.header.Settings.Policy, key(e.Key, len(j.header.Key)-j.header.ActionParts))
 		}
 		propensity := fmt.Sprint(e.Propensity)
 		if math.IsNaN(e.Propensity) {

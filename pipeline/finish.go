@@ -116,7 +116,7 @@ func (p *pass) completeHeader(own *sink.Summary) {
 
 	h.Clock, h.Forgotten = p.clock(), later(h.Forgotten, p.forgotten)
 	if h.Nightly != nil {
-		h.Nightly.AwaitFinalRow = p.rules.AwaitFinalRow || p.tally.FlagBeforeFinalRow
+		h.Nightly.AwaitFinalRow = h.Nightly.AwaitFinalRow || p.tally.FlagBeforeFinalRow
 		for _, w := range p.workers {
 			if w.alpha != nil && w.alpha.Last != nil && (h.Nightly.Applied == nil || h.Nightly.Applied.Before(w.alpha.Last)) {
 				h.Nightly.Applied = w.alpha.Last
@@ -199,6 +199,9 @@ func (p *pass) addNotes() {
 	if s.Rows.Counted >= 100 && s.Keys*10 >= s.Rows.Counted*9 {
 		p.note("nearly every state is distinct (%s in %s), so most values rest on one return; group them, such as with --state %s",
 			humanize.Comma(s.Keys), Count(s.Rows.Counted, "step"), shell.Quote("bin("+p.header.Key[0].Name+", 0.1)"))
+	}
+	if t := &p.tally; t.Awaiting > t.Counted && p.rules.FinalFlag == "" {
+		p.note("%s with an end flag stayed open, in case a final row follows; if the flag is on the final row, use --final-flag last", Count(t.Awaiting, "episode"))
 	}
 	if t := &p.tally; t.Headless > max(t.Counted, 1) {
 		p.note("%s with an end flag stayed open for lack of step %d; if steps start at %d, use --first-step %[3]d",

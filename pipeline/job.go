@@ -43,6 +43,8 @@ type job struct {
 	evaluator func() *estimate.Evaluator
 	// horizon is the earliest place that a new row may have.
 	horizon uint64
+	// revised says that an update has something to record, even without new rows.
+	revised bool
 
 	notes    []string
 	progress sync.Mutex
@@ -135,9 +137,15 @@ func (j *job) bind(ctx context.Context) (err error) {
 func (j *job) rules() episode.Rules {
 	s := &j.header.Settings
 	rules := episode.Rules{Shape: j.header.Shape, Choices: s.Choices, Mode: j.mode, FinalRow: s.FinalRow, RewardOnArrival: s.RewardOnArrival,
-		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, Idle: int64(s.Idle), Clock: *cmp.Or(j.header.Clock, new(int64(math.MinInt64))), AwaitFinalRow: true}
+		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, Idle: int64(s.Idle), Clock: *cmp.Or(j.header.Clock, new(int64(math.MinInt64)))}
+	// Unless told where end flags go, a shard waits for a final row, and update goes by what it has seen.
+	rules.AwaitFinalRow = s.FinalFlag != episode.Last
 	if nightly := j.header.Nightly; nightly != nil {
-		rules.AwaitFinalRow, rules.Applied = nightly.AwaitFinalRow, nightly.Applied
+		rules.AwaitFinalRow, rules.Applied = s.FinalFlag == episode.Before || s.FinalFlag == "" && nightly.AwaitFinalRow, nightly.Applied
+		rules.New = make([]bool, len(j.sources))
+		for _, o := range j.log.Objects {
+			rules.New[o.Number] = true
+		}
 	}
 	return rules
 }

@@ -99,8 +99,7 @@ func (j *job) openResult(ctx context.Context, e reader.Entry) (*prior, error) {
 
 func (j *job) joinResults(context.Context) error {
 	first, h, stage := j.priors[0], &j.header, j.opts.Shard
-	h.Key, h.ActionParts, h.PolicyDigest = slices.Clone(first.Header.Key), first.Header.ActionParts, first.Header.PolicyDigest
-	h.Shape, h.ID = first.Header.Shape, slices.Clone(first.Header.ID)
+	j.takeLayout(first.Header)
 	// An order that only told update the time is not needed again.
 	ignore := []string{"order"}
 	if h.Shape.HasOrder {
@@ -115,7 +114,7 @@ func (j *job) joinResults(context.Context) error {
 		if err := j.absorb(p, first.Location); err != nil {
 			return err
 		}
-		if p.Header.Forgotten != nil && len(j.priors) > 1 && !j.opts.DistinctEpisodes {
+		if p.Header.Forgotten != nil && slices.ContainsFunc(j.priors, p.isStrangerTo) && !j.opts.DistinctEpisodes {
 			return fault.Data("%s no longer keeps the ids of its older episodes, so they cannot be checked against the other results; give --distinct-episodes if no episode is in both", p.Location)
 		}
 		h.Settings = p.Header.Settings.Overlay(&h.Settings)

@@ -113,6 +113,7 @@ func (o *Options) check() error {
 		oneOf("on-unfinished", o.OnUnfinished, episode.End, episode.Drop, episode.Bootstrap),
 		oneOf("on-invalid", o.OnInvalid, episode.Drop),
 		oneOf("on-repeat", o.OnRepeat, episode.Keep, episode.Drop),
+		oneOf("final-flag", o.FinalFlag, episode.Before, episode.Last),
 		oneOf("on-late", o.OnLate, episode.Drop),
 		oneOf("on-changed", o.OnChanged, skip),
 	)
@@ -126,6 +127,7 @@ const (
 // settle checks that settings go together in that mode, and fills in their defaults.
 func settle(s *Settings, mode episode.Mode) (err error) {
 	err = cmp.Or(
+		rule(s.FinalFlag != "" && !s.FinalRow && !s.RewardOnArrival, "--final-flag needs --final-row"),
 		rule(s.Initial != 0 && s.Alpha == 0, "--initial needs --alpha"),
 		rule(s.Policy == "" && (s.Weighting != "" || s.Propensity != ""), "--weighting and --propensity need --policy"),
 		rule(s.Policy != "" && s.Alpha > 0, "--policy and --alpha cannot be used together"),

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -125,6 +126,13 @@ func (p *pass) eachBucket(ctx context.Context, first work, do func(ctx context.C
 // errFinalRows says that episodes were taken for whole whose final rows may still come.
 var errFinalRows = errors.New("end flags come before final rows")
 
+// doubtsFinalRows says so if the log has other episodes with the flag before their last row, or has no others at all.
+func (p *pass) doubtsFinalRows() bool {
+	t := &p.tally
+	alone := t.Counted+t.Dropped == t.FlagOnFinalRow && t.FlagOnFinalRow == 1 && (len(p.priors) == 0 || p.priors[0].Header.Summary.Episodes.Counted == 0)
+	return p.rules.FinalFlag == "" && t.FlagOnFinalRow > 0 && (t.FlagBeforeFinalRow || alone)
+}
+
 func (p *pass) run(ctx context.Context) error {
 	if err := p.share(ctx, p.inputs(ctx)); err != nil {
 		return err
@@ -141,7 +149,7 @@ func (p *pass) run(ctx context.Context) error {
 	for _, w := range p.workers {
 		p.tally.Add(&w.judge.Tally)
 	}
-	if p.mode == episode.Nightly && p.tally.FlagBeforeFinalRow && p.tally.FlagOnFinalRow {
+	if p.doubtsFinalRows() {
 		return errFinalRows
 	}
 	err := p.eachBucket(ctx, p.audit, func(_ context.Context, w *worker, bucket int) error {
@@ -195,12 +203,18 @@ func (p *pass) inputs(ctx context.Context) iter.Seq[work] {
 }
 
 func (p *pass) group(ctx context.Context) error {
+	clock, latest := int64(math.MinInt64), int64(math.MinInt64)
 	for _, w := range p.workers {
 		if w.scanner != nil {
-			w.judge.Rows.Read, p.rules.Clock = w.scanner.Rows, max(p.rules.Clock, w.scanner.Clock)
+			w.judge.Rows.Read, clock, latest = w.scanner.Rows, max(clock, w.scanner.Clock), max(latest, w.scanner.Latest)
 		}
 		w.endReading()
 	}
+	// A simulated log may lie wholly in the future.
+	if clock == math.MinInt64 && (p.rules.Clock == clock || p.rules.Clock > time.Now().UnixNano()) {
+		clock = latest
+	}
+	p.rules.Clock = max(p.rules.Clock, clock)
 	// Buckets that are divided get room of their own, which lasting blocks cannot take.
 	scratch, oversize := spill.NewStore(p.opts.spillDir(), p.budget.stored/2), new(sync.Mutex)
 	defer scratch.Close()

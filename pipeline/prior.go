@@ -50,6 +50,12 @@ func (p *prior) renumber(place uint64) (uint64, bool) {
 	return episode.PlaceOf(p.numbers[object], row), true
 }
 
+// takeLayout starts the header of a job that has no log to go by. The order is left to the caller.
+func (j *job) takeLayout(from *sink.Header) {
+	h := &j.header
+	h.Key, h.ActionParts, h.PolicyDigest, h.Shape, h.ID = slices.Clone(from.Key), from.ActionParts, from.PolicyDigest, from.Shape, slices.Clone(from.ID)
+}
+
 // absorb widens the job's header to hold a prior too. The header so far is that of other.
 func (j *job) absorb(p *prior, other string) error {
 	h, theirs := &j.header, p.Header

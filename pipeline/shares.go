@@ -10,6 +10,13 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
+// isStrangerTo reports whether two results have not met, as stages of one merge have.
+func (p *prior) isStrangerTo(other *prior) bool {
+	return p != other && !slices.ContainsFunc(p.Header.Shares, func(mine sink.Share) bool {
+		return mine.Kind == sink.Stages && slices.ContainsFunc(other.Header.Shares, func(theirs sink.Share) bool { return theirs.Of == mine.Of })
+	})
+}
+
 // joinShares makes sure that each shard or stage is there once, and that all are there before episodes are finished.
 func (j *job) joinShares() error {
 	type divided struct {

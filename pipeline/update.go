@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/storage"
 	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
@@ -44,17 +44,26 @@ func Update(ctx context.Context, opts Options) (*Result, error) {
 			return nil, err
 		}
 	}
-	if previous := j.output.Previous; len(j.log.Objects) == 0 {
-		if previous == nil {
-			return nil, j.listing.Empty(opts.Inputs)
-		}
+	switch previous := j.output.Previous; {
+	case len(j.log.Objects) > 0:
+		err = j.joinNew(ctx)
+	case previous == nil:
+		err = j.listing.Empty(opts.Inputs)
+	case j.revised:
+		j.takeLayout(previous.Header)
+		j.header.Order, j.header.Clock, j.header.Forgotten = previous.Header.Order, previous.Header.Clock, previous.Header.Forgotten
+		j.codec, err = keys.NewCodec(column.Types(j.header.Key)), j.numberSources()
+	default:
 		total := previous.Header.Summary
 		summary := j.summary(sink.Summary{Keys: total.Keys})
 		summary.Total, summary.UpToDate = &total, true
 		return &Result{Summary: summary, Table: &previous.Table}, nil
 	}
-	if err := j.joinNew(ctx); err != nil {
+	if err != nil {
 		return nil, err
+	}
+	if applied := j.header.Nightly.Applied; applied != nil {
+		applied.Place, _ = j.priors[0].renumber(applied.Place) // the header has passed its checksum
 	}
 	return j.finish(ctx)
 }
@@ -72,12 +81,27 @@ func (j *job) recall(ctx context.Context) error {
 		if len(h.Settings.Order) == 0 {
 			h.Settings.Order = []string{reader.None}
 		}
-		if name, now, before := h.Settings.Difference(&previous.Header.Settings); name != "" {
+		if name, now, before := j.departure(); name != "" {
 			return fault.Usage("%s was computed with --%s %s, not %s; leave the flag out, or start a new output", previous.Location, name, before, now)
 		}
+		was := &previous.Header.Settings
+		j.revised = h.Settings.FirstStep != was.FirstStep || h.Settings.KeepIDs != was.KeepIDs || h.Settings.Choices != was.Choices
 	}
 	h.Settings.KeepIDs = cmp.Or(h.Settings.KeepIDs, DefaultKeepIDs)
 	return settle(&h.Settings, j.mode)
+}
+
+// departure returns a setting that has changed in a way that would have changed the table so far, or "".
+func (j *job) departure() (name, now, before string) {
+	s, previous := &j.header.Settings, j.priors[0].Header
+	var harmless []string
+	if s.Reward == previous.Settings.Reward+" ?? 0" && previous.Summary.Episodes.Invalid == 0 {
+		harmless = append(harmless, "reward")
+	}
+	if !previous.Shape.HasOrder && previous.Forgotten == nil && slices.Equal(s.Order, []string{reader.None}) {
+		harmless = append(harmless, "order")
+	}
+	return s.Difference(&previous.Settings, harmless...)
 }
 
 // emptiedStore lets an input match nothing if the result has read objects there.
@@ -112,10 +136,13 @@ func (j *job) findNew(ctx context.Context) (err error) {
 	if j.listing, err = reader.List(ctx, emptiedStore{j.store, read}, j.opts.Inputs, j.outputURLs()); err != nil {
 		return err
 	}
+	for _, s := range read {
+		j.listing.Remember(s.Name)
+	}
 	j.listing.Select(j.header.Settings.Where)
 	type contents struct {
-		base, version string
-		size          int64
+		version string
+		size    int64
 	}
 	byURL, gone := make(map[string]*sink.Source, len(read)), make(map[contents]*sink.Source, len(read))
 	listed := make(map[string]bool, len(j.listing.Entries))
@@ -125,7 +152,7 @@ func (j *job) findNew(ctx context.Context) (err error) {
 	for i := range read {
 		s := &read[i]
 		if byURL[s.Location()] = s; !listed[s.Location()] {
-			gone[contents{path.Base(s.Name), s.Version, s.Size}] = s
+			gone[contents{s.Version, s.Size}] = s
 		}
 	}
 	var fresh []reader.Entry
@@ -136,7 +163,7 @@ func (j *job) findNew(ctx context.Context) (err error) {
 			continue
 		}
 		if s == nil {
-			if s = gone[contents{path.Base(e.Name), e.Version, e.Size}]; s == nil {
+			if s = gone[contents{e.Version, e.Size}]; s == nil {
 				fresh = append(fresh, e)
 				continue
 			}
@@ -150,6 +177,7 @@ func (j *job) findNew(ctx context.Context) (err error) {
 		return fault.Data("%s, and its rows are already counted (%s in all); use --on-changed skip to leave them as they were read, or start a new output",
 			changes[0], Count(int64(len(changes)), "such file"))
 	case len(changes) > 0:
+		j.revised = true
 		j.note("skipped %s; %s", Count(int64(len(changes)), "changed file"), changes[0])
 	}
 	return j.openLog(ctx, fresh)
@@ -171,7 +199,7 @@ func (j *job) joinNew(ctx context.Context) error {
 		return j.numberSources()
 	}
 	p := j.priors[0]
-	if name, now, before := h.Settings.Difference(&p.Header.Settings); name != "" {
+	if name, now, before := j.departure(); name != "" {
 		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or start a new output", p.Location, name, before, now)
 	}
 	if err := j.absorb(p, j.log.Objects[0].Path); err != nil {
@@ -181,9 +209,6 @@ func (j *job) joinNew(ctx context.Context) error {
 		return err
 	}
 	j.codec = j.layout.Codec
-	if applied := h.Nightly.Applied; applied != nil {
-		applied.Place, _ = p.renumber(applied.Place) // the header has passed its checksum
-	}
 	// Without an order, a stream goes by path, and what has been counted cannot have rows put before it.
 	if last := slices.Max(p.numbers); h.Shape.Stream && !h.Shape.HasOrder && j.log.Objects[0].Number < last {
 		j.horizon = episode.PlaceOf(last, 0)
@@ -197,7 +222,8 @@ func (j *job) markTooOld(b *episode.Batch) {
 		old := place < j.horizon
 		if forgotten := j.header.Forgotten; forgotten != nil {
 			order := int64(b.Words[episode.Order][i])
-			old = old || order != 0 && order <= *forgotten
+			// A row without a time could be of any age, but only a first step can start an episode again.
+			old = old || order <= *forgotten && (order != 0 || !j.header.Shape.HasOrder && int64(b.Words[episode.Step][i]) == j.header.Settings.FirstStep)
 		}
 		b.Words[episode.Flags][i] |= column.Bit(old) * episode.TooOld
 	}

@@ -153,7 +153,7 @@ func (w *worker) Claim(c *episode.Claim) error {
 	}
 	err := w.flushClaim()
 	w.claim, w.hasClaim = *c, true
-	if len(p.priors) == 0 && p.mode != episode.Nightly { // nothing will ask for its times
+	if !p.rules.Cuts() && p.mode != episode.Nightly { // nothing will ask for its times
 		w.claim.From, w.claim.Last = 0, 0
 	}
 	return err

@@ -75,9 +75,6 @@ func newWorld(seed uint64) *world {
 		w.arrangement = "by time"
 	}
 	w.flags = w.flags || streams
-	if w.final == "after" && (streams || w.grouping == "idle") && w.sequence != "step" {
-		w.final = "flagged"
-	}
 	w.repeats = w.repeats && (w.sequence != "input" && !streams || w.sequence == "order" || w.grouping == "lists")
 	w.chooseSettings()
 	w.play(streams)
@@ -129,6 +126,9 @@ func (w *world) chooseSettings() {
 		s.Action = []string{field("action")}
 	}
 	s.FinalRow, s.RewardOnArrival = w.final == "flagged" || w.final == "after", w.final == "arrival"
+	if s.FinalRow && w.sequence != "step" && (s.Stream != nil || w.grouping == "none") {
+		s.FinalFlag = map[string]string{"flagged": "last", "after": "before"}[w.final]
+	}
 }
 
 func (w *world) play(streams bool) {

@@ -132,16 +132,31 @@ func (y *Layout) findOrder(f *finder) {
 	places := !y.HasStep || y.Stream || y.needs.Pauses
 	switch {
 	case places || y.needs.Sequence:
-		f.many("order", &r.Order)
+		if len(r.Order) == 0 {
+			f.many("order", &r.Order)
+			// Times as text do not sort by their bytes: zones and fractions of a second differ.
+			if len(r.Order) == 1 && y.log.typeOf(r.Order[0]).Is(column.Text) {
+				r.Order[0] = "date(" + quoteColumn(r.Order[0]) + ")"
+			}
+		}
 		y.HasOrder = givenList(r.Order)
+	case y.Lists && !given(r.Step) && slices.ContainsFunc(r.Order, func(name string) bool { return y.log.typeOf(name).Depth > 0 }):
+		f.problems = append(f.problems, "the steps of a row go in the order of its lists; to sort them by a counter, give that as --step")
 	case !y.needs.Clock:
 		r.Order = nil
 	case len(r.Order) == 0:
-		found := y.log.candidates(usualNames["order"]...)
-		if i := slices.Index(column.Names(y.log.Fields), strings.Join(found, "\x00")); i >= 0 && y.log.Fields[i].Type.IsInstant() {
+		if found := y.log.candidates(usualNames["order"]...); len(found) == 1 && y.log.typeOf(found[0]).IsInstant() {
 			r.Order = found
 		}
 	}
+}
+
+// typeOf returns the type of a column, or Nothing if there is none of that name.
+func (l *Log) typeOf(name string) column.Type {
+	if i := slices.Index(column.Names(l.Fields), name); i >= 0 {
+		return l.Fields[i].Type
+	}
+	return column.Nothing
 }
 
 // rewardIsList reports whether the reward needs lists, and gives no single number for a row.
@@ -178,8 +193,9 @@ func (y *Layout) findActions() error {
 		return err
 	}
 	for _, name := range names {
-		found := y.log.candidates(strings.ToLower(name))
-		if slices.Contains(found, name) {
+		// A result, and so a policy made from it, renames a column whose name it uses itself.
+		found := y.log.candidates(strings.ToLower(name), strings.ToLower(strings.TrimPrefix(name, "state_")))
+		if slices.Contains(column.Names(y.log.Fields), name) {
 			found = []string{name}
 		}
 		if len(found) != 1 {

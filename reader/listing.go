@@ -54,7 +54,9 @@ func List(ctx context.Context, store storage.Store, inputs []string, exclude []s
 		defer func() { seen[e.URL] = true }()
 		return seen[e.URL]
 	})
-	l.pathFields = pathFields(l.Entries)
+	for _, e := range l.Entries {
+		l.Remember(e.Name)
+	}
 	return l, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -32,6 +33,8 @@ type Log struct {
 	unread array.RecordReader
 	// fromPaths is where in Fields the columns that paths give start.
 	fromPaths int
+	// partitionedBy holds the partitions that lie below an input.
+	partitionedBy map[string]bool
 	// By column: the object that first had it, the one that gave it its type, and why it cannot be used.
 	first, widest map[string]*Object
 	clashes       map[string]error
@@ -71,7 +74,10 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	log := &Log{store: store}
+	log := &Log{store: store, partitionedBy: map[string]bool{}}
+	for _, e := range listing.Entries {
+		partitions(e.Below, func(key string, _ *string) { log.partitionedBy[key] = true })
+	}
 	for i, o := range objects {
 		switch {
 		case errors.Is(errs[i], errNotData):
@@ -150,6 +156,11 @@ func (l *Log) reconcile(pathFields []column.Field) {
 			}
 		}
 	}
+	// A struct that is all null in one file is a plain column there.
+	all := slices.Clone(l.Fields)
+	l.Fields = slices.DeleteFunc(l.Fields, func(f column.Field) bool {
+		return slices.ContainsFunc(all, func(member column.Field) bool { return isNullParent(f, member.Name) })
+	})
 	l.fromPaths = len(l.Fields)
 	for _, f := range pathFields {
 		if _, inFiles := places[f.Name]; !inFiles {
@@ -165,11 +176,15 @@ func (l *Log) check(field int, optional bool) error {
 		return err
 	}
 	for _, o := range l.Objects {
-		if o.field(name) < 0 {
+		if o.field(name) < 0 && !slices.ContainsFunc(o.fields, func(f column.Field) bool { return isNullParent(f, name) }) {
 			return fault.Data("%s has no column %s, which %s has; leave the file out, or give the column a default with ??", o.Path, name, l.first[name].Path)
 		}
 	}
 	return nil
+}
+
+func isNullParent(f column.Field, member string) bool {
+	return f.Type == column.Nothing && strings.HasPrefix(member, f.Name+".")
 }
 
 func (o *Object) field(name string) int {

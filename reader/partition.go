@@ -37,24 +37,25 @@ func unescape(s string) string {
 	return s
 }
 
-// pathFields lists the columns that paths give. A partition is an integer if
-// every value is spelled as one prints, so that 007 stays text.
-func pathFields(entries []Entry) []column.Field {
-	fields := []column.Field{{Name: FileColumn, Type: column.String}}
-	for _, e := range entries {
-		partitions(e.Name, func(key string, value *string) {
-			i := slices.IndexFunc(fields, func(f column.Field) bool { return f.Name == key })
-			if i < 0 {
-				i, fields = len(fields), append(fields, column.Field{Name: key, Type: column.Int64})
-			}
-			if value != nil {
-				if n, err := strconv.ParseInt(*value, 10, 64); err != nil || strconv.FormatInt(n, 10) != *value {
-					fields[i].Type = column.String
-				}
-			}
-		})
+// Remember adds the columns that a path gives. List does so for each entry. A partition
+// is an integer if every value is spelled as one prints, so that 007 stays text.
+func (l *Listing) Remember(name string) {
+	fields := l.pathFields
+	if fields == nil {
+		fields = []column.Field{{Name: FileColumn, Type: column.String}}
 	}
-	return fields
+	partitions(name, func(key string, value *string) {
+		i := slices.IndexFunc(fields, func(f column.Field) bool { return f.Name == key })
+		if i < 0 {
+			i, fields = len(fields), append(fields, column.Field{Name: key, Type: column.Int64})
+		}
+		if value != nil {
+			if n, err := strconv.ParseInt(*value, 10, 64); err != nil || strconv.FormatInt(n, 10) != *value {
+				fields[i].Type = column.String
+			}
+		}
+	})
+	l.pathFields = fields
 }
 
 // pathValue returns a dictionary of the one value that a path gives a field, and whether it gives one.
@@ -70,7 +71,7 @@ func pathValue(name string, field column.Field) (dict *column.Vector, found bool
 		if value, found = nil, true; text != nil && field.Type == column.String {
 			value = *text
 		} else if text != nil {
-			value, _ = strconv.ParseInt(*text, 10, 64) // pathFields has seen that it is one
+			value, _ = strconv.ParseInt(*text, 10, 64) // Remember has seen that it is one
 		}
 	})
 	dict, _ = column.Constant(field.Type, value) // the value has the field's type

@@ -25,7 +25,11 @@ func FuzzPaths(f *testing.F) {
 			ComparePaths(a, b) < 0 && ComparePaths(b, c) < 0 && ComparePaths(a, c) >= 0 {
 			t.Error("the order is not total")
 		}
-		for _, field := range pathFields([]Entry{{Name: a}, {Name: b}, {Name: c}}) {
+		var l Listing
+		for _, name := range []string{a, b, c} {
+			l.Remember(name)
+		}
+		for _, field := range l.pathFields {
 			if dict, _ := pathValue(a, field); dict.Len() != 2 || dict.Type != field.Type {
 				t.Errorf("%s has no value", field.Name)
 			}

@@ -49,10 +49,15 @@ func (l *Log) candidates(names ...string) []string {
 		return slices.Contains(names, name) || len(name) > 2 && slices.Contains(names, strings.TrimSuffix(name, "s"))
 	}
 	var top, inner []string
-	for _, f := range l.Fields {
+	for i, f := range l.Fields {
 		_, below, _ := strings.Cut(f.Name, ".")
 		_, structBelow, _ := strings.Cut(f.Struct, ".")
 		switch {
+		case i >= l.fromPaths:
+			// Folders such as steps=1000 and timeout=30 name the settings of an experiment.
+			if slices.Contains(names, f.Name) && l.partitionedBy[f.Name] && names[0] != "truncated" {
+				top = append(top, f.Name)
+			}
 		case matches(f.Name):
 			top = append(top, f.Name)
 		case f.Type.Depth > 0 && f.Struct != "" && matches(below):

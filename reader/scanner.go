@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -14,9 +15,9 @@ import (
 
 // Scanner turns tasks into batches of steps. Each goroutine has its own.
 type Scanner struct {
-	// Rows counts the steps read, and Clock is the latest time among them.
-	Rows  int64
-	Clock int64
+	// Rows counts the steps read. Latest is the latest time among them, and Clock the latest that is believable.
+	Rows          int64
+	Clock, Latest int64
 	// IDParts holds the id columns of the current batch, and IDRows the row there of each run.
 	IDParts []*column.Vector
 	IDRows  []int32
@@ -40,7 +41,7 @@ type Scanner struct {
 // NewScanner returns a scanner for one goroutine.
 func (y *Layout) NewScanner() (*Scanner, error) {
 	p, err := y.compile()
-	s := &Scanner{Clock: math.MinInt64, program: p, layout: y, source: newColumnReader(y), coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types)}
+	s := &Scanner{Clock: math.MinInt64, Latest: math.MinInt64, program: p, layout: y, source: newColumnReader(y), coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types)}
 	if y.pairs != nil && y.pairs != y.Codec {
 		s.ratios.coder = y.pairs.NewCoder()
 	}
@@ -105,6 +106,12 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	if s.where != nil {
 		for i, keep := range s.where.Eval(n, columns).Flat(&s.flat[episode.Flags]).Words {
 			s.flags[i] |= (keep ^ 1) * episode.Filtered
+		}
+	}
+	for i, f := range [...]*formula.Formula{s.terminated, s.truncated, s.where} {
+		// In a condition a null is false, so a failure would pass in silence.
+		if f != nil && f.Failure != nil && slices.Contains(f.Eval(n, columns).Nulls, true) {
+			return fault.Data("%s: --%s fails: %w; to allow for that, end it with ?? false", o.Path, [...]string{"terminated", "truncated", "where"}[i], f.Failure)
 		}
 	}
 	if s.step != nil {
@@ -187,6 +194,20 @@ func (s *Scanner) setRewards(v *column.Vector) {
 	s.batch.Words[episode.Reward] = s.rewards
 }
 
+// advanceClocks keeps a time more than a year from now off the clock. One such row would end every episode, and expire every id.
+func (s *Scanner) advanceClocks(times []int64) {
+	latest, believable := slices.Max(times), time.Now().AddDate(1, 0, 0).UnixNano()
+	if s.Latest = max(s.Latest, latest); latest <= believable {
+		s.Clock = max(s.Clock, latest)
+		return
+	}
+	for _, instant := range times {
+		if instant <= believable {
+			s.Clock = max(s.Clock, instant)
+		}
+	}
+}
+
 func (s *Scanner) setOrder(parts []*column.Vector) {
 	b, lead := &s.batch, parts[0].Flat(&s.flat[episode.Order])
 	for _, part := range parts {
@@ -205,7 +226,7 @@ func (s *Scanner) setOrder(parts []*column.Vector) {
 		}
 		b.Words[episode.Order] = s.orders
 	} else if lead.Type.IsInstant() {
-		s.Clock = max(s.Clock, slices.Max(lead.Ints()))
+		s.advanceClocks(lead.Ints())
 	}
 	if b.Tails.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {
 		for i := range lead.Words {

@@ -135,6 +135,9 @@ func (s *Settings) spelled() map[string]string {
 		}
 		values[flag.Name] = cmp.Or(strings.Join(terms, ","), "on")
 	}
+	if s.FinalFlag == episode.Last { // it only confirms the default
+		delete(values, "final-flag")
+	}
 	return values
 }
 

@@ -72,6 +72,7 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 		case err != nil:
 		case name == inputsKey:
 			inputs = values
+		case name == "where" && c.Name() == "show": // that one is about the log's rows
 		case flag != nil && !flag.Changed:
 			err = set(c.Flags(), flag, values)
 		}

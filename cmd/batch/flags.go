@@ -115,6 +115,7 @@ func (a *app) choiceFlags(c *cobra.Command, ends ...string) {
 	choice(c, &o.OnUnfinished, "on-unfinished", "what to do with episodes that have no end flag", ends...)
 	choice(c, &o.OnInvalid, "on-invalid", "what to do with episodes that have gaps, conflicts or nulls", "drop")
 	choice(c, &o.OnRepeat, "on-repeat", "what to do with equal rows in a log without steps", "keep", "drop")
+	choice(c, &o.FinalFlag, "final-flag", "with --final-row, which row has the end flag, where the log cannot tell", "before", "last")
 }
 
 func (a *app) policyFlags(c *cobra.Command) {

@@ -94,7 +94,7 @@ func (a *app) runCommand(found *pipeline.Inspection) string {
 		}
 		words = append(words, input)
 	}
-	for _, flag := range [][2]string{{"--s3-endpoint", a.opts.S3Endpoint}, {"--s3-auth", a.opts.S3Auth}} {
+	for _, flag := range [][2]string{{"--config", a.config}, {"--s3-endpoint", a.opts.S3Endpoint}, {"--s3-auth", a.opts.S3Auth}} {
 		if flag[1] != "" {
 			words = append(words, flag[:]...)
 		}

@@ -15,7 +15,8 @@ func (a *app) simulate() *cobra.Command {
 		Use:   "simulate ENV -o DIR",
 		Short: "Write a log of random-walk, gridworld or blackjack",
 		Long: `Write a log of one of Sutton and Barto's problems: random-walk, gridworld or blackjack.
-The policy is uniform, but blackjack's sticks on 20 and 21. Each seed has its own file and episode ids.`,
+The policy is uniform, but blackjack's sticks on 20 and 21. Each seed has its own episode ids
+and its own file, which a second simulation with that seed replaces.`,
 		Example: `  batch simulate blackjack --episodes 500000 -o logs
   batch simulate gridworld --policy policy.parquet --exploring-starts --seed 2 -o s3://logs/gridworld`,
 		ValidArgs: simulate.Names(),

@@ -53,7 +53,9 @@ func (r *recycler) Free(b []byte) {
 	*free = append(*free, b)
 }
 
-func damaged(cause any) error { return fault.Data("the Arrow data is damaged: %v", cause) }
+func damaged(cause any) error {
+	return fault.Data("the Arrow data is damaged, or has a column of a type that Arrow 17 lacks, such as Int128 or decimal32: %v", cause)
+}
 
 // recoverDamage is needed because Arrow's reader panics at most damage.
 func recoverDamage(err *error) {

@@ -19,7 +19,7 @@ import (
 // sorted sorts by a column: a key upward and a figure downward, unless the name says otherwise. Nulls come last.
 // If top is not zero, it keeps only that many rows.
 func sorted(table *sink.Table, by string, top int64) (*sink.Table, error) {
-	by = cmp.Or(by, "value")
+	by = cmp.Or(by, map[string]string{sink.Values: "value", sink.Episodes: "return", sink.Policy: "probability"}[table.Header.Kind])
 	name := strings.TrimSuffix(strings.TrimSuffix(by, ":asc"), ":desc")
 	s := sorter{table: table, column: slices.Index(column.Names(table.Fields), name), top: top}
 	if s.column < 0 {

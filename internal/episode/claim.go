@@ -23,6 +23,8 @@ type Claim struct {
 	Open bool
 	// Clean says that a stream ended at an end flag, so that another result may hold more of it.
 	Clean bool
+	// Stray says that the rows of a stream start in mid-episode.
+	Stray bool
 	// Origin is zero for this run, and else one more than the number of an input result.
 	Origin int
 }
@@ -58,6 +60,7 @@ const (
 	claimFrom
 	claimUntil
 	claimOrigin
+	claimStray
 )
 
 // AppendValue adds the rest of the claim. docs/format.md has the layout.
@@ -75,6 +78,9 @@ func (c *Claim) AppendValue(dst []byte) []byte {
 	}
 	if c.Clean {
 		dst[at] |= claimClean
+	}
+	if c.Stray {
+		dst[at] |= claimStray
 	}
 	add(claimMore, c.More != 0, int64(c.More))
 	add(claimLast, c.Last != 0, c.Last)
@@ -103,7 +109,7 @@ func (c *Claim) Read(key, data []byte) (rest []byte, err error) {
 		return value
 	}
 	*c = Claim{ID: ID{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:])}, Until: Forever,
-		Open: present&claimOpen != 0, Clean: present&claimClean != 0, More: uint64(next(claimMore)), Last: next(claimLast)}
+		Open: present&claimOpen != 0, Clean: present&claimClean != 0, Stray: present&claimStray != 0, More: uint64(next(claimMore)), Last: next(claimLast)}
 	c.From = c.Last - next(claimFrom)
 	if present&claimUntil != 0 {
 		c.Until = c.Last + next(claimUntil)

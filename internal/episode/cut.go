@@ -26,6 +26,12 @@ func (j *Judge) cut(rows []int32) error {
 	if j.HasOrder {
 		rows = j.dropRepeats(rows)
 	}
+	if j.Mode == Nightly && j.Stream && j.HasStep && j.Idle == 0 {
+		rows = j.dropStrayEnd(rows)
+	}
+	if n := len(rows); j.Stream && j.FinalRow && !j.HasStep && n > 1 && j.has(rows[n-2], ends) && !j.has(rows[n-1], ends) {
+		j.sight(LoneRow, rows[n-1])
+	}
 	until := int64(math.MinInt64)
 	for len(rows) > 0 {
 		n, closed := j.nextCut(rows)
@@ -47,6 +53,23 @@ func (j *Judge) cut(rows []int32) error {
 	return nil
 }
 
+// dropStrayEnd deals with new rows that start in mid-episode. If an earlier update has counted this
+// stream, they belong to its last episode. The claim asks whether one has, and the next pass knows.
+func (j *Judge) dropStrayEnd(rows []int32) []int32 {
+	object, _ := SplitPlace(j.rows.Words[Place][rows[0]])
+	stray := func() bool { return len(rows) > 0 && j.rows.word(Step, rows[0]) > j.FirstStep }
+	switch {
+	case !j.New[object] || !stray():
+	case j.Settled == nil:
+		j.claim.Stray = true
+	case j.Settled.Find(j.id) != nil:
+		for ; stray(); rows = rows[1:] {
+			j.discard(Late, rows[0])
+		}
+	}
+	return rows
+}
+
 // earliest is the least order of the rows. Without an order, it is past the Until of any stream.
 func (j *Judge) earliest(rows []int32) int64 {
 	least := int64(math.MaxInt64)
@@ -64,7 +87,8 @@ func (j *Judge) lastLateOrder(last int32) int64 {
 		return math.MinInt64
 	case !j.Stream || !j.has(last, ends):
 		return order + j.Idle
-	case j.OnRepeat == Keep && j.rows.Tails.Len() == 0:
+	case j.rows.Tails.Len() == 0 && (j.OnRepeat == Keep && !j.HasStep || j.HasStep && j.Idle == 0 && j.rows.word(Step, last) > j.FirstStep):
+		// A tie is the next episode's first row, or else dropStrayEnd will see that it is not.
 		return order - 1
 	}
 	return order
@@ -89,17 +113,18 @@ func (j *Judge) nextCut(rows []int32) (int, closure) {
 	return len(rows), notClosed
 }
 
-// belongsAfterFlag reports whether the steps show that the row after rows[n] is a copy of it, or its final row.
+// belongsAfterFlag reports whether the row after rows[n] is a copy of it, or its final row.
 func (j *Judge) belongsAfterFlag(rows []int32, n int) bool {
+	firstFlag := j.has(rows[n], ends) && (n == 0 || !j.has(rows[n-1], ends))
 	if !j.HasStep {
-		return false
+		return j.FinalFlag == Before && firstFlag
 	}
 	step := j.rows.word(Step, rows[n])
 	switch j.rows.word(Step, rows[n+1]) - step {
 	case 0:
 		return step != j.rows.word(Step, rows[0])
 	case 1:
-		return (j.FinalRow || j.RewardOnArrival) && j.has(rows[n], ends) && (n == 0 || !j.has(rows[n-1], ends))
+		return (j.FinalRow || j.RewardOnArrival) && firstFlag
 	}
 	return false
 }

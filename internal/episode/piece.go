@@ -62,15 +62,20 @@ func (j *Judge) complete(rows []int32) bool {
 	}
 	if j.FinalRow || j.RewardOnArrival {
 		onLast := rows[flagged] == last || j.HasStep && j.rows.word(Step, rows[flagged]) == j.rows.word(Step, last)
-		j.FlagOnFinalRow = j.FlagOnFinalRow || onLast && !j.AwaitFinalRow
-		return !onLast || !j.AwaitFinalRow
+		if onLast && j.AwaitFinalRow {
+			j.Awaiting++
+			return false
+		}
+		j.FlagOnFinalRow += int64(column.Bit(onLast))
 	}
 	return true
 }
 
 // settle counts or drops an episode whose rows are in sequence.
 func (j *Judge) settle(rows []int32, closed closure, p problem) error {
-	hasFinal := j.FinalRow || j.RewardOnArrival || j.has(rows[len(rows)-1], Final)
+	// Lists with one more state than rewards leave no doubt about which step a reward belongs to.
+	listedFinal := j.has(rows[len(rows)-1], Final)
+	hasFinal, onArrival := j.FinalRow || j.RewardOnArrival || listedFinal, j.RewardOnArrival && !listedFinal
 	n, ending := j.findEnd(rows, hasFinal, closed)
 	last := rows[n-1]
 	if at := slices.IndexFunc(rows[n:], func(row int32) bool { return !j.has(row, Filtered) }); at >= 0 {
@@ -90,14 +95,14 @@ func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 	}
 	// The steps are the kept rows, less a last one that gives only a state.
 	steps, final := kept, kept[len(kept)-1]
-	if hasFinal && !j.RewardOnArrival {
+	if hasFinal && !onArrival {
 		final = last
 	}
 	if (hasFinal || choice == Bootstrap) && final == kept[len(kept)-1] {
 		steps = kept[:len(kept)-1]
 	}
 	rewarded := steps
-	if j.RewardOnArrival {
+	if onArrival {
 		rewarded = kept[1:]
 	}
 	unweighted := j.checkValues(steps, rewarded, &p)

@@ -6,6 +6,8 @@ const (
 	Drop      = "drop"
 	Bootstrap = "bootstrap"
 	Keep      = "keep"
+	Before    = "before"
+	Last      = "last"
 )
 
 // Choices says what to do about each finding. An empty one stops the run if that is found.
@@ -14,6 +16,8 @@ type Choices struct {
 	OnUnfinished string `json:"on-unfinished,omitempty"`
 	OnInvalid    string `json:"on-invalid,omitempty"`
 	OnRepeat     string `json:"on-repeat,omitempty"`
+	// FinalFlag says which row has the end flag in a stream with final rows and no steps. Empty means Last, unless the log looks otherwise.
+	FinalFlag string `json:"final-flag,omitempty"`
 }
 
 // Shape says how a log spells its episodes.
@@ -60,6 +64,8 @@ type Rules struct {
 	AwaitFinalRow bool
 	// Settled holds the ids that earlier results have counted and that have more rows now.
 	Settled Claims
+	// New says, by object number, whether an update reads the object now.
+	New []bool
 	// Applied is when the last episode that an earlier result applied ended, if their sequence matters.
 	Applied *Moment
 }
@@ -73,4 +79,6 @@ func (r *Rules) CarriesAll() bool {
 }
 
 // Foldable reports whether a mapper can tell a whole episode from adjacent rows alone.
-func (r *Rules) Foldable() bool { return r.Idle == 0 && (!r.Stream || !r.HasOrder && !r.HasStep) }
+func (r *Rules) Foldable() bool {
+	return r.Idle == 0 && (!r.Stream || !r.HasOrder && !r.HasStep && r.FinalFlag != Before)
+}

@@ -43,6 +43,7 @@ const (
 	RaggedLists
 	Repeat
 	Late
+	LoneRow
 	Causes // how many there are
 )
 
@@ -59,8 +60,9 @@ type Tally struct {
 	Counted, Dropped int64
 	Sightings        [Causes]Sighting
 	// FlagBeforeFinalRow says that some episode had its end flag on the row before its last.
-	// FlagOnFinalRow says that one was taken for whole with the flag on its last.
-	FlagBeforeFinalRow, FlagOnFinalRow bool
+	FlagBeforeFinalRow bool
+	// Of the episodes that may go on and have the flag on their last row, these count those taken for whole and those kept open.
+	FlagOnFinalRow, Awaiting int64
 	// Headless counts open episodes that lack only the first step, and LeastStep is where they start.
 	Headless  int64
 	LeastStep int64
@@ -82,7 +84,8 @@ func (t *Tally) Add(other *Tally) {
 		t.Sightings[cause].add(sighting)
 	}
 	t.FlagBeforeFinalRow = t.FlagBeforeFinalRow || other.FlagBeforeFinalRow
-	t.FlagOnFinalRow = t.FlagOnFinalRow || other.FlagOnFinalRow
+	t.FlagOnFinalRow += other.FlagOnFinalRow
+	t.Awaiting += other.Awaiting
 	t.addHeadless(other.Headless, other.LeastStep)
 }
 

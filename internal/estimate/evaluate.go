@@ -1,6 +1,8 @@
 package estimate
 
 import (
+	"math"
+
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/reducer"
 )
@@ -115,6 +117,9 @@ func (v *Evaluator) Merge(other *Evaluator) {
 // WeightedPerDecision normalises each step's weights. An episode that has
 // ended keeps its last weight there, or long episodes would count for too much.
 func (v *Evaluator) WeightedPerDecision() float64 {
+	if v.Logged.Episodes == 0 {
+		return math.NaN()
+	}
 	var ended reducer.WeightedSum
 	value, discount := 0.0, 1.0
 	for t, step := range v.rewards {

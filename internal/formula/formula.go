@@ -6,6 +6,7 @@
 package formula
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,6 +32,8 @@ type Formula struct {
 	Inputs []int
 	// Optional holds those of Inputs that stand left of ??, and so may be absent from a file.
 	Optional []int
+	// Failure is the first time that a function failed on a value, and so gave null.
+	Failure error
 }
 
 // UnknownColumnError says that an expression names a column that is not there.
@@ -40,7 +43,7 @@ func (e *UnknownColumnError) Error() string { return "there is no column " + str
 
 // Compile compiles source. An exact column name wins over its reading as an expression.
 func Compile(source string, fields []column.Field) (*Formula, error) {
-	c := compiler{fields: fields, formula: new(Formula)}
+	c := compiler{fields: fields, formula: new(Formula), compiled: map[ast.Node]outcome{}}
 	var root ast.Node
 	if i := c.find(source); i >= 0 {
 		root = placeholder(i)
@@ -92,8 +95,14 @@ func plain(err error) error {
 }
 
 type compiler struct {
-	fields  []column.Field
-	formula *Formula
+	fields   []column.Field
+	formula  *Formula
+	compiled map[ast.Node]outcome
+}
+
+type outcome struct {
+	node *node
+	err  error
 }
 
 func (c *compiler) find(name string) int {
@@ -153,7 +162,28 @@ func (c *compiler) input(field int) *node {
 	return &node{typ: c.fields[field].Type, eval: func(_ int, columns []*column.Vector) *column.Vector { return columns[field] }}
 }
 
+func (c *compiler) fail(err error) { c.formula.Failure = cmp.Or(c.formula.Failure, plain(err)) }
+
+func (c *compiler) markOptional(n ast.Node) {
+	if field := c.fieldOf(n); field >= 0 {
+		c.formula.Optional = append(c.formula.Optional, field)
+	}
+	if name, operands := operation(n); name == "??" {
+		c.markOptional(operands[1])
+	}
+}
+
+// compile remembers each outcome, as an operation that cannot be vectorized asks for its operands again.
 func (c *compiler) compile(n ast.Node) (*node, error) {
+	done, known := c.compiled[n]
+	if !known {
+		done.node, done.err = c.translate(n)
+		c.compiled[n] = done
+	}
+	return done.node, done.err
+}
+
+func (c *compiler) translate(n ast.Node) (*node, error) {
 	if field := c.fieldOf(n); field >= 0 {
 		return c.input(field), nil
 	}
@@ -164,14 +194,17 @@ func (c *compiler) compile(n ast.Node) (*node, error) {
 	args := make([]*node, len(operands))
 	for i, operand := range operands {
 		var err error
-		if args[i], err = c.compile(operand); err != nil {
+		if args[i], err = c.compile(operand); errors.Is(err, errUntyped) {
+			return c.interpret(n)
+		} else if err != nil {
 			return nil, err
 		}
 	}
 	if name == "??" {
-		if field := c.fieldOf(operands[0]); field >= 0 {
-			c.formula.Optional = append(c.formula.Optional, field)
-		}
+		c.markOptional(operands[0])
+	}
+	if name == "date" && len(args) == 1 && args[0].typ.Is(column.Text) && args[0].constant == nil {
+		return parseInstants(args[0], c.fail), nil
 	}
 	if vectorized, err := vectorize(name, args); vectorized != nil || err != nil {
 		return vectorized, err

@@ -101,7 +101,7 @@ func TestValues(t *testing.T) {
 		"int(s)":                               "null 12 null",
 		"upper(s) + '!'":                       "BUY! 12! null",
 		"upper(s ?? 'x')":                      "BUY 12 X",
-		"s startsWith 'b' and i > 0":           "true false false",
+		"s startsWith 'b' and i > 0":           "true false null",
 		"len(v)":                               "2 1 null",
 		"sum(map(v, # * 2))":                   "2.8 6 null",
 		"v[:1]":                                "[1.5] [3] null",
@@ -112,7 +112,18 @@ func TestValues(t *testing.T) {
 		"t.Day()":                              "2 1 null",
 		"from_unix(i, 's')":                    "1970-01-01T00:00:07Z 1969-12-31T23:59:53Z null",
 		"from_unix(f, 's')":                    "1970-01-01T00:00:00.25Z 1969-12-31T23:59:57.5Z null",
-		"-1":                                   "-1 -1 -1",
+		"string(i)":                            "7 -7 null",
+		"string(props.a ?? 0) + s":             "1buy 012 null",
+		"split(s, 'u')[0]":                     "b 12 null",
+		"string(bin(i, 5))":                    "5 -10 null",
+		"bin(f + 0.05, 0.1)":                   "0.3 -2.5 null",
+		"bin(i / 10, 0.1)":                     "0.7 -0.7 null",
+		"floor(u)":                             "18446744073709551615 3 null",
+		"u > -1":                               "true true null",
+		"i * 2000000000000000000":              "null null null",
+		"'1970-01-01T12:00' < t":               "true false null",
+		"date(b ? '2026-01-01 01:00:00.5+01:00' : s)": "2026-01-01T00:00:00.5Z null null",
+		"-1": "-1 -1 -1",
 	} {
 		if got, err := results(t, source); err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s: got %v %v, want %s", source, got, err, want)

@@ -2,8 +2,8 @@ package formula
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/expr-lang/expr"
@@ -23,6 +23,7 @@ type interpreter struct {
 	machine vm.VM
 	names   []string
 	env     map[string]any
+	fail    func(error)
 
 	key     []byte
 	seen    index.Bytes
@@ -30,47 +31,79 @@ type interpreter struct {
 	places  []int32
 }
 
-// inputFinder lists the columns of a tree, and notes a call that only vectorize knows.
-type inputFinder struct {
-	*compiler
-	found   []int
-	foreign string
+var errUntyped = errors.New("the type of its result is not known; wrap it in int(), float() or string()")
+
+// visitor adapts a function to ast.Walk.
+type visitor func(*ast.Node)
+
+func (v visitor) Visit(n *ast.Node) { v(n) }
+
+// operands returns the places of the parts of a node that are values by themselves.
+func operands(n ast.Node) (places []*ast.Node) {
+	var lists []ast.Node
+	switch n := n.(type) {
+	case *ast.BinaryNode:
+		places = []*ast.Node{&n.Left, &n.Right}
+	case *ast.MemberNode:
+		places = []*ast.Node{&n.Node}
+	case *ast.SliceNode:
+		places = []*ast.Node{&n.Node}
+	case *ast.BuiltinNode:
+		lists = n.Arguments
+	case *ast.CallNode:
+		places, lists = operands(n.Callee), n.Arguments
+	}
+	for i := range lists {
+		if _, isFunction := lists[i].(*ast.PredicateNode); !isFunction {
+			places = append(places, &lists[i])
+		}
+	}
+	return places
 }
 
-func (f *inputFinder) Visit(n *ast.Node) {
-	if field := f.fieldOf(*n); field >= 0 && !slices.Contains(f.found, field) {
-		f.found = append(f.found, field)
-	}
-	if name, _ := operation(*n); slices.Contains(ownFunctions, name) {
-		f.foreign = name
-	}
-}
-
+// interpret leaves one operation to the machine. Its operands are computed over
+// whole columns where they can be, and a null among them makes the result null.
 func (c *compiler) interpret(n ast.Node) (*node, error) {
-	finder := inputFinder{compiler: c}
-	if ast.Walk(&n, &finder); finder.foreign != "" {
-		return nil, errors.New("the result of " + finder.foreign + " can only be compared, indexed or used in arithmetic")
-	}
-	in := &interpreter{env: map[string]any{}}
+	in := &interpreter{env: map[string]any{}, fail: c.fail}
 	var args []*node
-	for _, field := range finder.found {
-		in.names = append(in.names, placeholder(field).String())
-		in.env[placeholder(field).String()] = reflect.Zero(c.fields[field].Type.GoType()).Interface()
-		args = append(args, c.input(field))
+	// The tree is left as it was, for the operation around this one may need it whole.
+	var undo []func()
+	bind := func(place *ast.Node, arg *node) {
+		name := fmt.Sprint("$argument", len(args))
+		args, in.names, in.env[name] = append(args, arg), append(in.names, name), reflect.Zero(arg.typ.GoType()).Interface()
+		original := *place
+		*place = &ast.IdentifierNode{Value: name}
+		undo = append(undo, func() { *place = original })
+	}
+	for _, place := range operands(n) {
+		if arg, err := c.compile(*place); err == nil && arg.constant == nil {
+			bind(place, arg)
+		} else if _, unknown := errors.AsType[*UnknownColumnError](err); unknown {
+			return nil, err
+		}
+	}
+	ast.Walk(&n, visitor(func(place *ast.Node) {
+		if field := c.fieldOf(*place); field >= 0 {
+			bind(place, c.input(field))
+		}
+	}))
+	source := n.String()
+	for _, restore := range undo {
+		restore()
 	}
 	// The clock would make a result depend on when it was computed.
-	source, timeless := n.String(), expr.DisableBuiltin("now")
+	timeless := expr.DisableBuiltin("now")
 	checked, err := expr.Compile(source, expr.Env(in.env), timeless)
 	if err != nil {
 		if name, unknown := strings.CutPrefix(plain(err).Error(), "unknown name "); unknown {
 			return nil, &UnknownColumnError{name}
 		}
-		return nil, plain(err)
+		if err = plain(err); strings.Contains(err.Error(), "mismatched types") && strings.Contains(err.Error(), "string") {
+			err = fmt.Errorf("%w; compare text with text in quotes, or convert it with int(), float() or date()", err)
+		}
+		return nil, err
 	}
-	// Compiled without types, the program also takes nulls.
-	if in.program, err = expr.Compile(source, timeless); err != nil {
-		return nil, plain(err)
-	}
+	in.program = checked
 	result := checked.Node().Type()
 	if len(args) == 0 {
 		value, err := in.machine.Run(in.program, in.env)
@@ -81,11 +114,11 @@ func (c *compiler) interpret(n ast.Node) (*node, error) {
 	}
 	typ, known := column.TypeOf(result)
 	if !known {
-		return nil, errors.New("the type of its result is not known; wrap it in int(), float() or string()")
+		return nil, errUntyped
 	}
 	in.results = column.New(typ)[0]
 	if len(args) == 0 {
-		args = append(args, literal(column.Nothing, nil))
+		args = append(args, literal(column.Boolean, true))
 	}
 	var rows column.Vector
 	return apply(typ, func(_ *column.Vector, args []*column.Vector) *column.Vector {
@@ -114,11 +147,22 @@ func (in *interpreter) run(args []*column.Vector) {
 		if in.places[i] = in.seen.Add(in.key); int(in.places[i]) < in.results.Len() {
 			continue
 		}
-		for a, name := range in.names {
-			in.env[name] = args[a].Value(i)
-		}
-		if value, err := in.machine.Run(in.program, in.env); err != nil || in.results.AppendGo(value) != nil {
+		if err := in.add(args, i); err != nil {
+			in.fail(err)
 			in.results.AppendNull()
 		}
 	}
+}
+
+func (in *interpreter) add(args []*column.Vector, row int) error {
+	for a, name := range in.names {
+		if in.env[name] = args[a].Value(row); in.env[name] == nil {
+			return in.results.AppendGo(nil)
+		}
+	}
+	value, err := in.machine.Run(in.program, in.env)
+	if err != nil {
+		return err
+	}
+	return in.results.AppendGo(value)
 }

@@ -62,6 +62,20 @@ func arithmetic[T int64 | float64](operator string, out, a, b []T) {
 	}
 }
 
+// nullOverflows makes a null of each integer that wrapped around, which its float shows.
+func nullOverflows(operator string, out *column.Vector, a, b []int64) {
+	var large int64
+	for i := range a {
+		large |= (a[i] ^ a[i]>>63) | (b[i] ^ b[i]>>63)
+	}
+	for i := 0; large >= 1<<31 && i < len(a); i++ {
+		var exact [1]float64
+		if arithmetic(operator, exact[:], []float64{float64(a[i])}, []float64{float64(b[i])}); math.Abs(exact[0]-float64(out.Ints()[i])) > 0x1p62 {
+			out.SetNull(i)
+		}
+	}
+}
+
 // remainder keeps an unsigned 64-bit hash unsigned.
 func remainder(a, b *node) *node {
 	typ := column.Int64
@@ -85,7 +99,7 @@ func remainder(a, b *node) *node {
 
 // compare follows expr-lang in that null equals only null. It returns nil for types that do not compare.
 func compare(operator string, a, b *node) *node {
-	a, b, ok := common(a, b)
+	a, b, ok := common(suited(a, b.typ), suited(b, a.typ))
 	if !ok || a.typ.Depth > 0 && b.constant == nil {
 		return nil
 	}

@@ -7,13 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/expr-lang/expr"
-
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 var (
-	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max"}
+	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max", "date"}
 	ownFunctions   = []string{"bin", "from_unix"}
 )
 
@@ -76,12 +74,11 @@ func unary(name string, x *node) *node {
 			return eachInt(x, zero, func(a, _ int64) int64 { return max(a, -a) })
 		}
 		return eachFloat(x, math.Abs)
-	case "floor":
-		return eachFloat(x, math.Floor)
-	case "ceil":
-		return eachFloat(x, math.Ceil)
-	case "round":
-		return eachFloat(x, math.Round)
+	case "floor", "ceil", "round":
+		if x.typ.Is(column.Int, column.Uint) {
+			return x
+		}
+		return eachFloat(x, map[string]func(float64) float64{"floor": math.Floor, "ceil": math.Ceil, "round": math.Round}[name])
 	}
 	return nil
 }
@@ -101,6 +98,7 @@ func binary(name string, a, b *node) *node {
 		if integers {
 			return strict(column.Int64, func(out *column.Vector, args []*column.Vector) *column.Vector {
 				arithmetic(name, out.Ints(), args[0].Ints(), args[1].Ints())
+				nullOverflows(name, out, args[0].Ints(), args[1].Ints())
 				return out
 			}, cast(a, column.Int64), cast(b, column.Int64))
 		}
@@ -133,15 +131,24 @@ func among(x *node, options []*node) *node {
 	return found
 }
 
-// common casts two operands to one type. A text constant serves as a time.
-func common(a, b *node) (_, _ *node, ok bool) {
-	if a.typ.IsInstant() && b.constant != nil && b.typ.Is(column.Text) {
-		instant, err := expr.Eval("date(text)", map[string]any{"text": b.constant.Value(0)})
-		if err != nil {
-			return nil, nil, false
+// suited gives a constant the type that it is meant to have beside another operand.
+func suited(c *node, beside column.Type) *node {
+	switch {
+	case c.constant == nil || c.constant.IsNull(0):
+	case beside.IsInstant() && c.typ.Is(column.Text):
+		if instant, ok := new(instantParser).parse(c.constant.Text(0)); ok {
+			return literal(column.Type{Kind: column.Timestamp, Unit: time.Microsecond}, instant)
 		}
-		b = literal(column.Type{Kind: column.Timestamp, Unit: time.Microsecond}, instant)
+	case beside.Is(column.Uint) && c.typ.Is(column.Int) && c.constant.Ints()[0] < 0:
+		return cast(c, column.Float64)
+	case beside == column.Float32 && c.typ.Is(column.Float):
+		return literal(column.Float32, float32(c.constant.Floats()[0]))
 	}
+	return c
+}
+
+// common casts two operands to one type.
+func common(a, b *node) (_, _ *node, ok bool) {
 	typ, ok := column.Widen(a.typ, b.typ)
 	if !ok {
 		return nil, nil, false
@@ -164,7 +171,26 @@ func bin(args []*node) (*node, error) {
 	case isInteger(x.typ) && isInteger(args[1].typ):
 		return eachInt(x, args[1], func(a, w int64) int64 { return a - (a%w+w)%w }), nil
 	}
-	return eachFloat(x, func(f float64) float64 { return math.Floor(f/width) * width }), nil
+	return eachFloat(x, lowerEdge(width, x.typ.Bits == 32)), nil
+}
+
+// lowerEdge takes a width for the decimal that it prints as, so that 0.3 lies in the bin 0.3 of width 0.1, and not in 0.2.
+func lowerEdge(width float64, single bool) func(float64) float64 {
+	units, scale := width, 1.0
+	for power := 1.0; power <= 1e15; power *= 10 {
+		if whole := math.Round(width * power); whole/power == width {
+			units, scale = whole, power
+			break
+		}
+	}
+	return func(f float64) float64 {
+		bin := math.Round(f / width)
+		edge := bin * units / scale
+		if single {
+			edge = float64(float32(edge))
+		}
+		return (bin - float64(column.Bit(edge > f))) * units / scale
+	}
 }
 
 func fromUnix(args []*node) (*node, error) {

@@ -63,7 +63,7 @@ func (t *Table) Actions(state []column.Field) ([]string, error) {
 	return actions, nil
 }
 
-// column returns a column as the field's type, if that has one.
+// column returns a column as the field's type, if that has one, with nulls for values that the type cannot hold.
 func (t *Table) column(f column.Field) (*column.Vector, error) {
 	i := slices.Index(column.Names(t.fields), f.Name)
 	if i < 0 {
@@ -74,6 +74,9 @@ func (t *Table) column(f column.Field) (*column.Vector, error) {
 	if f.Type == column.Nothing {
 		return v, nil
 	}
+	if row := slices.Index(v.Missing(), true); row >= 0 {
+		return nil, fault.Data("the policy %s row %d: %s is null", t.Location, row+1, f.Name)
+	}
 	wide, ok := column.Widen(v.Type, f.Type)
 	if !ok || v.Type.Unit < f.Type.Unit || f.Type.Kind == column.Decimal && (wide.Kind != column.Decimal || wide.Scale != f.Type.Scale) {
 		return nil, fault.Data("column %s is %v in the policy %s, and %v in the log", f.Name, v.Type, t.Location, f.Type)
@@ -81,14 +84,7 @@ func (t *Table) column(f column.Field) (*column.Vector, error) {
 	if v.Type.IsBytes() && f.Type.Is(column.Text) {
 		return v, nil
 	}
-	v, err := (&column.Caster{To: f.Type}).Cast(v)
-	if err != nil {
-		return nil, fault.Data("the policy %s, column %s: %w", t.Location, f.Name, err)
-	}
-	if row := slices.Index(v.Missing(), true); row >= 0 {
-		return nil, fault.Data("the policy %s row %d: %s is null", t.Location, row+1, f.Name)
-	}
-	return v, nil
+	return (&column.Caster{To: f.Type, OrNull: true}).Cast(v)
 }
 
 // Policy looks up probabilities by key. It is safe for concurrent use.
@@ -108,19 +104,27 @@ type Choice struct {
 
 // Bind checks the table, and indexes it by keys of those fields' types.
 func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
-	var columns []*column.Vector
+	var columns, originals []*column.Vector
 	for _, f := range slices.Concat(state, action, []column.Field{{Name: Probability, Type: column.Float64}}) {
 		v, err := t.column(f)
 		if err != nil {
 			return nil, err
 		}
-		columns = append(columns, v)
+		columns, originals = append(columns, v), append(originals, t.columns[slices.Index(column.Names(t.fields), f.Name)])
 	}
 	states, actions, probabilities := columns[:len(state)], columns[len(state):len(columns)-1], columns[len(columns)-1]
 	p := new(Policy)
 	var firstRows []int
 	var digest uint64
 	for row, probability := range probabilities.Floats() {
+		digest += xxh3.HashString(column.RowText(originals, row))
+		isNull := func(v *column.Vector) bool { return v.IsNull(row) }
+		if slices.ContainsFunc(states, isNull) { // the log cannot have this state
+			continue
+		}
+		if slices.ContainsFunc(actions, isNull) {
+			return nil, fault.Data("the policy %s row %d has an action that the log's type cannot hold", t.Location, row+1)
+		}
 		s := int(p.states.Add(column.AppendRowKey(nil, states, row)))
 		if s == len(p.choices) {
 			p.choices, firstRows = append(p.choices, nil), append(firstRows, row)
@@ -129,7 +133,6 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 			return nil, fault.Data("the policy %s row %d: the probability %v is outside [0, 1]", t.Location, row+1, probability)
 		}
 		p.choices[s] = append(p.choices[s], Choice{string(column.AppendRowKey(nil, actions, row)), probability})
-		digest += xxh3.HashString(column.RowText(columns, row))
 	}
 	for s, choices := range p.choices {
 		slices.SortFunc(choices, compareActions)
