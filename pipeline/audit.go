@@ -9,7 +9,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/sink"
 )
 
 // lateError lists the ids that an earlier update counted and that have more rows now.
@@ -21,18 +20,18 @@ func (*lateError) Error() string { return "rows have come for episodes that are 
 // auditor walks all claims in order of id, finds those that overlap, and writes the result's.
 type auditor struct {
 	*pass
+	worker *worker
 	// active holds the claims that reach the current id.
 	active []episode.Claim
 	late   episode.Claims
 
 	kept    episode.Claim
 	hasKept bool
-	block   []byte
 }
 
 // audit proves that no episode is counted twice or in pieces, and then that no finding lacks a choice.
-func (p *pass) audit(ctx context.Context, _ *worker) error {
-	a := auditor{pass: p}
+func (p *pass) audit(ctx context.Context, w *worker) error {
+	a := auditor{pass: p, worker: w}
 	var claim episode.Claim
 	err := p.claims.Each(ctx, func(key, value []byte) error {
 		if _, err := claim.Read(key, value); err != nil {
@@ -53,7 +52,7 @@ func (p *pass) audit(ctx context.Context, _ *worker) error {
 	case len(a.late) > 0:
 		return &lateError{a.late}
 	}
-	return cmp.Or(p.checkFindings(), a.flush(0))
+	return cmp.Or(p.checkFindings(), a.storeKept(), w.flushIDs(0))
 }
 
 // overlap judges two claims that share the id at which next starts.
@@ -133,7 +132,7 @@ func (a *auditor) keep(c *episode.Claim) error {
 	case !a.rules.Cuts() && kept.Absorb(&next):
 		return nil
 	}
-	err := a.flush(1 << 20)
+	err := a.storeKept()
 	a.kept, a.hasKept = next, true
 	return err
 }
@@ -154,17 +153,12 @@ func (a *auditor) expire(c *episode.Claim) bool {
 	return true
 }
 
-// flush writes the kept claim, and ends the block if it is larger than size.
-func (a *auditor) flush(size int) error {
-	if a.hasKept {
-		if !a.rules.Cuts() {
-			a.kept.From = a.kept.Last
-		}
-		a.block = a.kept.AppendValue(a.kept.AppendKey(a.block))
-	}
-	if len(a.block) <= size {
+func (a *auditor) storeKept() error {
+	if !a.hasKept {
 		return nil
 	}
-	defer func() { a.block = a.block[:0] }()
-	return a.annex.Add(sink.IDsBlock, 0, a.block)
+	if !a.rules.Cuts() {
+		a.kept.From = a.kept.Last
+	}
+	return a.worker.storeClaim(&a.kept)
 }

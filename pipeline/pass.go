@@ -218,6 +218,7 @@ func (p *pass) group(ctx context.Context) error {
 	// Buckets that are divided get room of their own, which lasting blocks cannot take.
 	scratch, oversize := spill.NewStore(p.opts.spillDir(), p.budget.stored/2), new(sync.Mutex)
 	defer scratch.Close()
+	defer p.shuffled.Free()
 	for _, w := range p.workers {
 		w.grouper = &episode.Grouper{Target: p.budget.groupRows, Limit: p.budget.episodeRows, Scratch: scratch, Oversize: oversize}
 	}

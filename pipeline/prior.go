@@ -115,9 +115,8 @@ func (w *worker) loadTable(ctx context.Context, p *prior) error {
 
 // loadIDs adds a prior's claims to the pass's.
 func (w *worker) loadIDs(ctx context.Context, p *prior) error {
-	run := w.pass.claims.Run()
 	var claim episode.Claim
-	err := p.ReadBlocks(ctx, sink.OfKind(p.blocks, sink.IDsBlock), func(data []byte) (err error) {
+	return p.ReadBlocks(ctx, sink.OfKind(p.blocks, sink.IDsBlock), func(data []byte) (err error) {
 		for len(data) > 0 {
 			key := data[:min(episode.ClaimKeySize, len(data))]
 			if data, err = claim.Read(key, data[len(key):]); err != nil {
@@ -125,16 +124,12 @@ func (w *worker) loadIDs(ctx context.Context, p *prior) error {
 			}
 			claim.Origin = p.origin
 			w.value = claim.AppendValue(w.value[:0])
-			if err := run.Add(key, w.value); err != nil {
+			if err := w.claims.Add(key, w.value); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return run.Close()
 }
 
 // openSteps returns the blocks of a prior's open steps that are this job's, in batches of a size to share among workers.

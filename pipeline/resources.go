@@ -67,7 +67,7 @@ func (r *Resources) budget() (budget, error) {
 		stored: memory / 3, keys: min(memory/4, 32<<30), window: min(memory/8, int64(workers)*24<<20),
 		table: min(share/8, 24<<20), sort: min(share/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
-		shuffleRows: min(share/1024, 1<<16), groupRows: min(share/6/episode.RowSize, 1<<20),
+		shuffleRows: min(share/2048, 1<<17), groupRows: min(share/6/episode.RowSize, 1<<20),
 	}, nil
 }
 

@@ -38,6 +38,8 @@ type worker struct {
 	// claim waits to see whether the next one extends it.
 	claim    episode.Claim
 	hasClaim bool
+	// ids is a block for the annex.
+	ids []byte
 
 	rows               episode.Batch
 	segments           episode.Segments
@@ -147,16 +149,43 @@ func (w *worker) Claim(c *episode.Claim) error {
 	if p.annex == nil && !p.guess && len(p.priors) == 0 {
 		return nil
 	}
+	if !p.rules.Cuts() && p.mode != episode.Nightly { // nothing will ask for its times
+		c.From, c.Last = 0, 0
+	}
+	if p.unaudited() {
+		return w.storeClaim(c)
+	}
 	// A stream is checked against its own times, which a range would blur.
 	if w.hasClaim && !p.rules.Cuts() && w.claim.Absorb(c) {
 		return nil
 	}
 	err := w.flushClaim()
 	w.claim, w.hasClaim = *c, true
-	if !p.rules.Cuts() && p.mode != episode.Nightly { // nothing will ask for its times
-		w.claim.From, w.claim.Last = 0, 0
-	}
 	return err
+}
+
+// unaudited reports whether claims can go straight to the annex. After a full shuffle none can overlap,
+// unless earlier results bring some, and sorting hashed ids would not join them into ranges.
+func (p *pass) unaudited() bool {
+	ids := p.header.ID
+	return !p.guess && len(p.priors) == 0 && p.mode != episode.Nightly && (len(ids) > 1 || len(ids) == 1 && !ids[0].IsWord())
+}
+
+// storeClaim adds a claim to the result's, unless it is open.
+func (w *worker) storeClaim(c *episode.Claim) error {
+	const idBlockSize = 1 << 20
+	if !c.Open {
+		w.ids = c.AppendValue(c.AppendKey(w.ids))
+	}
+	return w.flushIDs(idBlockSize)
+}
+
+func (w *worker) flushIDs(size int) error {
+	if len(w.ids) <= size {
+		return nil
+	}
+	defer func() { w.ids = w.ids[:0] }()
+	return w.pass.annex.Add(sink.IDsBlock, 0, w.ids)
 }
 
 func (w *worker) flushClaim() error {
@@ -169,7 +198,7 @@ func (w *worker) flushClaim() error {
 
 // close hands on all that the worker holds, once every episode has been judged.
 func (w *worker) close() error {
-	err := cmp.Or(w.carrier.Flush(), w.table.Close(), w.flushClaim(), w.claims.Flush(), w.listed.Flush())
+	err := cmp.Or(w.carrier.Flush(), w.table.Close(), w.flushIDs(0), w.flushClaim(), w.claims.Flush(), w.listed.Flush())
 	if w.alpha != nil && err == nil {
 		err = w.alpha.Close()
 	}

@@ -15,6 +15,8 @@ import (
 type identifier struct {
 	changes []uint64
 	key     []byte
+	// interleaved says so of the last batch.
+	interleaved bool
 }
 
 // findRuns cuts n rows where the id changes.
@@ -25,6 +27,11 @@ func (s *Scanner) findRuns(n int) {
 	runs := 1
 	switch parts := s.IDParts; {
 	case len(parts) == 0:
+	case s.ids.interleaved: // nearly every row starts a run, so comparing first would save nothing
+		for i := range n {
+			starts[i] = int32(i)
+		}
+		runs = n
 	case len(parts) == 1 && parts[0].Dict != nil:
 		runs = changes(starts, parts[0].Index)
 	case len(parts) == 1 && parts[0].Type.IsWord() && parts[0].Nulls == nil:
@@ -42,16 +49,16 @@ func (s *Scanner) findRuns(n int) {
 	}
 	s.IDRows = starts[:runs]
 	s.identify()
-	// Rows that differ can have one id: 0 and -0, or entries that a dictionary holds twice.
-	b.Ends, runs = b.Ends[:0], 0
-	for i, id := range b.IDs[1:] {
-		if id != b.IDs[runs] {
-			runs++
-			b.IDs[runs], s.IDRows[runs] = id, s.IDRows[i+1]
-			b.Ends = append(b.Ends, s.IDRows[runs])
-		}
+	// Rows that were not compared, or differ as 0 and -0 do, can have one id.
+	ids, starts := b.IDs, s.IDRows
+	runs = 1
+	for i := 1; i < len(ids); i++ {
+		id, fresh := ids[i], column.Bit((ids[i].High^ids[i-1].High)|(ids[i].Low^ids[i-1].Low) != 0)
+		ids[runs], starts[runs] = id, starts[i]
+		runs += int(fresh)
 	}
-	b.IDs, s.IDRows, b.Ends = b.IDs[:runs+1], s.IDRows[:runs+1], append(b.Ends, int32(n))
+	b.IDs, s.IDRows, b.Ends = ids[:runs], starts[:runs], append(append(b.Ends[:0], starts[1:runs]...), int32(n))
+	s.ids.interleaved = 4*runs > 3*n
 }
 
 // changes adds to starts[0] the rows that differ from the one before, and returns how many starts there are.

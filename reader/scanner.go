@@ -95,8 +95,9 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	} else {
 		s.findRuns(n)
 		b.Words[episode.Place] = count(b.Words[episode.Place][:0], episode.PlaceOf(o.Number, first), n)
-		s.flags = column.Resize(s.flags, n)
-		clear(s.flags)
+		if s.flags = column.Resize(s.flags, n); s.terminated == nil { // otherwise that sets them all
+			clear(s.flags)
+		}
 	}
 	if b.Words[episode.Flags], b.Words[episode.Key] = s.flags, nil; n == 0 {
 		return nil
@@ -225,7 +226,7 @@ func (s *Scanner) setOrder(parts []*column.Vector) {
 			s.orders[i] = column.Sortable(kind, word) ^ 1<<63
 		}
 		b.Words[episode.Order] = s.orders
-	} else if lead.Type.IsInstant() {
+	} else if needs := &s.layout.needs; lead.Type.IsInstant() && (needs.Pauses || needs.Clock) {
 		s.advanceClocks(lead.Ints())
 	}
 	if b.Tails.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {

@@ -140,7 +140,7 @@ func (a *app) tuneRuntime() error {
 		debug.SetGCPercent(-1)
 		debug.SetMemoryLimit(pipeline.MinMemory)
 		runtime.AddCleanup(new([64]byte), func(limit int64) {
-			debug.SetGCPercent(25)
+			debug.SetGCPercent(40)
 			debug.SetMemoryLimit(limit)
 		}, limit)
 	}

@@ -76,14 +76,23 @@ func (a *arranger) move(b *Batch) {
 			continue
 		}
 		from, to := *words, column.Resize(a.spare, len(*words))
-		for i, target := range a.targets {
-			if long {
-				copy(to[target:], from[b.Start(i):b.Ends[i]])
-			} else {
-				to[target] = from[i]
+		if long {
+			for run, target := range a.targets {
+				copy(to[target:], from[b.Start(run):b.Ends[run]])
 			}
+		} else {
+			scatter(to, from, a.targets)
 		}
 		*words, a.spare = to, from
+	}
+}
+
+func scatter(to, from []uint64, targets []int32) {
+	for ; len(targets) >= 4 && len(from) >= 4; targets, from = targets[4:], from[4:] {
+		to[targets[0]], to[targets[1]], to[targets[2]], to[targets[3]] = from[0], from[1], from[2], from[3]
+	}
+	for i, target := range targets {
+		to[target] = from[i]
 	}
 }
 
@@ -95,19 +104,33 @@ func toStarts(counts []int32) {
 	}
 }
 
+// number starts with the slots that the last batch needed, as few slots stay in the cache.
 func (a *arranger) number(ids []ID) {
-	a.ids, a.groups = a.ids[:0], column.Resize(a.groups, len(ids))
-	a.slots = column.Fill(a.slots, 0, 2<<bits.Len(uint(len(ids)*2/3)))
-	for run, id := range ids {
-		// The middle of the hash, as the top is the same in a whole bucket.
-		at := int(id.Hash()>>8) & (len(a.slots) - 1)
-		for a.slots[at] != 0 && a.ids[a.slots[at]-1] != id {
-			at = (at + 1) & (len(a.slots) - 1)
-		}
-		if a.slots[at] == 0 {
-			a.ids = append(a.ids, id)
-			a.slots[at] = int32(len(a.ids))
-		}
-		a.groups[run] = a.slots[at] - 1
+	a.groups = column.Resize(a.groups, len(ids))
+	for width := bits.Len(uint(5 * min(len(a.ids), len(ids)) / 2)); !a.numberIn(ids, max(width, 8)); {
+		width = bits.Len(uint(3 * len(ids) / 2))
 	}
+}
+
+// numberIn reports whether 2^width slots were enough.
+func (a *arranger) numberIn(ids []ID, width int) bool {
+	a.slots = column.Resize(a.slots, 1<<width)
+	clear(a.slots)
+	slots, distinct := a.slots, a.ids[:0]
+	for run, id := range ids {
+		// Not ID.Hash, whose top is the same in a whole bucket.
+		at := int((id.Low + bits.RotateLeft64(id.High, 23)) * 0x9e3779b97f4a7c15 >> ((64 - width) & 63))
+		for slots[at] != 0 && distinct[slots[at]-1] != id {
+			at = (at + 1) & (len(slots) - 1)
+		}
+		if slots[at] == 0 {
+			if distinct = append(distinct, id); 4*len(distinct) > 3*len(slots) {
+				return false
+			}
+			slots[at] = int32(len(distinct))
+		}
+		a.groups[run] = slots[at] - 1
+	}
+	a.ids = distinct
+	return true
 }

@@ -87,6 +87,7 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 
 func (g *Grouper) divide(ctx context.Context, buckets *spill.Buckets, bucket, level int, use func(*Batch) error) error {
 	smaller := &spill.Buckets{Store: g.Scratch}
+	defer smaller.Free()
 	if g.shuffler == nil {
 		g.shuffler = NewShuffler(nil, g.Target/2+1)
 	}

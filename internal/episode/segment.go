@@ -13,7 +13,7 @@ import (
 )
 
 // A segment is runs of rows as bytes, for the shuffle and for a result's open
-// steps. Each column is stored as offsets from its least value, in only the
+// steps. Each column is stored as offsets from a base, in only the
 // bits that vary. docs/format.md has the layout.
 
 const (
@@ -62,13 +62,24 @@ func (s *Segments) Append(dst []byte, b *Batch, from, to int) []byte {
 // Two widths are special: words as they are, and a list of the places and words that are not zero.
 const rawWidth, sparseWidth = 64, 255
 
-func (s *Segments) pack(dst []byte, words []uint64) []byte {
-	least, most, varying, nonzero := words[0], words[0], uint64(0), uint64(0)
-	for _, word := range words {
-		least, most, varying, nonzero = min(least, word), max(most, word), varying|(word^words[0]), nonzero+column.Bit(word != 0)
+// variation returns the bits in which the words differ, and how many are not zero.
+func variation(words []uint64) (varying, nonzero uint64) {
+	first := words[0]
+	for ; len(words) >= 4; words = words[4:] {
+		varying |= (words[0] ^ first) | (words[1] ^ first) | (words[2] ^ first) | (words[3] ^ first)
+		nonzero += column.Bit(words[0] != 0) + column.Bit(words[1] != 0) + column.Bit(words[2] != 0) + column.Bit(words[3] != 0)
 	}
+	for _, word := range words {
+		varying, nonzero = varying|(word^first), nonzero+column.Bit(word != 0)
+	}
+	return varying, nonzero
+}
+
+func (s *Segments) pack(dst []byte, words []uint64) []byte {
+	varying, nonzero := variation(words)
 	shift := bits.TrailingZeros64(varying) & 63
-	width := bits.Len64((most - least) >> shift)
+	width := bits.Len64(varying >> shift)
+	least := words[0] &^ ((1<<width - 1) << shift)
 	switch {
 	case 100*int(nonzero) < width*len(words): // rewards are often mostly zero
 		dst = binary.AppendUvarint(append(dst, sparseWidth), nonzero)
@@ -159,10 +170,12 @@ func (s *Segments) unpack(all []uint64, n uint64) []uint64 {
 		if s.short = s.short || width[0] > rawWidth; s.short {
 			break
 		}
-		if clear(words); width[0] > 0 {
-			bitpack.Unpack(words, packed, uint(width[0]))
-		}
 		shift, least := head[0]&63, binary.LittleEndian.Uint64(head[1:])
+		if width[0] == 0 {
+			column.Fill(words, least, len(words))
+			break
+		}
+		bitpack.Unpack(words, packed, uint(width[0]))
 		for i, word := range words {
 			words[i] = word<<shift + least
 		}

@@ -1,6 +1,10 @@
 package episode
 
-import "github.com/mcbatch/mcbatch/internal/spill"
+import (
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/spill"
+)
 
 // Shuffler sends rows to buckets by the hash of their id. Each goroutine has its own.
 type Shuffler struct {
@@ -30,9 +34,13 @@ func (s *Shuffler) AddRuns(b *Batch, from, to int) error {
 	for row, end := b.Start(from), b.Start(to); row < end; {
 		stop, offset := min(end, row+s.limit-own.Len()), int32(own.Len()-row)
 		own.Append(&b.Rows, row, stop)
-		for ; from < to && b.Start(from) < stop; from++ {
-			own.IDs, own.Ends = append(own.IDs, b.IDs[from]), append(own.Ends, min(b.Ends[from], int32(stop))+offset)
+		last, _ := slices.BinarySearch(b.Ends, int32(stop))
+		known := len(own.Ends)
+		own.IDs, own.Ends = append(own.IDs, b.IDs[from:last+1]...), append(own.Ends, b.Ends[from:last+1]...)
+		for i, end := range own.Ends[known:] {
+			own.Ends[known+i] = min(end, int32(stop)) + offset
 		}
+		from = last + 1
 		if row = stop; b.Start(from) > stop { // the last run goes on
 			from--
 		}

@@ -44,9 +44,12 @@ func (b *Bytes) numberIn(slot uint64) int32 {
 // Add returns the number of key, which is the old Len if the key is new.
 func (b *Bytes) Add(key []byte) int32 { return b.add(key, xxh3.Hash(key)) }
 
-// AddAll sets each of numbers to that of a key. Going over all keys at each step lets their cache misses overlap.
-func (b *Bytes) AddAll(numbers []int32, key func(i int) []byte) {
-	b.hashes = b.hashes[:0]
+// AddAll sets each of numbers to that of a span of data. Going over all keys at each step lets their cache misses overlap.
+func (b *Bytes) AddAll(numbers []int32, data []byte, spans []uint64) {
+	key := func(i int) []byte { from, to := column.Bounds(spans[i]); return data[from:to] }
+	if b.hashes = b.hashes[:0]; b.slots == nil {
+		b.grow()
+	}
 	for i := range numbers {
 		b.hashes = append(b.hashes, xxh3.Hash(key(i)))
 	}
@@ -55,7 +58,12 @@ func (b *Bytes) AddAll(numbers []int32, key func(i int) []byte) {
 		numbers[i] = int32(b.data[max(b.slots[b.hashes[i]&uint64(len(b.slots)-1)]&offsetMask, 1)-1])
 	}
 	for i, hash := range b.hashes {
-		numbers[i] = b.add(key(i), hash)
+		// Nearly every key is known, and in the first slot tried.
+		if slot := b.slots[hash&uint64(len(b.slots)-1)]; slot != 0 && bytes.Equal(b.keyAt(int(slot&offsetMask)), key(i)) {
+			numbers[i] = b.numberIn(slot)
+		} else {
+			numbers[i] = b.add(key(i), hash)
+		}
 	}
 }
 

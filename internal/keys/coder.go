@@ -30,7 +30,7 @@ type Coder struct {
 	// These hold the keys that are new to it: their numbers, their bytes, and then their codes.
 	fresh, learned []int32
 	key            []byte
-	ends           []int
+	spans          []uint64
 }
 
 type part struct {
@@ -41,6 +41,7 @@ type part struct {
 	entries, numbers []int32
 	key              []byte
 	flat             column.Vector
+	spans            []uint64
 }
 
 // pairs numbers pairs of numbers. While those are small, a grid stands before the index.
@@ -104,16 +105,17 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 func (c *Coder) learn(numbers []int32, columns []*column.Vector, first int) {
 	const asked = ^uint64(0)
 	c.known = append(c.known, make([]uint64, max(int(slices.Max(numbers))+1-len(c.known), 0))...)
-	c.fresh, c.key, c.ends = c.fresh[:0], c.key[:0], append(c.ends[:0], 0)
+	c.fresh, c.key, c.spans = c.fresh[:0], c.key[:0], c.spans[:0]
 	for i, number := range numbers {
 		if c.known[number] == 0 {
+			start := len(c.key)
 			c.key = column.AppendRowKey(c.key, columns, first+i)
-			c.known[number], c.fresh, c.ends = asked, append(c.fresh, number), append(c.ends, len(c.key))
+			c.known[number], c.fresh, c.spans = asked, append(c.fresh, number), append(c.spans, column.Span(start, len(c.key)))
 		}
 	}
 	c.learned = column.Resize(c.learned, len(c.fresh))
 	c.codec.mutex.Lock()
-	c.codec.numbered.AddAll(c.learned, func(i int) []byte { return c.key[c.ends[i]:c.ends[i+1]] })
+	c.codec.numbered.AddAll(c.learned, c.key, c.spans)
 	c.codec.mutex.Unlock()
 	for i, number := range c.fresh {
 		c.known[number] = uint64(c.learned[i]) + 1
@@ -154,11 +156,15 @@ func (p *part) numberFlat(numbers []int32, v *column.Vector) []int32 {
 			numbers[i] = p.words.Add(word)
 		}
 	case v.Type.IsBytes():
-		p.bytes.AddAll(numbers, v.Bytes)
+		p.bytes.AddAll(numbers, v.Data, v.Words)
 	case v.Type.Elem().IsWord():
 		// A number needs to be the same only for the same key, so the words serve as they lie.
 		elems := unsafecast.Slice[byte](v.Elems.Flat(&p.flat).Words)
-		p.bytes.AddAll(numbers, func(i int) []byte { from, to := column.Bounds(v.Words[i]); return elems[8*from : 8*to] })
+		p.spans = column.Resize(p.spans, len(numbers))
+		for i, span := range v.Words {
+			p.spans[i] = 8 * span // both ends
+		}
+		p.bytes.AddAll(numbers, elems, p.spans)
 	default:
 		for i := range numbers {
 			p.key = v.AppendKey(p.key[:0], i)

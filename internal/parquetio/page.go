@@ -168,7 +168,10 @@ func (p *pages) loadDictionary() error {
 	if err := p.values.load(format.Plain, data, n); err != nil {
 		return err
 	}
+	// Narrow entries are widened right where the dictionary stays.
+	p.values.widened, p.dictWords = p.dictWords, p.values.widened
 	entries, err := p.values.take(n)
+	p.values.widened, p.dictWords = p.dictWords, p.values.widened
 	if err != nil {
 		return err
 	}

@@ -15,22 +15,19 @@ const Fanout = 256
 type Buckets struct {
 	Store   *Store
 	mutex   sync.Mutex
-	blocks  [Fanout][]rankedBlock
+	blocks  [Fanout][]Block
 	spreads []spread
+	ranked  sync.Once
 	loads   [Fanout]Load
 }
 
 // Load counts the rows in a bucket, and the runs that they come in.
 type Load struct{ Rows, Runs int64 }
 
-type rankedBlock struct {
+// spread is a block for each bucket, in one piece. That takes one allocation or write, and little memory to remember.
+type spread struct {
 	Block
 	rank uint64
-}
-
-// spread is a block for each bucket, on disk in one piece. That takes one write, and a tenth of the memory to remember.
-type spread struct {
-	rankedBlock
 	ends *[Fanout]uint32
 }
 
@@ -39,64 +36,53 @@ func (b *Buckets) Put(bucket int, data []byte) error {
 	block, err := b.Store.Put(data)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	b.blocks[bucket] = append(b.blocks[bucket], rankedBlock{Block: block})
+	b.blocks[bucket] = append(b.blocks[bucket], block)
 	return err
 }
 
 // PutAll cuts data at ends, and adds a copy of each part, which has that load, to its bucket. Drain goes by rank.
-func (b *Buckets) PutAll(rank uint64, data []byte, ends [Fanout]uint32, loads *[Fanout]Load) (err error) {
-	var blocks [Fanout]Block
-	var whole Block
-	if b.Store.reserve(len(data)) {
-		for bucket := range blocks {
-			from, to := bounds(&ends, bucket)
-			blocks[bucket] = inMemory(data[from:to])
-		}
-	} else if whole, err = b.Store.write(data); err != nil {
-		return err
-	}
+func (b *Buckets) PutAll(rank uint64, data []byte, ends [Fanout]uint32, loads *[Fanout]Load) error {
+	block, err := b.Store.Put(data)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if whole.size > 0 {
-		b.spreads = append(b.spreads, spread{rankedBlock{whole, rank}, &ends})
+	b.spreads = append(b.spreads, spread{block, rank, &ends})
+	for bucket, load := range loads {
+		b.loads[bucket] = Load{b.loads[bucket].Rows + load.Rows, b.loads[bucket].Runs + load.Runs}
 	}
-	for bucket, block := range &blocks {
-		if block.size > 0 {
-			b.blocks[bucket] = append(b.blocks[bucket], rankedBlock{block, rank})
-		}
-		b.loads[bucket] = Load{b.loads[bucket].Rows + loads[bucket].Rows, b.loads[bucket].Runs + loads[bucket].Runs}
-	}
-	return nil
-}
-
-func bounds(ends *[Fanout]uint32, bucket int) (from, to int) {
-	if bucket > 0 {
-		from = int(ends[bucket-1])
-	}
-	return from, int(ends[bucket])
+	return err
 }
 
 // Load adds up what PutAll has put in a bucket.
 func (b *Buckets) Load(bucket int) Load { return b.loads[bucket] }
 
-// Drain gives use each block of a bucket, and frees it. Different buckets may be drained concurrently.
-func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) error {
-	blocks := b.blocks[bucket]
-	b.blocks[bucket] = nil
-	for _, s := range b.spreads {
-		if from, to := bounds(s.ends, bucket); from < to {
-			blocks = append(blocks, rankedBlock{Block{offset: s.offset + int64(from), size: to - from}, s.rank})
-		}
-	}
-	slices.SortFunc(blocks, func(x, y rankedBlock) int { return cmp.Compare(x.rank, y.rank) })
-	for i := range blocks {
-		data, err := b.Store.Take(&blocks[i].Block, buffer)
-		if err == nil {
+// Drain gives use each block of a bucket, once. Different buckets may be drained concurrently.
+func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) (err error) {
+	b.ranked.Do(func() { slices.SortFunc(b.spreads, func(x, y spread) int { return cmp.Compare(x.rank, y.rank) }) })
+	var data []byte
+	for i := 0; i < len(b.blocks[bucket]) && err == nil; i++ {
+		if data, err = b.Store.Take(&b.blocks[bucket][i], buffer); err == nil {
 			err = use(data)
 		}
-		if err != nil {
-			return err
+	}
+	for i := 0; i < len(b.spreads) && err == nil; i++ {
+		s, from := &b.spreads[i], 0
+		if bucket > 0 {
+			from = int(s.ends[bucket-1])
+		}
+		if to := int(s.ends[bucket]); from < to {
+			if data, err = b.Store.Get(s.part(from, to), buffer); err == nil {
+				err = use(data)
+			}
 		}
 	}
-	return nil
+	b.blocks[bucket] = nil
+	return err
+}
+
+// Free frees what PutAll has put, once every bucket is drained.
+func (b *Buckets) Free() {
+	for i := range b.spreads {
+		b.Store.free(&b.spreads[i].Block)
+	}
+	b.spreads = nil
 }

@@ -30,6 +30,13 @@ type Block struct {
 	size   int
 }
 
+func (b *Block) part(from, to int) Block {
+	if b.offset < 0 {
+		return Block{b.memory[from:to], -1, to - from}
+	}
+	return Block{nil, b.offset + int64(from), to - from}
+}
+
 // NewStore returns a store that keeps up to budget bytes in memory, and the rest in a file in dir.
 func NewStore(dir string, budget int64) *Store {
 	s := &Store{dir: dir}
@@ -39,26 +46,11 @@ func NewStore(dir string, budget int64) *Store {
 
 // Put stores a copy of data.
 func (s *Store) Put(data []byte) (Block, error) {
-	if s.reserve(len(data)) {
-		return inMemory(data), nil
-	}
-	return s.write(data)
-}
-
-func (s *Store) reserve(size int) bool {
-	if s.room.Add(-int64(size)) >= 0 || size == 0 {
-		return true
-	}
-	s.room.Add(int64(size))
-	return false
-}
-
-func inMemory(data []byte) Block {
-	return Block{memory: bytes.Clone(data), offset: -1, size: len(data)}
-}
-
-func (s *Store) write(data []byte) (Block, error) {
 	size := int64(len(data))
+	if s.room.Add(-size) >= 0 || size == 0 {
+		return Block{memory: bytes.Clone(data), offset: -1, size: len(data)}, nil
+	}
+	s.room.Add(size)
 	s.once.Do(func() {
 		// With no name, the file goes away however the process ends.
 		if s.file, s.err = os.CreateTemp(s.dir, "mcbatch-spill-"); s.err == nil {
@@ -84,10 +76,13 @@ func (s *Store) Get(block Block, buffer *[]byte) ([]byte, error) {
 
 // Take is Get for a block that is not needed again.
 func (s *Store) Take(block *Block, buffer *[]byte) ([]byte, error) {
-	data, err := s.Get(*block, buffer)
+	defer s.free(block)
+	return s.Get(*block, buffer)
+}
+
+func (s *Store) free(block *Block) {
 	s.room.Add(int64(len(block.memory)))
 	block.memory = nil
-	return data, err
 }
 
 // Spilled is the number of bytes written to disk.
