@@ -107,12 +107,12 @@ def write_logs(folder: Path, rows: int) -> None:
 
 def write_results(batch: str, folder: Path) -> None:
     commands = ["run plain --action action -o q.parquet", "run plain --state episode_id -o large.parquet"]
-    commands += [f"run nights/{i}.parquet --partial -o shards/{i}.parquet" for i in range(1000)]
     plain = pq.read_table(folder / "plain")
     size = -(-len(plain) // 1000)
     (folder / "nights").mkdir()
-    for i in range(1000):
-        pq.write_table(plain.slice(i * size, size), folder / "nights" / f"{i}.parquet")
+    for start in range(0, len(plain), size):
+        pq.write_table(plain.slice(start, size), folder / "nights" / f"{start}.parquet")
+        commands.append(f"run nights/{start}.parquet --partial -o shards/{start}.parquet")
     for command in commands:
         subprocess.run([batch, *command.split(), "--quiet"], cwd=folder, check=True)
     shutil.rmtree(folder / "nights")
