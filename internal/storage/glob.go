@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"path"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -38,9 +39,18 @@ func parseGlob(input string) (selection, error) {
 	return selection{wholeFolder(folder).folder, pattern}, nil
 }
 
+// isTableLog reports whether a folder of that name makes a Delta or Hudi table of the one that holds it.
+func isTableLog(name string) bool { return name == "_delta_log" || name == ".hoodie" }
+
+// inTableLog reports whether a file is in the log of a table whose files the pattern may match.
+func (s selection) inTableLog(below string) bool {
+	return isTableLog(path.Base(path.Dir(below))) && s.mayPickIn(below)
+}
+
 // picks reports whether the pattern matches a file or one of the folders above it.
+// It picks a table's log too, since a glob would else take the table's deleted files unnoticed.
 func (s selection) picks(below string) bool {
-	return s.pattern == "" ||
+	return s.pattern == "" || s.inTableLog(below) ||
 		doublestar.MatchUnvalidated(s.pattern, below) ||
 		doublestar.MatchUnvalidated(strings.TrimSuffix(s.pattern, "/")+"/**/*", below)
 }
@@ -52,7 +62,7 @@ func (s selection) mayPickIn(below string) bool {
 		var step string
 		step, rest, _ = strings.Cut(rest, "/")
 		// A step is invalid when the slash that ended it lay inside braces.
-		if step == "" || strings.Contains(step, "**") || !doublestar.ValidatePattern(step) {
+		if step == "" || isTableLog(name) || strings.Contains(step, "**") || !doublestar.ValidatePattern(step) {
 			return true
 		}
 		if !doublestar.MatchUnvalidated(step, name) {

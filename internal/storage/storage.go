@@ -39,7 +39,8 @@ type Store interface {
 	// List returns the file that input names, or every file below that folder,
 	// or every file that the glob matches or that lies below a folder that it
 	// matches, in no set order. A name that exists wins over its reading as a glob.
-	// Hidden names are included and folder markers are not. An input that matches
+	// Hidden names are included, as is the log of a table that a glob reaches
+	// into, and folder markers are not. An input that matches
 	// nothing is a usage error that wraps fs.ErrNotExist.
 	List(ctx context.Context, input string) ([]Entry, error)
 	// Stat describes one file. If there is none, the error wraps fs.ErrNotExist.
