@@ -163,7 +163,7 @@ func (j *job) findNew(ctx context.Context) (err error) {
 			continue
 		}
 		if s == nil {
-			if s = gone[contents{e.Version, e.Size}]; s == nil {
+			if s = gone[contents{e.Version, e.Size}]; s == nil || storage.Lookalike(s.Location(), e.Object) {
 				fresh = append(fresh, e)
 				continue
 			}

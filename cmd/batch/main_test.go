@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -44,13 +45,17 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TESTDATA", logtest.Path("testdata"))
 			env.Setenv("GORACE", os.Getenv("GORACE"))
+			written := time.Now().Add(-time.Hour)
 			return filepath.WalkDir(env.WorkDir, func(path string, _ os.DirEntry, err error) error {
 				if err != nil || filepath.Ext(path) != ".table" {
 					return err
 				}
 				table, readErr := os.ReadFile(path)
 				data, err := logtest.Parquet(string(table))
-				return errors.Join(readErr, err, os.Remove(path), os.WriteFile(strings.TrimSuffix(path, ".table")+".parquet", data, 0o644))
+				// Each log has a time of its own, so that none passes for a deleted one that has moved.
+				log := strings.TrimSuffix(path, ".table") + ".parquet"
+				written = written.Add(time.Second)
+				return errors.Join(readErr, err, os.Remove(path), os.WriteFile(log, data, 0o644), os.Chtimes(log, written, written))
 			})
 		},
 		Condition: func(name string) (bool, error) { return name == "freeze" && *freeze, nil },
