@@ -23,12 +23,13 @@ func fileHash(path, version string) string {
 		return ""
 	}
 	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err != nil || diskVersion(info) != version {
+	info, err := file.Stat()
+	if err != nil || diskVersion(info) != version {
 		return ""
 	}
-	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
+	sum, err := digest(sha256.New(), io.NewSectionReader(file, 0, info.Size()))
+	if err != nil {
 		return ""
 	}
-	return string(hash.Sum(nil))
+	return sum
 }
