@@ -45,6 +45,8 @@ type job struct {
 	horizon uint64
 	// revised says that an update has something to record, even without new rows.
 	revised bool
+	// endings holds, by URL, the sink.Source.Ending of an update's new files.
+	endings map[string]string
 
 	notes    []string
 	progress sync.Mutex
@@ -128,7 +130,7 @@ func (j *job) bind(ctx context.Context) (err error) {
 	}
 	h, y := &j.header, j.layout
 	h.Key, h.ActionParts, h.Shape, h.ID, h.Order, j.codec = slices.Clone(y.Key), y.ActionParts, y.Shape, column.Types(y.ID), y.Order, y.Codec
-	if y.Policy != nil {
+	if h.Ticks = y.Ticks(); y.Policy != nil {
 		h.PolicyDigest = y.Policy.Digest
 	}
 	return nil

@@ -72,8 +72,8 @@ type Progress struct {
 	Done, Total int64
 }
 
-// skip is the choice for an object that has changed.
-const skip = "skip"
+// The choices for an object that has changed, or seems to have moved.
+const skip, takeAsNew = "skip", "new"
 
 func oneOf(flag, value string, allowed ...string) error {
 	if value == "" || slices.Contains(allowed, value) {
@@ -115,7 +115,7 @@ func (o *Options) check() error {
 		oneOf("on-repeat", o.OnRepeat, episode.Keep, episode.Drop),
 		oneOf("final-flag", o.FinalFlag, episode.Before, episode.Last),
 		oneOf("on-late", o.OnLate, episode.Drop),
-		oneOf("on-changed", o.OnChanged, skip),
+		oneOf("on-changed", o.OnChanged, skip, takeAsNew),
 	)
 }
 

@@ -1,13 +1,17 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/spill"
+	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -54,6 +58,8 @@ func (p *prior) renumber(place uint64) (uint64, bool) {
 func (j *job) takeLayout(from *sink.Header) {
 	h := &j.header
 	h.Key, h.ActionParts, h.PolicyDigest, h.Shape, h.ID = slices.Clone(from.Key), from.ActionParts, from.PolicyDigest, from.Shape, slices.Clone(from.ID)
+	h.Ticks = map[string]time.Duration{}
+	maps.Copy(h.Ticks, from.Ticks)
 }
 
 // absorb widens the job's header to hold a prior too. The header so far is that of other.
@@ -64,6 +70,12 @@ func (j *job) absorb(p *prior, other string) error {
 	}
 	if h.PolicyDigest != theirs.PolicyDigest {
 		return fault.Data("%s and %s are for different policies, so they cannot be added up", other, p.Location)
+	}
+	for name, tick := range theirs.Ticks {
+		if own := cmp.Or(h.Ticks[name], tick); own != tick {
+			return reader.TickClash(name, own, other, tick, p.Location)
+		}
+		h.Ticks[name] = tick
 	}
 	clash := func(what string, a, b column.Type) error {
 		return fault.Data("%s is %v in %s and %v in %s, so they cannot be added up; rewrite the log with one type", what, a, other, b, p.Location)

@@ -39,7 +39,7 @@ func (j *job) numberSources() error {
 		at, known := places[id]
 		if !known {
 			at, places[id] = len(j.sources), len(j.sources)
-			j.sources = append(j.sources, origin{Source: sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version}, path: path})
+			j.sources = append(j.sources, origin{Source: sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version, Ending: s.Ending}, path: path})
 		}
 		o := &j.sources[at]
 		o.numbers = append(o.numbers, number)
@@ -55,7 +55,7 @@ func (j *job) numberSources() error {
 	}
 	if j.log != nil {
 		for _, o := range j.log.Objects {
-			add(sourceOf(o), o.Path, nil, &o.Number)
+			add(j.sourceOf(o), o.Path, nil, &o.Number)
 		}
 	}
 	slices.SortFunc(j.sources, func(a, b origin) int {
@@ -83,8 +83,8 @@ func (j *job) numberSources() error {
 	return nil
 }
 
-func sourceOf(o *reader.Object) sink.Source {
-	s := sink.Source{Name: o.Name, Size: o.Size, Version: o.Version}
+func (j *job) sourceOf(o *reader.Object) sink.Source {
+	s := sink.Source{Name: o.Name, Size: o.Size, Version: o.Version, Ending: j.endings[o.URL]}
 	if o.URL != o.Name {
 		s.URL = o.URL
 	}

@@ -3,6 +3,7 @@ package reader
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -74,6 +75,17 @@ func (l *Log) Bind(roles Roles, needs Needs) (*Layout, error) {
 
 // HasClock reports whether the order starts with a time.
 func (y *Layout) HasClock() bool { return len(y.Order) > 0 && y.Order[0].IsInstant() }
+
+// Ticks returns the unit of each duration that is read.
+func (y *Layout) Ticks() map[string]time.Duration {
+	ticks := map[string]time.Duration{}
+	for _, c := range y.columns {
+		if f := y.log.Fields[c]; f.Tick != 0 {
+			ticks[f.Name] = f.Tick
+		}
+	}
+	return ticks
+}
 
 // SetKeyTypes has keys read as wider types. It must come before any scan.
 func (y *Layout) SetKeyTypes(types []column.Type) (err error) {

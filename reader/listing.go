@@ -23,6 +23,8 @@ type Listing struct {
 	Excluded int
 
 	pathFields []column.Field
+	// selectedBy names the partitions by which Select has left out files.
+	selectedBy []string
 }
 
 // Entry is a file that may hold data.
@@ -42,7 +44,7 @@ func List(ctx context.Context, store storage.Store, inputs []string, exclude []s
 	for _, input := range inputs {
 		entries, err := store.List(ctx, input)
 		if err == nil {
-			err = l.add(input, entries, exclude)
+			err = l.add(entries, exclude)
 		}
 		if err != nil {
 			return nil, err
@@ -60,14 +62,11 @@ func List(ctx context.Context, store storage.Store, inputs []string, exclude []s
 	return l, nil
 }
 
-func (l *Listing) add(input string, entries []storage.Entry, exclude []string) error {
-	root, err := inspectFolder(input, entries)
-	if err != nil {
-		return err
-	}
+func (l *Listing) add(entries []storage.Entry, exclude []string) (err error) {
+	root := findMetadata(entries)
 	for _, e := range entries {
 		switch {
-		case hidden(e.Below) || slices.Contains(exclude, e.URL):
+		case storage.Hidden(e.Below) || slices.Contains(exclude, e.URL):
 		case e.Below != "" && slices.Contains(otherKinds, strings.ToLower(path.Ext(e.Below))) || root.isMetadata(e.Below):
 			l.Passed = append(l.Passed, e.Path)
 		default:
@@ -83,16 +82,6 @@ func (l *Listing) add(input string, entries []storage.Entry, exclude []string) e
 	return nil
 }
 
-// hidden follows Spark, which takes _key=value for a partition all the same.
-func hidden(below string) bool {
-	for name := range strings.SplitSeq(below, "/") {
-		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") {
-			return true
-		}
-	}
-	return false
-}
-
 // metadataFolders holds the meta/ folders of LeRobot datasets, whose Parquet files are not steps.
 type metadataFolders []string
 
@@ -100,24 +89,13 @@ func (m metadataFolders) isMetadata(below string) bool {
 	return slices.ContainsFunc(m, func(folder string) bool { return strings.HasPrefix(below, folder) })
 }
 
-func inspectFolder(input string, entries []storage.Entry) (folders metadataFolders, err error) {
+func findMetadata(entries []storage.Entry) (folders metadataFolders) {
 	for _, e := range entries {
-		below, format := "/"+e.Below, ""
-		switch {
-		case strings.Contains(below, "/_delta_log/"):
-			format = "Delta"
-		case strings.Contains(below, "/.hoodie/"):
-			format = "Hudi"
-		case strings.Contains(below, "/metadata/") && strings.HasSuffix(below, ".metadata.json"):
-			format = "Iceberg"
-		case strings.HasSuffix(below, "/meta/info.json"):
+		if strings.HasSuffix("/"+e.Below, "/meta/info.json") {
 			folders = append(folders, strings.TrimSuffix(e.Below, "info.json"))
 		}
-		if format != "" {
-			return nil, fault.Data("%s holds a table in the %s format, whose folder keeps deleted and replaced files; export its current snapshot to plain Parquet, or name its live files", input, format)
-		}
 	}
-	return folders, nil
+	return folders
 }
 
 // Empty explains a listing in which no rows were found.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"golang.org/x/sync/errgroup"
@@ -35,6 +36,8 @@ type Log struct {
 	fromPaths int
 	// partitionedBy holds the partitions that lie below an input.
 	partitionedBy map[string]bool
+	// selectedBy names the partitions by which files were left out.
+	selectedBy []string
 	// By column: the object that first had it, the one that gave it its type, and why it cannot be used.
 	first, widest map[string]*Object
 	clashes       map[string]error
@@ -74,7 +77,7 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	log := &Log{store: store, partitionedBy: map[string]bool{}}
+	log := &Log{store: store, partitionedBy: map[string]bool{}, selectedBy: listing.selectedBy}
 	for _, e := range listing.Entries {
 		partitions(e.Below, func(key string, _ *string) { log.partitionedBy[key] = true })
 	}
@@ -147,6 +150,11 @@ func (l *Log) reconcile(pathFields []column.Field) {
 				places[f.Name], l.first[f.Name], l.widest[f.Name], l.Fields = len(l.Fields), o, o, append(l.Fields, f)
 				continue
 			}
+			if known := &l.Fields[i]; known.Tick == 0 && f.Tick != 0 {
+				known.Tick, l.widest[f.Name] = f.Tick, o
+			} else if f.Tick != 0 && f.Tick != known.Tick {
+				l.clashes[f.Name] = TickClash(f.Name, known.Tick, l.widest[f.Name].Path, f.Tick, o.Path)
+			}
 			wide, ok := column.Widen(l.Fields[i].Type, f.Type)
 			if !ok && l.clashes[f.Name] == nil {
 				l.clashes[f.Name] = fault.Data("column %s is %v in %s and %v in %s, and no type holds both; rewrite one of them",
@@ -167,6 +175,11 @@ func (l *Log) reconcile(pathFields []column.Field) {
 			l.Fields = append(l.Fields, f)
 		}
 	}
+}
+
+// TickClash is the error for a duration that two files count in different units.
+func TickClash(name string, a time.Duration, inA string, b time.Duration, inB string) error {
+	return fault.Data("column %s is a duration in units of %v in %s and of %v in %s, so its numbers do not mean the same; rewrite the log with one unit", name, a, inA, b, inB)
 }
 
 // check makes sure that every object can give a column.

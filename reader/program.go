@@ -132,7 +132,7 @@ func (c *compiler) terms(role string, lists []string) (terms []formula.Term) {
 			parts = formula.Terms(list)
 		}
 		for _, term := range parts {
-			members := c.members(term.Source)
+			members := c.members(role, term.Source)
 			switch {
 			case slices.Contains(names, term.Source):
 				term.Name = cmp.Or(term.Name, c.fields[slices.Index(names, term.Source)].OwnName())
@@ -147,10 +147,13 @@ func (c *compiler) terms(role string, lists []string) (terms []formula.Term) {
 	return terms
 }
 
-func (c *compiler) members(parent string) (terms []formula.Term) {
+func (c *compiler) members(role, parent string) (terms []formula.Term) {
 	for _, f := range c.fields {
 		if f.Struct != "" && strings.HasPrefix(f.Struct+".", parent+".") {
 			terms = append(terms, formula.Term{Name: f.OwnName(), Source: f.Name})
+			if f.InMap {
+				c.err = cmp.Or(c.err, fault.Usage("--%s %s holds the map %s, whose entries have no set order, so equal maps could count as different; name its entries, as in %[3]s.x,%[3]s.y", role, parent, f.Struct))
+			}
 		}
 	}
 	return terms

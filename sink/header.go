@@ -4,6 +4,7 @@ package sink
 import (
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
@@ -43,6 +44,8 @@ type Header struct {
 	Shape episode.Shape `json:"shape,omitzero"`
 	ID    []column.Type `json:"id,omitempty"`
 	Order []column.Type `json:"order,omitempty"`
+	// Ticks holds the unit of each column of durations that was read.
+	Ticks map[string]time.Duration `json:"ticks,omitempty"`
 	// Clock is the latest time in the log, and Forgotten the latest of any id that has expired.
 	Clock     *int64 `json:"clock,omitempty"`
 	Forgotten *int64 `json:"forgotten,omitempty"`

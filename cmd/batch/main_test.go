@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -45,20 +44,20 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("TESTDATA", logtest.Path("testdata"))
 			env.Setenv("GORACE", os.Getenv("GORACE"))
-			written := time.Now().Add(-time.Hour)
+			env.Setenv("MCBATCH_PYTHON", os.Getenv("MCBATCH_PYTHON"))
 			return filepath.WalkDir(env.WorkDir, func(path string, _ os.DirEntry, err error) error {
 				if err != nil || filepath.Ext(path) != ".table" {
 					return err
 				}
 				table, readErr := os.ReadFile(path)
 				data, err := logtest.Parquet(string(table))
-				// Each log has a time of its own, so that none passes for a deleted one that has moved.
 				log := strings.TrimSuffix(path, ".table") + ".parquet"
-				written = written.Add(time.Second)
-				return errors.Join(readErr, err, os.Remove(path), os.WriteFile(log, data, 0o644), os.Chtimes(log, written, written))
+				return errors.Join(readErr, err, os.Remove(path), os.WriteFile(log, data, 0o644))
 			})
 		},
-		Condition: func(name string) (bool, error) { return name == "freeze" && *freeze, nil },
+		Condition: func(name string) (bool, error) {
+			return name == "freeze" && *freeze || name == "python" && os.Getenv("MCBATCH_PYTHON") != "", nil
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits,
 			// s3 starts a server with the bucket logs, and sets AWS's variables.

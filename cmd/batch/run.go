@@ -90,7 +90,7 @@ settings, and carries open episodes until their end flag comes or --idle has pas
 	a.logFlags(c)
 	a.choiceFlags(c, "end", "drop")
 	choice(c, &a.opts.OnLate, "on-late", "what to do, this time, with rows of episodes already counted", "drop")
-	choice(c, &a.opts.OnChanged, "on-changed", "what to do, this time, with files that changed after they were read", "skip")
+	choice(c, &a.opts.OnChanged, "on-changed", "what to do, this time, with files that changed after they were read; new reads those that only seem to have moved", "skip", "new")
 	c.Flags().Var(duration(&a.opts.KeepIDs), "keep-ids", "keep the ids of counted episodes for this `DURATION` of the log's time (default 7d)")
 	a.firstStepFlag(c)
 	a.estimatorFlags(c)

@@ -94,17 +94,20 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 		if _, err := section.ReadAt(tail, size-int64(len(tail))); err != nil {
 			return err
 		}
-		allocator := ipc.WithAllocator(new(recycler))
-		if bytes.HasSuffix(tail, []byte(FileMagic)) {
+		allocator, isFile := ipc.WithAllocator(new(recycler)), bytes.HasSuffix(tail, []byte(FileMagic))
+		// Arrow's reader takes a stream that was cut short for a whole one.
+		if !isFile && string(tail) != endOfStream {
+			return io.ErrUnexpectedEOF
+		}
+		if err := checkSchema(section, isFile); err != nil {
+			return err
+		}
+		if isFile {
 			file, err := ipc.NewFileReader(section, allocator)
 			if err == nil {
 				f.Schema, f.next = Flatten(file.Schema()), file.Read
 			}
 			return err
-		}
-		// Arrow's reader takes a stream that was cut short for a whole one.
-		if string(tail) != endOfStream {
-			return io.ErrUnexpectedEOF
 		}
 		stream, err := ipc.NewReader(bufio.NewReaderSize(section, 64<<10), allocator)
 		if err == nil {

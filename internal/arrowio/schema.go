@@ -34,16 +34,22 @@ func (s *Schema) add(t arrow.DataType, names []string, path []int, depth uint8) 
 	case *arrow.DictionaryType:
 		s.add(t.ValueType, names, path, depth)
 	case arrow.ListLikeType:
+		first := len(s.Fields)
 		s.add(t.Elem(), names, path, depth+1)
+		for i := first; i < len(s.Fields) && t.ID() == arrow.MAP; i++ {
+			s.Fields[i].InMap = true
+		}
 	case *arrow.StructType:
 		for i, f := range t.Fields() {
 			s.add(f.Type, append(slices.Clip(names), f.Name), append(slices.Clip(path), i), depth)
 		}
 	default:
-		typ := scalarType(t)
-		typ.Depth = depth
-		s.Fields = append(s.Fields, column.Field{Name: strings.Join(names, "."), Type: typ, Struct: strings.Join(names[:len(names)-1], "."), Nullable: true})
-		s.paths = append(s.paths, path)
+		f := column.Field{Name: strings.Join(names, "."), Type: scalarType(t), Struct: strings.Join(names[:len(names)-1], "."), Nullable: true}
+		f.Type.Depth = depth
+		if duration, ok := t.(*arrow.DurationType); ok {
+			f.Tick = duration.Unit.Multiplier()
+		}
+		s.Fields, s.paths = append(s.Fields, f), append(s.paths, path)
 	}
 }
 

@@ -104,6 +104,10 @@ type Field struct {
 	// Struct is the dotted path of the struct that holds the field; Name starts with it.
 	Struct   string `json:"-"`
 	Nullable bool   `json:"-"`
+	// InMap says that the field is a map's keys or values, or a part of those.
+	InMap bool `json:"-"`
+	// Tick is the unit of an integer that is a duration.
+	Tick time.Duration `json:"-"`
 }
 
 // OwnName is the name without the struct's.

@@ -123,13 +123,22 @@ func FuzzParquet(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) { mustNotCrash(t, readParquet, data) })
 }
 
-func TestArrowCutShort(t *testing.T) {
+func FuzzArrow(f *testing.F) {
+	f.Add(readFile(f, logtest.Path("testdata", "recipes", "minari", "data", "0", "part-0.arrow")))
+	f.Fuzz(func(t *testing.T, data []byte) { mustNotCrash(t, readArrow, data) })
+}
+
+func TestArrowDamaged(t *testing.T) {
 	data := readFile(t, logtest.Path("testdata", "recipes", "minari", "data", "0", "part-0.arrow"))
 	got, err := readArrow(data)
 	if check(t, err); len(got) != 4 || len(got[0]) != 5 {
 		t.Fatalf("got %v", got)
 	}
 	for at := range data {
+		// In the top byte of a length, this asks for more memory than there is.
+		damaged := bytes.Clone(data)
+		damaged[at] ^= 0x7f
+		mustNotCrash(t, readArrow, damaged)
 		if _, err := readArrow(data[:at]); !errors.Is(err, fault.ErrData) {
 			t.Fatalf("a file cut at byte %d gave %v", at, err)
 		}

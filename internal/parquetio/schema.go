@@ -24,6 +24,7 @@ type leaf struct {
 	maxDef uint8
 	// lists holds, for each list from the outermost, the definition level of an empty one.
 	lists []uint8
+	inMap bool
 }
 
 // schemaWalk flattens the schema's tree to leaves with dotted names, leaving
@@ -71,7 +72,7 @@ func (w *schemaWalk) node(path []string, l leaf, role naming, depth int) error {
 	if name := [...]string{named: e.Name, mapKey: "key", mapValue: "value"}[role]; name != "" || role == named {
 		path = append(slices.Clip(path), name)
 	}
-	if e.RepetitionType.V == format.Repeated {
+	if l.inMap = l.inMap || role == mapLevel; e.RepetitionType.V == format.Repeated {
 		l.lists = append(slices.Clip(l.lists), l.maxDef)
 	}
 	if e.RepetitionType.V != format.Required {
@@ -117,7 +118,7 @@ func (w *schemaWalk) addLeaf(path []string, l leaf, e *format.SchemaElement) err
 	}
 	l.size = sizes[l.physical]
 	l.value = valueType(e)
-	field := column.Field{Name: name, Type: l.value, Nullable: l.maxDef > 0, Struct: strings.Join(path[:len(path)-1], ".")}
+	field := column.Field{Name: name, Type: l.value, Nullable: l.maxDef > 0, InMap: l.inMap, Struct: strings.Join(path[:len(path)-1], ".")}
 	field.Type.Depth = uint8(len(l.lists))
 	w.fields, w.leaves = append(w.fields, field), append(w.leaves, l)
 	return nil

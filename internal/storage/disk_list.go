@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 func (d disk) List(ctx context.Context, input string) ([]Entry, error) {
@@ -93,7 +92,7 @@ func (w *walker) visit(path, below string, above []string) error {
 		}
 	}
 	switch {
-	case absent(err) && (hidden(below) || !w.picks(below)):
+	case absent(err) && (Hidden(below) || !w.picks(below)):
 		return nil // Editors keep their locks as hidden links to nowhere.
 	case absent(err):
 		return at(w.folder+below, missing("the symbolic link leads nowhere; mend or remove it"))
@@ -105,8 +104,4 @@ func (w *walker) visit(path, below string, above []string) error {
 		w.entries = append(w.entries, Entry{diskObject(path, info), w.folder + below, below})
 	}
 	return nil
-}
-
-func hidden(below string) bool {
-	return strings.Contains("/"+below, "/.") || strings.Contains("/"+below, "/_")
 }

@@ -1,7 +1,7 @@
 package storage
 
 import (
-	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -39,12 +39,11 @@ func parseGlob(input string) (selection, error) {
 	return selection{wholeFolder(folder).folder, pattern}, nil
 }
 
-// isTableLog reports whether a folder of that name makes a Delta or Hudi table of the one that holds it.
-func isTableLog(name string) bool { return name == "_delta_log" || name == ".hoodie" }
-
 // inTableLog reports whether a file is in the log of a table whose files the pattern may match.
-func (s selection) inTableLog(below string) bool {
-	return isTableLog(path.Base(path.Dir(below))) && s.mayPickIn(below)
+func (s selection) inTableLog(below string) bool { return formatOf(below) != "" && s.mayPickIn(below) }
+
+func isTableLog(name string) bool {
+	return strings.HasPrefix(name, hudiPartition) || slices.ContainsFunc(tableFormats, func(f tableFormat) bool { return f.folder == name })
 }
 
 // picks reports whether the pattern matches a file or one of the folders above it.

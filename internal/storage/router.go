@@ -43,7 +43,11 @@ func (r router) List(ctx context.Context, input string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.List(ctx, input)
+	entries, err := store.List(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	return entries, refuseTables(ctx, store, input, entries)
 }
 
 func (r router) Stat(ctx context.Context, location string) (Object, error) {

@@ -34,14 +34,24 @@ type Entry struct {
 	Below string
 }
 
+// Hidden reports whether a path below an input is to be passed by. It follows Spark, which takes _key=value for a partition all the same.
+func Hidden(below string) bool {
+	for name := range strings.SplitSeq(below, "/") {
+		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") {
+			return true
+		}
+	}
+	return false
+}
+
 // Store is a place that holds objects. It is safe for concurrent use.
 type Store interface {
 	// List returns the file that input names, or every file below that folder,
 	// or every file that the glob matches or that lies below a folder that it
 	// matches, in no set order. A name that exists wins over its reading as a glob.
-	// Hidden names are included, as is the log of a table that a glob reaches
-	// into, and folder markers are not. An input that matches
-	// nothing is a usage error that wraps fs.ErrNotExist.
+	// Hidden names are included, and folder markers are not. An input that matches
+	// nothing is a usage error that wraps fs.ErrNotExist. A folder or glob in a
+	// Delta, Hudi or Iceberg table is an error of data.
 	List(ctx context.Context, input string) ([]Entry, error)
 	// Stat describes one file. If there is none, the error wraps fs.ErrNotExist.
 	Stat(ctx context.Context, location string) (Object, error)
