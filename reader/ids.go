@@ -14,6 +14,7 @@ import (
 // identifier has the buffers for finding ids.
 type identifier struct {
 	changes []uint64
+	blocks  []int32
 	key     []byte
 	// interleaved says so of the last batch.
 	interleaved bool
@@ -33,9 +34,9 @@ func (s *Scanner) findRuns(n int) {
 		}
 		runs = n
 	case len(parts) == 1 && parts[0].Dict != nil:
-		runs = changes(starts, parts[0].Index)
+		runs = changes(starts, parts[0].Index, &s.ids.blocks)
 	case len(parts) == 1 && parts[0].Type.IsWord() && parts[0].Nulls == nil:
-		runs = changes(starts, parts[0].Words)
+		runs = changes(starts, parts[0].Words, &s.ids.blocks)
 	default:
 		changed := column.Fill(s.ids.changes, 0, n)
 		for _, part := range parts {
@@ -62,13 +63,28 @@ func (s *Scanner) findRuns(n int) {
 }
 
 // changes adds to starts[0] the rows that differ from the one before, and returns how many starts there are.
-// It has no branch, as the end of an episode cannot be predicted.
-func changes[T int32 | uint64](starts []int32, values []T) int {
-	n := 1
-	for i := 1; i < len(values); i++ {
-		starts[n] = int32(i)
-		n += int(column.Bit(values[i] != values[i-1]))
+// It has no branch, as the end of an episode cannot be predicted. It first lists the blocks that hold any.
+func changes[T int32 | uint64](starts []int32, values []T, blocks *[]int32) int {
+	eights, rest := column.Blocks(values[1:])
+	*blocks = column.Resize(*blocks, len(eights))
+	changed, count, previous := *blocks, uint64(0), values[0]
+	for i := range eights {
+		b := &eights[i]
+		changed[count] = int32(i)
+		count += column.Bit((b[0]^previous)|(b[1]^previous)|(b[2]^previous)|(b[3]^previous)|(b[4]^previous)|(b[5]^previous)|(b[6]^previous)|(b[7]^previous) != 0)
+		previous = b[7]
 	}
+	n := 1
+	scan := func(from, to int) {
+		for i := from; i < to; i++ {
+			starts[n] = int32(i)
+			n += int(column.Bit(values[i] != values[i-1]))
+		}
+	}
+	for _, block := range changed[:count] {
+		scan(8*int(block)+1, 8*int(block)+9)
+	}
+	scan(len(values)-len(rest), len(values))
 	return n
 }
 

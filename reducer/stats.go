@@ -79,6 +79,13 @@ func (s *Stats) recentre(shift float64) {
 	s.Cross -= shift * s.Squares
 }
 
+// uncentre completes stats whose Spread and Cross are about centre, and whose distances from that add up to sum.
+func (s *Stats) uncentre(centre, sum float64) {
+	s.Count = int64(s.Weight)
+	s.Sum, s.Residue = TwoSum(centre*s.Weight, sum)
+	s.recentre(sum / s.Weight)
+}
+
 // align brings s and a copy of other to the scale of the one with the larger weights.
 func (s *Stats) align(other Stats) *Stats {
 	if other.Mass == 0 || s.Mass != 0 && s.Scale > other.Scale {

@@ -95,7 +95,7 @@ type Sampling struct {
 // AddWeightedEpisode is AddEpisode by importance sampling, with each step's ratio of target to logged probability.
 func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
 	s, slots, size := t.place(codes)
-	pending, stats := grow(&s.pending, size), grow(&s.weighted, size)
+	pending, stats := column.Grow(&s.pending, size), column.Grow(&s.weighted, size)
 	t.touched = column.Resize(t.touched, len(codes))
 	g, after, n := 0.0, One, uint64(0)
 	for i := len(slots) - 1; i >= 0; i-- {
@@ -118,7 +118,6 @@ func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, ho
 			v.Sum, v.Mass, v.Scale, v.Count = w.Mantissa*g, w.Mantissa, w.Scale, 1
 		}
 	}
-	t.brought += int(n)
 	for _, slot := range t.touched[:n] {
 		v := &pending[slot]
 		stats[slot].Observe(v, how.Weighted)

@@ -27,9 +27,9 @@ type statsColumn struct {
 var (
 	mainFields = []column.Field{
 		{Name: "value", Type: column.Float64},
-		{Name: "count", Type: column.Int64},
+		{Name: "count", Type: column.Int64, Repetitive: true},
 		{Name: "sum", Type: column.Float64},
-		{Name: "episodes", Type: column.Int64},
+		{Name: "episodes", Type: column.Int64, Repetitive: true},
 		{Name: "stderr", Type: column.Float64, Nullable: true},
 	}
 	weightedFields = []column.Field{{Name: "ess", Type: column.Float64}, {Name: "_scale", Type: column.Int32}}

@@ -106,6 +106,8 @@ type Field struct {
 	Nullable bool   `json:"-"`
 	// InMap says that the field is a map's keys or values, or a part of those.
 	InMap bool `json:"-"`
+	// Repetitive asks a writer for a dictionary.
+	Repetitive bool `json:"-"`
 	// Tick is the unit of an integer that is a duration.
 	Tick time.Duration `json:"-"`
 }

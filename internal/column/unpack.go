@@ -7,11 +7,15 @@ import (
 
 // Extend fills dst from the narrower numbers of src.
 func Extend[To uint64 | float64, From int8 | uint8 | int16 | uint16 | int32 | uint32 | float32](dst []To, src []From) {
-	for src = src[:len(dst)]; len(dst) >= 4 && len(src) >= 4; dst, src = dst[4:], src[4:] {
-		dst[0], dst[1], dst[2], dst[3] = To(src[0]), To(src[1]), To(src[2]), To(src[3])
+	outs, out := Blocks(dst)
+	blocks, rest := Blocks(src[:len(dst)])
+	outs = outs[:len(blocks)]
+	for i := range blocks {
+		o, b := &outs[i], &blocks[i]
+		o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7] = To(b[0]), To(b[1]), To(b[2]), To(b[3]), To(b[4]), To(b[5]), To(b[6]), To(b[7])
 	}
-	for i := range dst {
-		dst[i] = To(src[i])
+	for i, n := range rest {
+		out[i] = To(n)
 	}
 }
 

@@ -1,6 +1,7 @@
 package column
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -33,58 +34,6 @@ func Span(from, to int) uint64 { return uint64(from)<<32 | uint64(to) }
 
 // Bounds undoes Span.
 func Bounds(word uint64) (from, to int) { return int(word >> 32), int(uint32(word)) }
-
-// Resize returns s with length n and unspecified contents.
-func Resize[T any](s []T, n int) []T {
-	if n <= cap(s) {
-		return s[:n]
-	}
-	return make([]T, n, n+n/8)
-}
-
-// Room is slices.Grow for a slice that may get large. It at least doubles,
-// where append would take many small steps, each on fresh pages.
-func Room[T any](s []T, n int) []T {
-	if len(s)+n <= cap(s) {
-		return s
-	}
-	return append(make([]T, 0, max(2*cap(s), len(s)+n)), s...)
-}
-
-// Gather sets dst[i] to src[index[i]].
-func Gather[T any](dst, src []T, index []int32) []T {
-	dst = Resize(dst, len(index))
-	out := dst
-	// Unrolled, because nearly every value of a log passes through here.
-	for ; len(index) >= 4 && len(out) >= 4; index, out = index[4:], out[4:] {
-		out[0], out[1], out[2], out[3] = src[index[0]], src[index[1]], src[index[2]], src[index[3]]
-	}
-	for i, at := range index {
-		out[i] = src[at]
-	}
-	return dst
-}
-
-// Fill returns s as n copies of value.
-func Fill[T any](s []T, value T, n int) []T {
-	s = Resize(s, n)
-	rest := s
-	for ; len(rest) >= 8; rest = rest[8:] {
-		rest[0], rest[1], rest[2], rest[3], rest[4], rest[5], rest[6], rest[7] = value, value, value, value, value, value, value, value
-	}
-	for i := range rest {
-		rest[i] = value
-	}
-	return s
-}
-
-// Bit is 1 for true. It compiles without a branch.
-func Bit(b bool) uint64 {
-	if b {
-		return 1
-	}
-	return 0
-}
 
 // Len is the number of values.
 func (v *Vector) Len() int {
@@ -189,7 +138,7 @@ func Translate(results Vector) *Translation {
 		results.Words, results.Nulls = slices.Clip(results.Words), slices.Clip(results.Nulls)
 		results.AppendNull()
 	}
-	return &Translation{dict: &results, addsNulls: slices.Index(results.Nulls, true) < results.Len()-1}
+	return &Translation{dict: &results, addsNulls: bytes.IndexByte(unsafecast.Slice[byte](results.Nulls), 1) < results.Len()-1}
 }
 
 // Of returns encoded rows with their dictionary replaced. It is valid until the next call.

@@ -1,8 +1,12 @@
 package episode
 
 import (
+	"bytes"
 	"math"
 	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -80,44 +84,45 @@ func (j *Judge) pick(first, end int) []int32 {
 // takes away those that the runs' borders explain.
 func (j *Judge) regular(first int, runEnds []int32) bool {
 	last := int(runEnds[len(runEnds)-1]) - 1
-	flags, rewards := j.rows.Words[Flags], j.rows.Words[Reward]
-	flagged, exponents := sumAndExponents(flags[first:last+1], rewards[first:last+1])
+	flags := j.rows.Words[Flags]
 	sequence, breaks := j.rows.Words[Place], orderBreaks
 	if j.HasStep {
 		sequence, breaks = j.rows.Words[Step], stepBreaks
 	} else if j.HasOrder {
 		sequence = j.rows.Words[Order]
 	}
-	broken := breaks(sequence[first : last+1])
+	flagged, broken := j.flaggedBytes(flags[first:last+1]), breaks(sequence[first:last+1])
 	for _, end := range runEnds {
-		flagged -= flags[end-1] & ends
+		flagged -= column.Bit(flags[end-1]&^Filtered-1 < ends)
 		if int(end) <= last {
 			broken -= breaks(sequence[end-1 : end+1])
 		}
 	}
-	return flagged == 0 && broken == 0 && exponents>>63 == 0
+	// A sum that overflows only sends finite rewards the slow way.
+	return flagged == 0 && broken == 0 && math.Abs(floats.Sum(j.rows.Floats(Reward)[first:last+1])) <= math.MaxFloat64
 }
 
-// sumAndExponents sums the flags but Filtered. The top bit of exponents is set if a reward is NaN or infinite.
-func sumAndExponents(flags, rewards []uint64) (sum, exponents uint64) {
-	const exponent, one = 0x7ff << 52, 1 << 52
-	for ; len(flags) >= 4 && len(rewards) >= 4; flags, rewards = flags[4:], rewards[4:] {
-		sum += flags[0]&^Filtered + flags[1]&^Filtered + flags[2]&^Filtered + flags[3]&^Filtered
-		exponents |= (rewards[0]&exponent + one) | (rewards[1]&exponent + one) | (rewards[2]&exponent + one) | (rewards[3]&exponent + one)
+// flaggedBytes counts the bytes that hold a flag other than Filtered, as package bytes counts many at once.
+func (j *Judge) flaggedBytes(flags []uint64) uint64 {
+	all := unsafecast.Slice[byte](flags)
+	n := len(all) - bytes.Count(all, []byte{0})
+	if j.Filters {
+		n -= bytes.Count(all, []byte{Filtered})
 	}
-	for i, flag := range flags {
-		sum += flag &^ Filtered
-		exponents |= rewards[i]&exponent + one
-	}
-	return sum, exponents
+	return uint64(n)
 }
 
 func stepBreaks(s []uint64) (n uint64) {
-	for ; len(s) > 4; s = s[4:] {
-		n += column.Bit(s[0]+1 != s[1]) + column.Bit(s[1]+1 != s[2]) + column.Bit(s[2]+1 != s[3]) + column.Bit(s[3]+1 != s[4])
+	previous := s[0]
+	blocks, rest := column.Blocks(s[1:])
+	for i := range blocks {
+		b := &blocks[i]
+		n += column.Bit(previous+1 != b[0]) + column.Bit(b[0]+1 != b[1]) + column.Bit(b[1]+1 != b[2]) + column.Bit(b[2]+1 != b[3]) +
+			column.Bit(b[3]+1 != b[4]) + column.Bit(b[4]+1 != b[5]) + column.Bit(b[5]+1 != b[6]) + column.Bit(b[6]+1 != b[7])
+		previous = b[7]
 	}
-	for i := 1; i < len(s); i++ {
-		n += column.Bit(s[i-1]+1 != s[i])
+	for _, step := range rest {
+		n, previous = n+column.Bit(previous+1 != step), step
 	}
 	return n
 }

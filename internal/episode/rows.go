@@ -37,7 +37,7 @@ const (
 	columnCount
 )
 
-// The bits of Flags. Results store them.
+// The bits of Flags. Results store them. None may be Filtered << 8; see flaggedBytes.
 const (
 	Terminated = 1 << iota
 	Truncated

@@ -5,6 +5,7 @@ package estimate
 import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/index"
+	"github.com/mcbatch/mcbatch/reducer"
 )
 
 // visitor numbers the keys of episodes, and finds the visits that count.
@@ -38,12 +39,7 @@ func (v *visitor) numberAll(codes []uint64) {
 
 func (v *visitor) visit(codes []uint64, rewards []float64) {
 	v.episode++
-	v.returns, v.counted = column.Resize(v.returns, len(codes)), column.Resize(v.counted, len(codes))
-	g := 0.0
-	for t := len(codes) - 1; t >= 0; t-- {
-		g = rewards[t] + v.gamma*g
-		v.returns[t] = g
-	}
+	v.returns, v.counted = reducer.Returns(v.returns, rewards, v.gamma), column.Resize(v.counted, len(codes))
 	v.numberAll(codes)
 	n, every := uint64(0), column.Bit(v.everyVisit)
 	for t, key := range v.numbers {

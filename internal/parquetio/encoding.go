@@ -2,11 +2,11 @@ package parquetio
 
 import (
 	"encoding/binary"
-	"math"
 	"math/bits"
 
 	"github.com/parquet-go/bitpack"
-	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -56,38 +56,24 @@ func decodeHybrid(dst []int32, src []byte, width uint, limit int) error {
 	if width > 32 {
 		return damaged("a page has %d-bit indexes", width)
 	}
-	for h := (hybrid{src, width}); len(dst) > 0; {
-		count, value, packed, err := h.next(len(dst))
+	for h, rest := (hybrid{src, width}), dst; len(rest) > 0; {
+		count, value, packed, err := h.next(len(rest))
 		if err != nil {
 			return err
 		}
-		run, valid := dst[:count], int(value) < limit
-		if dst = dst[count:]; packed == nil {
-			column.Fill(run, int32(value), count)
+		if packed == nil {
+			column.Fill(rest, int32(value), count)
 		} else {
-			bitpack.Unpack(run, packed, width)
-			valid = 1<<width <= limit || allBelow(run, limit)
+			bitpack.Unpack(rest[:count], packed, width)
 		}
-		if !valid {
-			return damaged("a page holds an index or level of %d or more", limit)
-		}
+		rest = rest[count:]
+	}
+	// A page of the library's finds its bounds several times as fast as a loop can.
+	page := parquet.Int32Type.NewPage(0, len(dst), encoding.Int32Values(dst))
+	if least, most, _ := page.Bounds(); len(dst) > 0 && (least.Int32() < 0 || int(most.Int32()) >= limit) {
+		return damaged("a page holds an index or level of %d or more", limit)
 	}
 	return nil
-}
-
-// allBelow tests two values in each word, as it runs over most values of a log.
-// Adding the slack to a value sets its top bit if it is too large.
-func allBelow(values []int32, limit int) bool {
-	const tops = 1<<63 | 1<<31
-	slack, seen := (1<<31-uint64(limit))*(1<<32+1), uint64(0)
-	pairs := unsafecast.Slice[uint64](values)
-	for ; len(pairs) >= 2; pairs = pairs[2:] {
-		seen |= pairs[0] | (pairs[0] + slack) | pairs[1] | (pairs[1] + slack)
-	}
-	for _, value := range values[len(values)&^3:] {
-		seen |= uint64(uint32(value)) | (uint64(uint32(value)) + slack&math.MaxUint32)
-	}
-	return seen&tops == 0
 }
 
 // decodeZeros appends the places of the zeros among n levels of one bit.

@@ -43,6 +43,7 @@ type pages struct {
 	buffer, page            []byte
 	defBuffer, startsBuffer []int32
 	dictWords               []uint64
+	dictNulls               []bool
 	dictData                []byte
 }
 
@@ -176,7 +177,8 @@ func (p *pages) loadDictionary() error {
 		return err
 	}
 	p.dictWords = append(append(p.dictWords[:0], entries.Words...), 0)
-	dict := &column.Vector{Type: entries.Type, Words: p.dictWords}
+	p.dictNulls = column.Fill(p.dictNulls, false, n+1)
+	dict := &column.Vector{Type: entries.Type, Words: p.dictWords, Nulls: p.dictNulls}
 	if dict.SetNull(n); dict.Type.IsBytes() {
 		p.dictData = append(p.dictData[:0], entries.Data...)
 		dict.Data = p.dictData

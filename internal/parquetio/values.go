@@ -123,14 +123,12 @@ func (v *values) take(n int) (*column.Vector, error) {
 func (v *values) takePlain(from, n int) error {
 	size := v.leaf.size
 	src := v.plain[from*size:]
-	if size == 8 && v.leaf.physical != format.FixedLenByteArray {
-		v.out.Words = unsafecast.Slice[uint64](src)[:n:n]
-		return nil
-	}
 	v.widened = column.Resize(v.widened, n)
 	words := v.widened
 	v.out.Words = words
 	switch physical := v.leaf.physical; {
+	case physical == format.Int64 || physical == format.Double:
+		copy(unsafecast.Slice[byte](words), src) // in the page they may not be aligned, as vector code needs them
 	case physical == format.Boolean:
 		column.UnpackBits(words, src, from)
 	case physical == format.Int32 && v.leaf.value.Unsigned:

@@ -32,7 +32,7 @@ func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 }
 
 // Writer writes vectors as a Parquet file that old readers open too: version 1
-// pages, plain values, zstd or snappy. Elements of lists cannot be null.
+// pages, plain values or a dictionary, zstd or snappy. Elements of lists cannot be null.
 type Writer struct {
 	out      *switchedWriter
 	writer   *parquet.GenericWriter[any]
@@ -59,6 +59,9 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 		// Most floats do not compress, which snappy finds out several times as fast.
 		if f.Type.Is(column.Float) {
 			node = parquet.Compressed(node, new(fastSnappy))
+		}
+		if f.Repetitive {
+			node = parquet.Encoded(node, &parquet.RLEDictionary)
 		}
 		if f.Nullable {
 			node = parquet.Optional(node)
@@ -209,15 +212,18 @@ func (c *columnWriter) write() error {
 	for from := 0; from < c.rows.Len(); from += batch {
 		rows := c.rows.Slice(from, min(from+batch, c.rows.Len()))
 		c.values = column.Resize(c.values, rows.Len())
-		// Most columns are required numbers. They need no levels, which cost more than all else.
+		// Most columns are numbers, which these loops convert several times as fast.
 		switch plain := def == 0 && rows.Type.Depth == 0; {
 		case plain && physical == parquet.Int64:
 			for i, n := range rows.Ints() {
 				c.values[i] = parquet.Int64Value(n)
 			}
-		case plain && physical == parquet.Double:
+		case rows.Type.Depth == 0 && physical == parquet.Double:
 			for i, f := range rows.Floats() {
 				c.values[i] = parquet.DoubleValue(f)
+			}
+			for i := 0; !plain && i < rows.Len(); i++ {
+				c.values[i].SetDefinitionLevel(int(column.Bit(!rows.IsNull(i))))
 			}
 		default:
 			c.values = c.values[:0]

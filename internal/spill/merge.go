@@ -2,6 +2,7 @@ package spill
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"math/bits"
@@ -37,90 +38,84 @@ type cursor struct {
 
 // tournament is a tree of losers: finding the next record costs one comparison for each level.
 type tournament struct {
-	store    *Store
-	cursors  []cursor
-	prefixes []prefix
-	losers   []int
+	store   *Store
+	cursors []cursor
+	losers  []player
 }
+
+// player is a cursor with the first 16 bytes of its key, which decide most matches.
+type player struct{ high, low, cursor uint64 }
 
 func (s *Sorter) merge(ctx context.Context, runs [][]Block, use func(key, value []byte) error) error {
 	n := len(runs)
 	if n == 0 {
 		return nil
 	}
-	t := tournament{s.store, make([]cursor, n), make([]prefix, n), make([]int, n)}
+	t := tournament{s.store, make([]cursor, n), make([]player, n)}
 	for i, run := range runs {
 		t.cursors[i].blocks = run
-		if err := t.advance(i); err != nil {
-			return err
-		}
 	}
-	for winner, count := t.play(1), 0; !t.cursors[winner].done; count++ {
+	winner, err := t.play(1)
+	for count := 0; err == nil && !t.cursors[winner.cursor].done; count++ {
 		if count%4096 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err := use(t.cursors[winner].key, t.cursors[winner].value); err != nil {
+		if err := use(t.cursors[winner.cursor].key, t.cursors[winner.cursor].value); err != nil {
 			return err
 		}
-		if err := t.advance(winner); err != nil {
-			return err
-		}
+		winner, err = t.advance(winner.cursor)
 		winner = t.replay(winner)
 	}
-	return nil
+	return err
 }
 
-func (t *tournament) advance(i int) (err error) {
+func (t *tournament) advance(i uint64) (_ player, err error) {
 	c := &t.cursors[i]
 	if len(c.rest) == 0 {
-		if len(c.blocks) == 0 {
-			c.done, t.prefixes[i] = true, prefix{math.MaxUint64, math.MaxUint64}
-			return nil
+		if c.done = len(c.blocks) == 0; !c.done {
+			c.rest, err = t.store.Get(c.blocks[0], &c.buffer)
+			c.blocks = c.blocks[1:]
 		}
-		if c.rest, err = t.store.Get(c.blocks[0], &c.buffer); err != nil {
-			return err
+		if c.done || err != nil {
+			return player{math.MaxUint64, math.MaxUint64, i}, err
 		}
-		c.blocks = c.blocks[1:]
 	}
 	c.key, c.value, c.rest = cutRecord(c.rest)
-	t.prefixes[i] = prefixOf(c.key)
-	return nil
+	return player{wordAt(c.key, 0), wordAt(c.key, 8), i}, nil
 }
 
 // play returns the winner below a node, and records the losers.
-func (t *tournament) play(node int) int {
+func (t *tournament) play(node int) (player, error) {
 	if node >= len(t.cursors) {
-		return node - len(t.cursors)
+		return t.advance(uint64(node - len(t.cursors)))
 	}
-	winner, loser := t.play(2*node), t.play(2*node+1)
-	if t.beats(loser, winner) == 1 {
+	winner, winnerErr := t.play(2 * node)
+	loser, loserErr := t.play(2*node + 1)
+	if t.beatsInFull(loser.cursor, winner.cursor) == 1 {
 		winner, loser = loser, winner
 	}
 	t.losers[node] = loser
-	return winner
+	return winner, cmp.Or(winnerErr, loserErr)
 }
 
 // replay swaps by arithmetic, as a branch here would be mispredicted half of the time.
-func (t *tournament) replay(winner int) int {
-	for node := (winner + len(t.cursors)) / 2; node > 0; node /= 2 {
-		rival := t.losers[node]
-		swap := (rival ^ winner) & -int(t.beats(rival, winner))
-		t.losers[node], winner = rival^swap, winner^swap
+func (t *tournament) replay(winner player) player {
+	for node := (winner.cursor + uint64(len(t.losers))) / 2; node > 0; node /= 2 {
+		rival := &t.losers[node]
+		high, low, cursor := rival.high^winner.high, rival.low^winner.low, rival.cursor^winner.cursor
+		_, beats := bits.Sub64(rival.low, winner.low, 0)
+		if _, beats = bits.Sub64(rival.high, winner.high, beats); high|low == 0 {
+			beats = t.beatsInFull(rival.cursor, winner.cursor)
+		}
+		high, low, cursor = high&-beats, low&-beats, cursor&-beats
+		*rival = player{rival.high ^ high, rival.low ^ low, rival.cursor ^ cursor}
+		winner = player{winner.high ^ high, winner.low ^ low, winner.cursor ^ cursor}
 	}
 	return winner
 }
 
-// beats is 1 if cursor a comes before cursor b.
-func (t *tournament) beats(a, b int) uint64 {
-	x, y := t.prefixes[a], t.prefixes[b]
-	if x == y {
-		return t.beatsInFull(&t.cursors[a], &t.cursors[b])
-	}
-	_, borrow := bits.Sub64(x.low, y.low, 0)
-	_, borrow = bits.Sub64(x.high, y.high, borrow)
-	return borrow
-}
-
-func (*tournament) beatsInFull(a, b *cursor) uint64 {
-	return column.Bit(!a.done && (b.done || bytes.Compare(a.key, b.key) < 0))
+// beatsInFull is 1 if cursor a comes before cursor b.
+func (t *tournament) beatsInFull(a, b uint64) uint64 {
+	x, y := &t.cursors[a], &t.cursors[b]
+	return column.Bit(!x.done && (y.done || bytes.Compare(x.key, y.key) < 0))
 }

@@ -2,13 +2,12 @@ package spill
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
-	"math/bits"
 	"slices"
 	"sync"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/radix"
 )
 
 // runBlockSize is what a merge holds in memory for each run on disk.
@@ -25,19 +24,16 @@ type Sorter struct {
 // NewSorter returns a sorter that keeps its records in store.
 func NewSorter(store *Store) *Sorter { return &Sorter{store: store} }
 
-// prefix is the first 16 bytes of a key, which decide most comparisons.
-type prefix struct{ high, low uint64 }
-
-func prefixOf(key []byte) prefix {
-	if len(key) == 8 {
-		return prefix{high: binary.BigEndian.Uint64(key)}
+// wordAt returns eight bytes of a key, padded with zeros, as a number that sorts as they do.
+func wordAt(key []byte, offset int) uint64 {
+	if offset+8 <= len(key) {
+		return binary.BigEndian.Uint64(key[offset:])
 	}
-	if len(key) < 16 {
-		var padded [16]byte
-		copy(padded[:], key)
-		key = padded[:]
+	var word uint64
+	for i := offset; i < len(key); i++ {
+		word |= uint64(key[i]) << (56 - 8*(i-offset))
 	}
-	return prefix{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:])}
+	return word
 }
 
 func appendRecord(dst, key, value []byte) []byte {
@@ -56,17 +52,14 @@ func cutRecord(data []byte) (key, value, rest []byte) {
 	return data[start:middle], data[middle : middle+valueSize], data[middle+valueSize:]
 }
 
-type entry struct {
-	prefix
-	from, to int
-}
-
 // Buffer gathers records, and hands them to its Sorter as a sorted run whenever it is full.
 type Buffer struct {
-	sorter         *Sorter
-	limit          int
-	data, block    []byte
-	entries, spare []entry
+	sorter      *Sorter
+	limit       int
+	data, block []byte
+	// entries has a word of each record's key, and where the record starts in data.
+	entries []radix.Pair
+	radix   radix.Sorter
 }
 
 // Buffer returns a buffer that takes about size bytes.
@@ -74,10 +67,9 @@ func (s *Sorter) Buffer(size int) *Buffer { return &Buffer{sorter: s, limit: siz
 
 // Add adds a copy of a record.
 func (b *Buffer) Add(key, value []byte) error {
-	from := len(b.data)
+	b.entries = append(column.Room(b.entries, 1), radix.Pair{Key: wordAt(key, 0), Value: uint64(len(b.data))})
 	b.data = appendRecord(column.Room(b.data, len(key)+len(value)+8), key, value)
-	b.entries = append(column.Room(b.entries, 1), entry{prefixOf(key), from, len(b.data)})
-	if len(b.data)+64*len(b.entries) < b.limit {
+	if len(b.data)+32*len(b.entries) < b.limit {
 		return nil
 	}
 	return b.Flush()
@@ -85,14 +77,12 @@ func (b *Buffer) Add(key, value []byte) error {
 
 // Flush hands over what the buffer holds.
 func (b *Buffer) Flush() error {
-	b.spare = column.Resize(b.spare, len(b.entries))
-	if !slices.IsSortedFunc(b.entries, b.compare) {
-		b.sort(b.entries, b.spare)
-	}
+	b.sort(b.entries, 0)
 	run := RunWriter{sorter: b.sorter, block: b.block[:0]}
 	for _, e := range b.entries {
-		run.block = append(run.block, b.data[e.from:e.to]...)
-		if err := run.endRecord(); err != nil {
+		record := b.data[e.Value:]
+		_, _, rest := cutRecord(record)
+		if err := run.add(record[:len(record)-len(rest)]); err != nil {
 			return err
 		}
 	}
@@ -100,64 +90,40 @@ func (b *Buffer) Flush() error {
 	return run.Close()
 }
 
-func (b *Buffer) compare(x, y entry) int {
-	switch {
-	case x.prefix == y.prefix:
-		xKey, _, _ := cutRecord(b.data[x.from:])
-		yKey, _, _ := cutRecord(b.data[y.from:])
-		return bytes.Compare(xKey, yKey)
-	case x.high < y.high || x.high == y.high && x.low < y.low:
-		return -1
-	}
-	return 1
+func (b *Buffer) key(e radix.Pair) []byte {
+	key, _, _ := cutRecord(b.data[e.Value:])
+	return key
 }
 
-// sort is a radix sort on the first bits in which the prefixes differ. It is
-// several times as fast as comparing, as keys are often hashes.
-func (b *Buffer) sort(entries, spare []entry) {
-	var differ prefix
-	for _, e := range entries {
-		differ.high, differ.low = differ.high|(e.high^entries[0].high), differ.low|(e.low^entries[0].low)
-	}
-	if len(entries) <= 12 || differ == (prefix{}) {
-		slices.SortFunc(entries, b.compare)
-		return
-	}
-	width := min(bits.Len(uint(len(entries)))-1, 11)
-	mask, shift := uint64(1)<<width-1, max(bits.Len64(cmp.Or(differ.high, differ.low))-width, 0)
-	digit := func(e entry) uint64 {
-		if differ.high != 0 {
-			return e.high >> shift & mask
+// sort goes by the words that the entries have, which lie at that offset of their keys, and settles ties by the next words.
+func (b *Buffer) sort(entries []radix.Pair, offset int) {
+	const maxOffset = 1 << 10 // bounds the recursion
+	b.radix.Sort(entries)
+	for from, to := 0, 1; to < len(entries); from, to = to, to+1 {
+		for to < len(entries) && entries[to].Key == entries[from].Key {
+			to++
 		}
-		return e.low >> shift & mask
-	}
-	ends := make([]int32, mask+2)
-	for _, e := range entries {
-		ends[digit(e)+1]++
-	}
-	for d := range mask {
-		ends[d+1] += ends[d]
-	}
-	for _, e := range entries {
-		d := digit(e)
-		spare[ends[d]] = e
-		ends[d]++
-	}
-	copy(entries, spare)
-	start := int32(0)
-	for _, end := range ends[:mask+1] {
-		if end-start > 1 {
-			b.sort(entries[start:end], spare[start:end])
+		if to-from == 1 {
+			continue
 		}
-		start = end
+		tied, longest := entries[from:to], 0
+		for i, e := range tied {
+			key := b.key(e)
+			tied[i].Key, longest = wordAt(key, offset+8), max(longest, len(key))
+		}
+		if offset+8 < min(longest, maxOffset) {
+			b.sort(tied, offset+8)
+		} else {
+			slices.SortFunc(tied, func(x, y radix.Pair) int { return bytes.Compare(b.key(x), b.key(y)) })
+		}
 	}
 }
 
 // RunWriter adds records that are already in order.
 type RunWriter struct {
-	sorter *Sorter
-	block  []byte
-	blocks []Block
+	sorter        *Sorter
+	record, block []byte
+	blocks        []Block
 }
 
 // Run starts a run.
@@ -165,15 +131,16 @@ func (s *Sorter) Run() *RunWriter { return &RunWriter{sorter: s} }
 
 // Add adds a copy of a record, whose key must not be less than the last one's.
 func (r *RunWriter) Add(key, value []byte) error {
-	r.block = appendRecord(r.block, key, value)
-	return r.endRecord()
+	r.record = appendRecord(r.record[:0], key, value)
+	return r.add(r.record)
 }
 
-func (r *RunWriter) endRecord() error {
-	if len(r.block) < runBlockSize-256 {
-		return nil
+func (r *RunWriter) add(record []byte) (err error) {
+	if len(r.block)+len(record) > runBlockSize {
+		err = r.endBlock()
 	}
-	return r.endBlock()
+	r.block = append(r.block, record...)
+	return err
 }
 
 func (r *RunWriter) endBlock() error {

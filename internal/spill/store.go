@@ -2,7 +2,6 @@
 package spill
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +14,7 @@ import (
 // Store holds blocks. It is safe for concurrent use.
 type Store struct {
 	dir     string
-	room    atomic.Int64
+	memory  pool
 	spilled atomic.Int64
 
 	once sync.Once
@@ -25,32 +24,28 @@ type Store struct {
 
 // Block is bytes in a Store.
 type Block struct {
-	memory []byte
+	// offset is in the pages, or in the file if there are none.
+	pages  [][]byte
 	offset int64
 	size   int
 }
 
-func (b *Block) part(from, to int) Block {
-	if b.offset < 0 {
-		return Block{b.memory[from:to], -1, to - from}
-	}
-	return Block{nil, b.offset + int64(from), to - from}
-}
+func (b *Block) part(from, to int) Block { return Block{b.pages, b.offset + int64(from), to - from} }
 
 // NewStore returns a store that keeps up to budget bytes in memory, and the rest in a file in dir.
 func NewStore(dir string, budget int64) *Store {
-	s := &Store{dir: dir}
-	s.room.Store(budget)
-	return s
+	return &Store{dir: dir, memory: pool{room: int(budget / pageSize)}}
 }
 
 // Put stores a copy of data.
 func (s *Store) Put(data []byte) (Block, error) {
 	size := int64(len(data))
-	if s.room.Add(-size) >= 0 || size == 0 {
-		return Block{memory: bytes.Clone(data), offset: -1, size: len(data)}, nil
+	if pages := s.memory.take((len(data) + pageSize - 1) / pageSize); pages != nil {
+		for i, p := range pages {
+			copy(p, data[i*pageSize:])
+		}
+		return Block{pages: pages, size: len(data)}, nil
 	}
-	s.room.Add(size)
 	s.once.Do(func() {
 		// With no name, the file goes away however the process ends.
 		if s.file, s.err = os.CreateTemp(s.dir, "mcbatch-spill-"); s.err == nil {
@@ -64,14 +59,18 @@ func (s *Store) Put(data []byte) (Block, error) {
 	return block, s.describe(err)
 }
 
-// Get returns a block's bytes, which must not be changed. It reads them into *buffer if they are on disk.
+// Get returns a copy of a block's bytes, in *buffer.
 func (s *Store) Get(block Block, buffer *[]byte) ([]byte, error) {
-	if block.offset < 0 {
-		return block.memory, nil
-	}
 	*buffer = column.Resize(*buffer, block.size)
-	_, err := s.file.ReadAt(*buffer, block.offset)
-	return *buffer, s.describe(err)
+	if block.pages == nil {
+		_, err := s.file.ReadAt(*buffer, block.offset)
+		return *buffer, s.describe(err)
+	}
+	for rest, at := *buffer, block.offset; len(rest) > 0; {
+		n := copy(rest, block.pages[at/pageSize][at%pageSize:])
+		rest, at = rest[n:], at+int64(n)
+	}
+	return *buffer, nil
 }
 
 // Take is Get for a block that is not needed again.
@@ -81,8 +80,8 @@ func (s *Store) Take(block *Block, buffer *[]byte) ([]byte, error) {
 }
 
 func (s *Store) free(block *Block) {
-	s.room.Add(int64(len(block.memory)))
-	block.memory = nil
+	s.memory.give(block.pages)
+	block.pages = nil
 }
 
 // Spilled is the number of bytes written to disk.
