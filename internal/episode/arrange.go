@@ -1,8 +1,10 @@
 package episode
 
 import (
+	"bytes"
 	"math/bits"
-	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/spill"
@@ -72,7 +74,7 @@ func (a *arranger) move(b *Batch) {
 		if c < len(b.Words) {
 			words = &b.Words[c]
 		}
-		if !slices.ContainsFunc(*words, func(word uint64) bool { return word != (*words)[0] }) {
+		if all := unsafecast.Slice[byte](*words); len(all) == 0 || bytes.Equal(all[8:], all[:len(all)-8]) { // all the same
 			continue
 		}
 		from, to := *words, column.Resize(a.spare, len(*words))

@@ -3,6 +3,7 @@ package episode
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -62,34 +63,50 @@ func (s *Segments) Append(dst []byte, b *Batch, from, to int) []byte {
 // Two widths are special: words as they are, and a list of the places and words that are not zero.
 const rawWidth, sparseWidth = 64, 255
 
-// variation returns the bits in which the words differ, and how many are not zero.
-func variation(words []uint64) (varying, nonzero uint64) {
-	first := words[0]
-	for ; len(words) >= 4; words = words[4:] {
-		varying |= (words[0] ^ first) | (words[1] ^ first) | (words[2] ^ first) | (words[3] ^ first)
-		nonzero += column.Bit(words[0] != 0) + column.Bit(words[1] != 0) + column.Bit(words[2] != 0) + column.Bit(words[3] != 0)
+// variation returns the bits in which the words differ.
+func variation(words []uint64) uint64 {
+	var some, all uint64 = 0, math.MaxUint64
+	blocks, rest := column.Blocks(words)
+	for i := range blocks {
+		b := &blocks[i]
+		some |= b[0] | b[1] | b[2] | b[3] | b[4] | b[5] | b[6] | b[7]
+		all &= b[0] & b[1] & b[2] & b[3] & b[4] & b[5] & b[6] & b[7]
 	}
-	for _, word := range words {
-		varying, nonzero = varying|(word^first), nonzero+column.Bit(word != 0)
+	for _, word := range rest {
+		some, all = some|word, all&word
 	}
-	return varying, nonzero
+	return some ^ all
+}
+
+// packSparse lists the words that are not zero, unless there are more than limit.
+func (s *Segments) packSparse(dst []byte, words []uint64, limit int) (_ []byte, fits bool) {
+	s.offsets = s.offsets[:0]
+	for i, word := range words {
+		if word != 0 {
+			if s.offsets = append(s.offsets, uint64(i)); len(s.offsets) > limit {
+				return nil, false
+			}
+		}
+	}
+	dst = binary.AppendUvarint(append(dst, sparseWidth), uint64(len(s.offsets)))
+	for _, i := range s.offsets {
+		dst = binary.LittleEndian.AppendUint64(binary.AppendUvarint(dst, i), words[i])
+	}
+	return dst, true
 }
 
 func (s *Segments) pack(dst []byte, words []uint64) []byte {
-	varying, nonzero := variation(words)
+	varying := variation(words)
 	shift := bits.TrailingZeros64(varying) & 63
 	width := bits.Len64(varying >> shift)
 	least := words[0] &^ ((1<<width - 1) << shift)
-	switch {
-	case 100*int(nonzero) < width*len(words): // rewards are often mostly zero
-		dst = binary.AppendUvarint(append(dst, sparseWidth), nonzero)
-		for i, word := range words {
-			if word != 0 {
-				dst = binary.LittleEndian.AppendUint64(binary.AppendUvarint(dst, uint64(i)), word)
-			}
+	// Rewards are often mostly zero.
+	if width > 32 && (words[0] == 0 || words[len(words)-1] == 0) {
+		if sparse, fits := s.packSparse(dst, words, width*len(words)/100); fits {
+			return sparse
 		}
-		return dst
-	case width > 56:
+	}
+	if width > 56 {
 		return append(append(dst, rawWidth), unsafecast.Slice[byte](words)...)
 	}
 	if dst = binary.LittleEndian.AppendUint64(append(dst, byte(width), byte(shift)), least); width == 0 {

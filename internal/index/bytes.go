@@ -7,6 +7,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/hugepage"
 )
 
 // Bytes numbers byte strings, and keeps a copy of each. The zero value is ready to use.
@@ -15,8 +16,7 @@ type Bytes struct {
 	data   []byte
 	starts []int
 	// A slot has the top of a key's hash above the key's offset in data.
-	slots  []uint64
-	hashes []uint64
+	slots []uint64
 }
 
 const (
@@ -44,25 +44,44 @@ func (b *Bytes) numberIn(slot uint64) int32 {
 // Add returns the number of key, which is the old Len if the key is new.
 func (b *Bytes) Add(key []byte) int32 { return b.add(key, xxh3.Hash(key)) }
 
-// AddAll sets each of numbers to that of a span of data. Going over all keys at each step lets their cache misses overlap.
+// AddAll sets each of numbers to that of a span of data.
 func (b *Bytes) AddAll(numbers []int32, data []byte, spans []uint64) {
-	key := func(i int) []byte { from, to := column.Bounds(spans[i]); return data[from:to] }
-	if b.hashes = b.hashes[:0]; b.slots == nil {
+	if b.slots == nil {
 		b.grow()
 	}
-	for i := range numbers {
-		b.hashes = append(b.hashes, xxh3.Hash(key(i)))
+	for len(numbers) > 0 {
+		n := min(len(numbers), overlapped)
+		b.addFew(numbers[:n], data, spans[:n])
+		numbers, spans = numbers[n:], spans[n:]
 	}
-	for i := 0; i < len(numbers) && len(b.starts) > 0; i++ {
-		// This only brings the key that is likely to match into the cache.
-		numbers[i] = int32(b.data[max(b.slots[b.hashes[i]&uint64(len(b.slots)-1)]&offsetMask, 1)-1])
+}
+
+// overlapped is how many lookups fit in the processor's first cache.
+const overlapped = 128
+
+// addFew goes over all keys at each step, which lets their cache misses overlap.
+func (b *Bytes) addFew(numbers []int32, data []byte, spans []uint64) {
+	var hashes, slots [overlapped]uint64
+	for i, span := range spans {
+		from, to := column.Bounds(span)
+		hashes[i] = xxh3.Hash(data[from:to])
 	}
-	for i, hash := range b.hashes {
-		// Nearly every key is known, and in the first slot tried.
-		if slot := b.slots[hash&uint64(len(b.slots)-1)]; slot != 0 && bytes.Equal(b.keyAt(int(slot&offsetMask)), key(i)) {
-			numbers[i] = b.numberIn(slot)
-		} else {
-			numbers[i] = b.add(key(i), hash)
+	mask := uint64(len(b.slots) - 1)
+	for i, hash := range hashes[:len(spans)] {
+		// Nearly every key is known, and in the first or second slot tried.
+		slot := b.slots[hash&mask]
+		if next := b.slots[(hash+1)&mask]; slot^hash > offsetMask {
+			slot = next
+		}
+		slots[i] = slot
+	}
+	for i := 0; i < len(spans) && len(b.starts) > 0; i++ {
+		numbers[i] = b.numberIn(max(slots[i]&offsetMask, keyHeader))
+	}
+	for i, span := range spans {
+		from, to := column.Bounds(span)
+		if slots[i] == 0 || !bytes.Equal(b.keyAt(int(slots[i]&offsetMask)), data[from:to]) {
+			numbers[i] = b.add(data[from:to], hashes[i])
 		}
 	}
 }
@@ -100,7 +119,8 @@ func (b *Bytes) slot(key []byte, hash uint64) *uint64 {
 }
 
 func (b *Bytes) grow() {
-	b.slots = make([]uint64, max(2*len(b.slots), 1024))
+	size := max(2*len(b.slots), 1024)
+	b.slots = hugepage.Make[uint64](size, size)
 	clear(b.slots) // as in Words
 	for _, start := range b.starts {
 		key := b.keyAt(start)

@@ -23,7 +23,7 @@ type Coder struct {
 	parts []part
 	pairs []pairs
 	// known holds, for each number, its code plus one.
-	known []uint64
+	known []uint32
 
 	codes []uint64
 	flat  column.Vector
@@ -96,15 +96,15 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 		if int(number) >= len(c.known) || c.known[number] == 0 {
 			c.learn(numbers[i:], columns, i)
 		}
-		c.codes[i] = c.known[number] - 1
+		c.codes[i] = uint64(c.known[number] - 1)
 	}
 	return c.codes
 }
 
 // learn takes all new keys of the rows from first on to the codec at once.
 func (c *Coder) learn(numbers []int32, columns []*column.Vector, first int) {
-	const asked = ^uint64(0)
-	c.known = append(c.known, make([]uint64, max(int(slices.Max(numbers))+1-len(c.known), 0))...)
+	const asked = ^uint32(0)
+	column.Grow(&c.known, int(slices.Max(numbers))+1)
 	c.fresh, c.key, c.spans = c.fresh[:0], c.key[:0], c.spans[:0]
 	for i, number := range numbers {
 		if c.known[number] == 0 {
@@ -118,7 +118,7 @@ func (c *Coder) learn(numbers []int32, columns []*column.Vector, first int) {
 	c.codec.numbered.AddAll(c.learned, c.key, c.spans)
 	c.codec.mutex.Unlock()
 	for i, number := range c.fresh {
-		c.known[number] = uint64(c.learned[i]) + 1
+		c.known[number] = uint32(c.learned[i]) + 1
 	}
 }
 
