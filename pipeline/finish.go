@@ -138,7 +138,12 @@ func (p *pass) solve(ctx context.Context) (honestErrors bool, err error) {
 	for _, w := range p.workers {
 		models, w.model = append(models, w.model), nil
 	}
-	solution, err := estimate.Solve(ctx, models)
+	solution, err := estimate.Solve(ctx, models, func(use func(code uint64, visits, mean float64)) error {
+		return p.reducer.Each(ctx, func(key []byte, stats *reducer.Stats) error {
+			use(p.codec.Code(key), stats.Weight, stats.Value())
+			return nil
+		})
+	})
 	if err != nil {
 		return false, err
 	}

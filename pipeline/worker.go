@@ -116,6 +116,9 @@ func (w *worker) Fold(e *episode.Episode) (err error) {
 		g = w.evaluator.Add(e)
 	case len(e.Ratios) > 0:
 		g = w.table.AddWeightedEpisode(e.Keys, e.Rewards, e.Ratios, w.sampling)
+	case w.model != nil && w.pass.header.Settings.Method == sink.TD: // a visit sees only its own reward
+		w.table.AddEpisode(e.Keys, e.Rewards, 0, true)
+		g = reducer.Return(e.Rewards, w.sampling.Gamma)
 	default:
 		g = w.table.AddEpisode(e.Keys, e.Rewards, w.sampling.Gamma, w.sampling.EveryVisit)
 	}
@@ -201,6 +204,9 @@ func (w *worker) close() error {
 	err := cmp.Or(w.carrier.Flush(), w.table.Close(), w.flushIDs(0), w.flushClaim(), w.claims.Flush(), w.listed.Flush())
 	if w.alpha != nil && err == nil {
 		err = w.alpha.Close()
+	}
+	if w.model != nil {
+		w.model.Close()
 	}
 	w.carrier, w.grouper, w.table, w.claims, w.listed = nil, nil, nil, nil, nil
 	return err

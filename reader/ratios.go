@@ -28,23 +28,37 @@ func (s *Scanner) setRatios(propensities *column.Vector) {
 		codes = r.coder.Codes(s.parts)
 	}
 	r.out.Size(column.Float64, len(codes))
-	out := r.out.Floats()
-	for i, propensity := range propensities.Floats() {
+	out, logged := r.out.Floats(), propensities.Floats()
+	// The word of a null is zero, so that stops the usual rows too.
+	for i := divide(out, r.targets, codes, logged); i < len(out); i += divide(out[i:], r.targets, codes[i:], logged[i:]) {
 		if int(codes[i]) >= len(r.targets) || r.targets[codes[i]] == notLookedUp {
 			s.lookUp(int(codes[i]), i)
+			continue
 		}
-		target := r.targets[codes[i]]
-		out[i] = target / propensity
-		switch {
-		case target == unknownState:
+		switch out[i] = logged[i]; {
+		case r.targets[codes[i]] == unknownState:
 			s.flags[i] |= episode.NoPolicy
 		case propensities.IsNull(i):
-			s.flags[i], out[i] = s.flags[i]|episode.BadPropensity, math.NaN()
-		case !(propensity >= 0x1p-900 && propensity <= 1):
-			s.flags[i], out[i] = s.flags[i]|episode.BadPropensity, propensity
+			out[i] = math.NaN()
+			fallthrough
+		default:
+			s.flags[i] |= episode.BadPropensity
 		}
+		i++
 	}
 	s.batch.Words[episode.Ratio] = r.out.Words
+}
+
+// divide sets the ratios of the usual rows, and returns the first that is not one.
+func divide(out, targets []float64, codes []uint64, propensities []float64) int {
+	codes, propensities = codes[:len(out)], propensities[:len(out)]
+	for i, code := range codes {
+		if code >= uint64(len(targets)) || targets[code] < 0 || !(propensities[i] >= 0x1p-900 && propensities[i] <= 1) {
+			return i
+		}
+		out[i] = targets[code] / propensities[i]
+	}
+	return len(out)
 }
 
 func (s *Scanner) lookUp(code, row int) {

@@ -10,9 +10,9 @@ import (
 type sheet struct {
 	cells   []cell
 	repeats []repeats
-	pending []WeightedSum
-	// weighted takes the place of cells under importance sampling.
-	weighted []Stats
+	// weighted takes the place of cells under importance sampling, and byWeight says that D is a sum of weights.
+	weighted []weightedCell
+	byWeight bool
 	// totals has what has left the cells. Few keys have any, so places holds each slot's place there, plus one.
 	totals []Stats
 	places []int32
@@ -140,13 +140,12 @@ func (s *sheet) takeSingle(slot int) (g float64, single bool) {
 func (s *sheet) take(slot int, stats *Stats) bool {
 	if stats.Episodes = 0; slot < len(s.cells) && s.cells[slot].episodes > 0 {
 		s.empty(slot, stats)
+	} else if slot < len(s.weighted) && s.weighted[slot].episodes > 0 {
+		s.emptyWeighted(&s.weighted[slot], stats)
 	}
 	if s.hasTotal(slot) {
 		stats.Merge(s.total(uint64(slot)))
 		s.places[slot] = 0
-	}
-	if slot < len(s.weighted) {
-		*stats, s.weighted[slot] = s.weighted[slot], Stats{}
 	}
 	return stats.Episodes > 0
 }

@@ -1,10 +1,6 @@
 package reducer
 
-import (
-	"math"
-
-	"github.com/mcbatch/mcbatch/internal/column"
-)
+import "math"
 
 // Weight is a product of ratios, Mantissa × 2^Scale, that neither overflows nor underflows.
 // Scale stays zero until it has to move, so most weights add up as plain floats.
@@ -80,48 +76,4 @@ func (s *Stats) Observe(v *WeightedSum, weighted bool) {
 	s.Squares += d * d
 	s.Mass += v.Mass
 	s.MassSquares += v.Mass * v.Mass
-}
-
-// Sampling says how AddWeightedEpisode weights a visit.
-type Sampling struct {
-	Gamma      float64
-	EveryVisit bool
-	// Weighted divides by the sum of the weights, not by the number of visits.
-	Weighted bool
-	// ActionValues leaves a visit's own action out of its weight, as the key holds it.
-	ActionValues bool
-}
-
-// AddWeightedEpisode is AddEpisode by importance sampling, with each step's ratio of target to logged probability.
-func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
-	s, slots, size := t.place(codes)
-	pending, stats := column.Grow(&s.pending, size), column.Grow(&s.weighted, size)
-	t.touched = column.Resize(t.touched, len(codes))
-	g, after, n := 0.0, One, uint64(0)
-	for i := len(slots) - 1; i >= 0; i-- {
-		g = rewards[i] + how.Gamma*g
-		w := after
-		if m := after.Mantissa * ratios[i]; InRange(m) || after.Mantissa == 0 {
-			after.Mantissa = m
-		} else {
-			after = after.Times(ratios[i])
-		}
-		if !how.ActionValues {
-			w = after
-		}
-		v := &pending[slots[i]]
-		t.touched[n] = slots[i]
-		n += column.Bit(v.Count == 0)
-		if how.EveryVisit {
-			v.Add(g, w)
-		} else {
-			v.Sum, v.Mass, v.Scale, v.Count = w.Mantissa*g, w.Mantissa, w.Scale, 1
-		}
-	}
-	for _, slot := range t.touched[:n] {
-		v := &pending[slot]
-		stats[slot].Observe(v, how.Weighted)
-		*v = WeightedSum{}
-	}
-	return g
 }

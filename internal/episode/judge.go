@@ -134,13 +134,14 @@ func orderBreaks(orders []uint64) (n uint64) {
 	return n
 }
 
-// whole reports whether a regular run is sure to be a whole episode that ended properly.
+// whole reports whether a regular run is sure to be a whole episode, and is to be counted.
 func (j *Judge) whole(first, end int) bool {
-	terminated := j.rows.Words[Flags][end-1]&Terminated != 0
+	flags := j.rows.Words[Flags][end-1]
+	ended := flags&Terminated != 0 || flags&Truncated != 0 && !j.Filters && j.OnTruncated != Drop
 	if j.Mode == Finish || j.Lists {
-		return terminated || !j.HasEnd
+		return ended || !j.HasEnd
 	}
-	return terminated && (!j.HasStep || int64(j.rows.Words[Step][first]) == j.FirstStep)
+	return ended && (!j.HasStep || int64(j.rows.Words[Step][first]) == j.FirstStep)
 }
 
 func (j *Judge) foldRegular(first, end int) error {
@@ -148,8 +149,15 @@ func (j *Judge) foldRegular(first, end int) error {
 	start, stop := j.rows.word(Order, int32(first)), j.rows.word(Order, last)
 	j.claim = Claim{ID: j.id, From: min(start, stop), Last: max(start, stop), Until: Forever}
 	ending := EndedTerminated
-	if !j.HasEnd {
+	switch {
+	case !j.HasEnd:
 		ending = EndedWithInput
+	case !j.has(last, Terminated):
+		cut := j.OnTruncated == Bootstrap
+		j.sight(WasTruncated, last)
+		j.describe(j.rows, first, end-int(column.Bit(cut)), EndedTruncated, last)
+		j.episode.Cut, j.episode.CutKey = cut, j.rows.Words[Key][last]
+		return j.fold(end - first)
 	}
 	if !j.Filters {
 		j.describe(j.rows, first, end, ending, last)

@@ -5,9 +5,12 @@ import (
 	"context"
 	"encoding/binary"
 	"math"
+	"slices"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/spill"
+	"github.com/mcbatch/mcbatch/reducer"
 )
 
 // Alpha takes one goroutine's episodes for the update V += alpha (G - V).
@@ -21,6 +24,7 @@ type Alpha struct {
 	sorted *spill.Buffer
 
 	maps    []affine
+	returns []float64
 	touched []int32
 	stretch int64
 	// Last is when the latest episode ended. It is nil before the first.
@@ -55,10 +59,10 @@ func (a *Alpha) Add(e *episode.Episode, stretch int64) error {
 	if a.Last.Before(&e.End) {
 		*a.Last = episode.Moment{Order: e.End.Order, Tail: bytes.Clone(e.End.Tail), Place: e.End.Place}
 	}
-	a.visit(e.Keys, e.Rewards)
-	a.maps = append(a.maps, make([]affine, len(a.seen)-len(a.maps))...)
-	for i := len(a.counted) - 1; i >= 0; i-- {
-		t := a.counted[i]
+	a.numberAll(e.Keys)
+	a.returns = reducer.Returns(a.returns, e.Rewards, a.gamma)
+	column.Grow(&a.maps, len(a.seen))
+	for _, t := range slices.Backward(a.counted()) {
 		m := &a.maps[a.numbers[t]]
 		if !m.used {
 			*m, a.touched = affine{a: 1, used: true}, append(a.touched, a.numbers[t])

@@ -2,47 +2,30 @@ package estimate
 
 import (
 	"context"
-	"slices"
+	"sync"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/internal/index"
-	"github.com/mcbatch/mcbatch/reducer"
 )
 
-// Model gathers the equations V = g + M V. A visit adds the rewards that were
-// seen to g, and, if its return goes on at another key, the discount so far to M.
+// Model gathers the M of the equations V = g + M V, where g is the mean of the rewards that visits saw.
+// A visit whose return goes on at another key adds the discount so far to M.
 // Batch TD(0) is the case in which every return is cut after one step.
 // Each goroutine has its own, and Solve joins them.
 type Model struct {
 	visitor
 	td bool
 
-	states []modelState
-	// links numbers pairs of keys, and weights holds each pair's sum of discounts.
-	links   index.Words
-	weights []float64
-
-	queued        []uint64
-	queuedWeights []float64
-	places        []int32
-}
-
-type modelState struct {
-	// gains + residue is the sum of the rewards seen; residue keeps what rounding took.
-	visits, gains, residue float64
-	// ends says that some visit's return was seen to its end.
-	ends bool
-}
-
-func (s *modelState) add(visits, gain float64) {
-	sum, lost := reducer.TwoSum(s.gains, gain)
-	s.visits, s.gains, s.residue = s.visits+visits, sum, s.residue+lost
+	// ends says, for each key, that some visit's return was seen to its end.
+	ends  []bool
+	links links
+	// discounts has the powers of gamma, down to those too small to matter.
+	discounts []float64
 }
 
 // NewModel returns a model for batch TD(0), or else for Monte Carlo with episodes cut short.
 func NewModel(td bool, gamma float64, everyVisit bool) *Model {
-	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, td: td}
+	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, td: td, discounts: []float64{1}}
 }
 
 // Add takes an episode.
@@ -51,57 +34,66 @@ func (m *Model) Add(e *episode.Episode) {
 	if e.Cut {
 		cut = m.number(e.CutKey)
 	}
-	if m.td {
-		m.addSteps(e, cut)
-	} else {
-		m.addReturns(e, cut)
-	}
-	if len(m.queued) >= 512 {
-		m.addQueued()
-	}
-}
-
-func (m *Model) addSteps(e *episode.Episode, next int32) {
 	m.numberAll(e.Keys)
-	m.grow()
-	for t, state := range slices.Backward(m.numbers) {
-		m.states[state].add(1, e.Rewards[t])
-		m.link(state, next, 1)
-		next = state
-	}
-}
-
-func (m *Model) addReturns(e *episode.Episode, cut int32) {
-	m.visit(e.Keys, e.Rewards)
-	m.grow()
-	discount, at := 1.0, int32(len(e.Keys))
-	for _, t := range slices.Backward(m.counted) {
-		for ; at > t; at-- {
-			discount *= m.gamma
+	switch column.Grow(&m.ends, len(m.seen)); {
+	case len(e.Keys) == 0:
+	case m.td:
+		m.addSteps(cut)
+	case e.Cut:
+		m.addCutReturns(cut)
+	default:
+		for _, state := range m.numbers {
+			m.ends[state] = true
 		}
-		m.states[m.numbers[t]].add(1, m.returns[t])
-		m.link(m.numbers[t], cut, discount)
+	}
+	m.links.tidy(len(m.ends))
+}
+
+// addSteps counts links, which is exact. Solve discounts them.
+func (m *Model) addSteps(cut int32) {
+	queued, from := column.Room(m.links.queued, len(m.numbers)), m.numbers[0]
+	for _, to := range m.numbers[1:] {
+		queued, from = append(queued, link{from, to}), to
+	}
+	if m.links.queued = queued; cut < 0 {
+		m.ends[from] = true
+	} else {
+		m.links.queued = append(queued, link{from, cut})
 	}
 }
 
-func (m *Model) grow() { m.states = append(m.states, make([]modelState, len(m.seen)-len(m.states))...) }
-
-// link says where a visit's return goes on, or that it ends if to is -1. Links are queued, as looking many up at once is faster.
-func (m *Model) link(from, to int32, weight float64) {
-	if to < 0 {
-		m.states[from].ends = true
-		return
+func (m *Model) addCutReturns(cut int32) {
+	steps := len(m.numbers)
+	for n := len(m.discounts); n <= steps && m.discounts[n-1]*m.gamma > 0x1p-500; n++ {
+		m.discounts = append(m.discounts, m.discounts[n-1]*m.gamma)
 	}
-	m.queued, m.queuedWeights = append(m.queued, uint64(from)<<32|uint64(to)), append(m.queuedWeights, weight)
+	l, numbers, discounts := &m.links, m.numbers, m.discounts
+	queued, weights := column.Room(l.queued, steps), column.Room(l.queuedWeights, steps)
+	for _, t := range m.counted() {
+		if left := steps - int(t); left < len(discounts) {
+			queued, weights = append(queued, link{numbers[t], cut}), append(weights, discounts[left])
+		}
+	}
+	l.queued, l.queuedWeights = queued, weights
 }
 
-func (m *Model) addQueued() {
-	m.places = m.links.AddAll(m.places, m.queued)
-	m.weights = column.Room(m.weights, len(m.queued))[:len(m.links.Keys)]
-	for i, n := range m.places {
-		m.weights[n] += m.queuedWeights[i]
+// Close ends the episodes.
+func (m *Model) Close() {
+	m.links.sortQueue(len(m.ends))
+	m.links.sumParts(len(m.ends))
+	m.links = links{matrix: m.links.matrix, spare: m.links.spare}
+}
+
+// join adds another closed model, which it uses up.
+func (m *Model) join(other *Model) {
+	m.numberAll(other.keys.Keys)
+	column.Grow(&m.ends, len(m.seen))
+	theirs := column.Fill(nil, len(other.ends), len(m.ends))
+	for n, own := range m.numbers {
+		theirs[own], m.ends[own] = n, m.ends[own] || other.ends[n]
 	}
-	m.queued, m.queuedWeights = m.queued[:0], m.queuedWeights[:0]
+	column.Gather(other.links.targets, m.numbers, other.links.targets)
+	m.links.add(len(m.ends), len(other.links.targets), []matrix{other.links.matrix}, func(state int) int { return theirs[state] })
 }
 
 // Solution is the values that a model implies.
@@ -118,51 +110,41 @@ type EndlessError struct{ Code uint64 }
 
 func (*EndlessError) Error() string { return "the values have no solution" }
 
-// Solve joins the models, which it uses up, and solves them.
-func Solve(ctx context.Context, models []*Model) (*Solution, error) {
-	for _, m := range models {
-		m.addQueued()
-	}
-	whole := models[0]
-	renumbered := make([][]int32, len(models))
-	for i, m := range models[1:] {
-		for n, code := range m.keys.Keys {
-			to := whole.number(code)
-			whole.grow()
-			s, other := &whole.states[to], m.states[n]
-			s.add(other.visits, other.gains+other.residue)
-			s.ends, renumbered[i+1] = s.ends || other.ends, append(renumbered[i+1], to)
+// Means gives use each key's number of visits, and their mean of the rewards that they saw.
+type Means func(use func(code uint64, visits, mean float64)) error
+
+// Solve joins closed models, which it uses up, and solves them.
+func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error) {
+	for ; len(models) > 1; models = models[:(len(models)+1)/2] {
+		var pairs sync.WaitGroup
+		for i := range len(models) / 2 {
+			pairs.Go(func() { models[i].join(models[len(models)-1-i]) })
 		}
+		pairs.Wait()
 	}
-	// TD's links are counted, which is exact, and discounted only here.
-	step := 1.0
+	whole, step := models[0], 1.0
 	if whole.td {
 		step = whole.gamma
 	}
-	links := func(yield func(from, to int32, weight float64)) {
-		for i, m := range models {
-			for n, pair := range m.links.Keys {
-				from, to := int32(pair>>32), int32(pair)
-				if i > 0 {
-					from, to = renumbered[i][from], renumbered[i][to]
-				}
-				yield(from, to, m.weights[n]*step/whole.states[from].visits)
-			}
+	solution := &Solution{Bootstrapped: len(whole.links.targets) > 0, Unvisited: len(whole.ends)}
+	gains, ends := make([]float64, len(whole.ends)), column.Fill(nil, true, len(whole.ends))
+	err := means(func(code uint64, visits, mean float64) {
+		state := whole.number(code)
+		gains[state], ends[state] = mean, whole.ends[state]
+		solution.Unvisited--
+		_, weights := whole.links.row(int(state))
+		for i := range weights {
+			weights[i] = weights[i] * step / visits
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
-	solution := &Solution{Values: Values{keys: whole.keys}}
-	gains, ends := make([]float64, len(whole.states)), make([]bool, len(whole.states))
-	for n, s := range whole.states {
-		if gains[n], ends[n] = (s.gains+s.residue)/max(s.visits, 1), s.ends || s.visits == 0; s.visits == 0 {
-			solution.Unvisited++
-		}
-	}
-	system, endless := newSystem(ends, links)
+	system, endless := newSystem(whole.links.matrix, ends)
 	if endless >= 0 && whole.gamma == 1 {
 		return nil, &EndlessError{whole.keys.Keys[endless]}
 	}
-	solution.Bootstrapped = len(system.weights) > 0
-	var err error
+	solution.keys = whole.keys
 	solution.values, err = system.solve(ctx, gains)
 	return solution, err
 }

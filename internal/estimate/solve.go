@@ -7,45 +7,39 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
-// system is the sparse matrix M of V = g + M V, by rows.
+// system is the matrix M of V = g + M V.
 type system struct {
-	starts  []int
-	targets []int32
-	weights []float64
+	matrix
 	// order has the states nearest to an end first, so that one sweep carries values along a whole chain.
 	order []int32
 }
 
 // newSystem also returns a state from which no end can be reached, or -1.
-func newSystem(ends []bool, links func(func(from, to int32, weight float64))) (s *system, endless int) {
-	n := len(ends)
-	s = &system{starts: make([]int, n+2)}
-	intoStarts := make([]int, n+2)
-	links(func(from, to int32, _ float64) { s.starts[from+2]++; intoStarts[to+2]++ })
-	for i := range n {
-		s.starts[i+2] += s.starts[i+1]
-		intoStarts[i+2] += intoStarts[i+1]
-	}
-	count := s.starts[n+1]
-	s.targets, s.weights = make([]int32, count), make([]float64, count)
-	sources := make([]int32, count)
-	links(func(from, to int32, weight float64) {
-		s.targets[s.starts[from+1]], s.weights[s.starts[from+1]], sources[intoStarts[to+1]] = to, weight, from
-		s.starts[from+1]++
-		intoStarts[to+1]++
-	})
-
-	reached := slices.Clone(ends)
+func newSystem(m matrix, ends []bool) (s *system, endless int) {
+	s = &system{matrix: m}
 	for state, ends := range ends {
 		if ends {
 			s.order = append(s.order, int32(state))
 		}
 	}
+	// A search from there needs the links backward, but only those of states that it has yet to reach.
+	var reversed []link
+	for state := 0; state < len(ends) && len(s.order) > 0; state++ {
+		targets, _ := m.row(state)
+		for i := 0; i < len(targets) && !ends[state]; i++ {
+			reversed = append(column.Room(reversed, 1), link{targets[i], int32(state)})
+		}
+	}
+	var back matrix
+	back.set(len(ends), reversed, nil)
+	reached := slices.Clone(ends)
 	for i := 0; i < len(s.order); i++ {
-		for _, from := range sources[intoStarts[s.order[i]]:intoStarts[s.order[i]+1]] {
+		sources, _ := back.row(int(s.order[i]))
+		for _, from := range sources {
 			if !reached[from] {
 				reached[from], s.order = true, append(s.order, from)
 			}
@@ -63,17 +57,27 @@ func newSystem(ends []bool, links func(func(from, to int32, weight float64))) (s
 func (s *system) change(dst, x, gains []float64) {
 	copy(dst, x)
 	for _, state := range s.order {
-		var sum float64
-		if gains != nil {
-			sum = gains[state]
+		targets, weights := s.row(int(state))
+		if dst[state] = dot(weights, targets, dst); gains != nil {
+			dst[state] += gains[state]
 		}
-		weights := s.weights[s.starts[state]:s.starts[state+1]]
-		for i, target := range s.targets[s.starts[state]:s.starts[state+1]] {
-			sum += weights[i] * dst[target]
-		}
-		dst[state] = sum
 	}
 	floats.Sub(dst, x)
+}
+
+// dot adds in a tree, so that few additions wait for each other.
+func dot(weights []float64, targets []int32, x []float64) (sum float64) {
+	blocks, rest := column.Blocks(targets)
+	factors, last := column.Blocks(weights)
+	factors = factors[:len(blocks)]
+	for i := range blocks {
+		t, w := &blocks[i], &factors[i]
+		sum += (w[0]*x[t[0]] + w[1]*x[t[1]]) + (w[2]*x[t[2]] + w[3]*x[t[3]]) + ((w[4]*x[t[4]] + w[5]*x[t[5]]) + (w[6]*x[t[6]] + w[7]*x[t[7]]))
+	}
+	for i, t := range rest {
+		sum += last[i] * x[t]
+	}
+	return sum
 }
 
 // The solver aims at a change of tight, and accepts loose, both relative to the largest value.

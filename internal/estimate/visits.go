@@ -5,7 +5,6 @@ package estimate
 import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/index"
-	"github.com/mcbatch/mcbatch/reducer"
 )
 
 // visitor numbers the keys of episodes, and finds the visits that count.
@@ -18,10 +17,8 @@ type visitor struct {
 	seen    []int64
 	episode int64
 
-	// These describe the current episode: for each step, and then the steps that count.
-	numbers []int32
-	returns []float64
-	counted []int32
+	// numbers has an entry for each step of the current episode.
+	numbers, steps []int32
 }
 
 func (v *visitor) number(code uint64) int32 {
@@ -34,20 +31,20 @@ func (v *visitor) number(code uint64) int32 {
 
 func (v *visitor) numberAll(codes []uint64) {
 	v.numbers = v.keys.AddAll(v.numbers, codes)
-	v.seen = append(v.seen, make([]int64, len(v.keys.Keys)-len(v.seen))...)
+	column.Grow(&v.seen, len(v.keys.Keys))
 }
 
-func (v *visitor) visit(codes []uint64, rewards []float64) {
+// counted returns the steps that count, of the episode that was numbered last.
+func (v *visitor) counted() []int32 {
 	v.episode++
-	v.returns, v.counted = reducer.Returns(v.returns, rewards, v.gamma), column.Resize(v.counted, len(codes))
-	v.numberAll(codes)
-	n, every := uint64(0), column.Bit(v.everyVisit)
+	v.steps = column.Resize(v.steps, len(v.numbers))
+	n, every, steps, seen, episode := uint64(0), column.Bit(v.everyVisit), v.steps, v.seen, v.episode
 	for t, key := range v.numbers {
-		v.counted[n] = int32(t)
-		n += column.Bit(v.seen[key] != v.episode) | every
-		v.seen[key] = v.episode
+		steps[n] = int32(t)
+		n += column.Bit(seen[key] != episode) | every
+		seen[key] = episode
 	}
-	v.counted = v.counted[:n]
+	return steps[:n]
 }
 
 // Values holds an estimate for each key.

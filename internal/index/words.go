@@ -4,7 +4,8 @@ package index
 
 import (
 	"math/bits"
-	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 // Words numbers 64-bit keys. The zero value is ready to use.
@@ -15,7 +16,11 @@ type Words struct {
 	// are used, as a probe past the first is mispredicted.
 	slots []int32
 	shift uint8
+	// small is a shortcut: it has the same by key, for keys below smallKeys.
+	small []int32
 }
+
+const smallKeys = 1 << 18
 
 // Mix spreads the bits of a word over all of the result.
 func Mix(word uint64) uint64 {
@@ -31,7 +36,9 @@ func (w *Words) Add(key uint64) int32 {
 	slot := w.slot(key)
 	if *slot == 0 {
 		w.Keys = append(w.Keys, key)
-		*slot = int32(len(w.Keys))
+		if *slot = int32(len(w.Keys)); key < smallKeys {
+			column.Grow(&w.small, int(key)+1)[key] = *slot
+		}
 	}
 	return *slot - 1
 }
@@ -39,7 +46,25 @@ func (w *Words) Add(key uint64) int32 {
 // AddAll returns the number of each key. In an index that is larger than the cache it is several
 // times as fast as Add, because it first fetches what each lookup will need, and those misses overlap.
 func (w *Words) AddAll(numbers []int32, keys []uint64) []int32 {
-	numbers = slices.Grow(numbers[:0], len(keys))[:len(keys)]
+	numbers = column.Resize(numbers, len(keys))
+	known := lookUpSmall(numbers, keys, w.small)
+	w.addAll(numbers[known:], keys[known:])
+	return numbers
+}
+
+// lookUpSmall stops at the first key that small lacks.
+func lookUpSmall(numbers []int32, keys []uint64, small []int32) int {
+	numbers = numbers[:len(keys)]
+	for i, key := range keys {
+		if key >= uint64(len(small)) || small[key] == 0 {
+			return i
+		}
+		numbers[i] = small[key] - 1
+	}
+	return len(keys)
+}
+
+func (w *Words) addAll(numbers []int32, keys []uint64) {
 	if len(w.Keys) > 1<<15 {
 		for i, key := range keys {
 			numbers[i] = w.slots[Mix(key)>>(w.shift&63)]
@@ -51,7 +76,6 @@ func (w *Words) AddAll(numbers []int32, keys []uint64) []int32 {
 	for i, key := range keys {
 		numbers[i] = w.Add(key)
 	}
-	return numbers
 }
 
 func (w *Words) slot(key uint64) *int32 {
@@ -64,7 +88,7 @@ func (w *Words) slot(key uint64) *int32 {
 
 func (w *Words) grow() {
 	size := max(2*len(w.slots), 1<<12)
-	w.slots, w.Keys = slices.Grow(w.slots[:0], size)[:size], slices.Grow(w.Keys, size/4-len(w.Keys))
+	w.slots, w.Keys = column.Resize(w.slots, size), column.Room(w.Keys, size/4-len(w.Keys))
 	clear(w.slots) // also of new memory, which would fault once when read and again when written
 	w.shift = uint8(bits.LeadingZeros64(uint64(size - 1)))
 	for i, key := range w.Keys {
@@ -73,10 +97,10 @@ func (w *Words) grow() {
 }
 
 // Shrink is Reset, after which lookups touch only as much memory as the new keys need.
-func (w *Words) Shrink() { w.Keys, w.slots = w.Keys[:0], w.slots[:0] }
+func (w *Words) Shrink() { w.Keys, w.slots, w.small = w.Keys[:0], w.slots[:0], w.small[:0] }
 
 // Reset forgets every key, and keeps the memory.
 func (w *Words) Reset() {
-	w.Keys = w.Keys[:0]
+	w.Keys, w.small = w.Keys[:0], w.small[:0]
 	clear(w.slots)
 }

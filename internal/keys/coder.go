@@ -152,9 +152,7 @@ func (p *part) numberFlat(numbers []int32, v *column.Vector) []int32 {
 	numbers = column.Resize(numbers, v.Len())
 	switch {
 	case v.Type.IsWord():
-		for i, word := range v.Words {
-			numbers[i] = p.words.Add(word)
-		}
+		numbers = p.words.AddAll(numbers, v.Words)
 	case v.Type.IsBytes():
 		p.bytes.AddAll(numbers, v.Data, v.Words)
 	case v.Type.Elem().IsWord():

@@ -1,0 +1,127 @@
+package estimate
+
+import (
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// matrix is sparse, by rows.
+type matrix struct {
+	// starts has an entry for each row, and one more.
+	starts  []int
+	targets []int32
+	// weights is empty if each is one.
+	weights []float64
+}
+
+func (m *matrix) row(state int) (targets []int32, weights []float64) {
+	if state+1 >= len(m.starts) {
+		return nil, nil
+	}
+	from, to := m.starts[state], m.starts[state+1]
+	if len(m.weights) > 0 {
+		weights = m.weights[from:to]
+	}
+	return m.targets[from:to], weights
+}
+
+// link leads from one state to another.
+type link struct{ from, to int32 }
+
+// set makes m the matrix of the links, by counting. A target may come more than once in a row.
+func (m *matrix) set(states int, links []link, weights []float64) {
+	starts := column.Fill(m.starts, 0, states+2)
+	for _, l := range links {
+		starts[l.from+2]++
+	}
+	for state := range states {
+		starts[state+2] += starts[state+1]
+	}
+	targets, sorted := column.Resize(m.targets, len(links)), column.Resize(m.weights, len(weights))
+	for i, l := range links {
+		at := starts[l.from+1]
+		if starts[l.from+1], targets[at] = at+1, l.to; i < len(weights) {
+			sorted[at] = weights[i]
+		}
+	}
+	*m = matrix{starts[:states+1], targets, sorted}
+}
+
+// links adds up weighted links in a matrix. It sorts them by row, as many at a time as
+// fit in the cache, because looking each one up among millions would miss it every time.
+type links struct {
+	matrix
+	queued []link
+	// queuedWeights is empty if each is one. None may be zero.
+	queuedWeights []float64
+	// parts holds the queues that have been sorted, with pending links in all.
+	parts   []matrix
+	pending int
+
+	spare matrix
+	// sums has the current row by target, and is otherwise zero.
+	sums []float64
+}
+
+// tidy waits with each step until that has more links to deal with than it has rows or earlier links to go over.
+func (l *links) tidy(states int) {
+	if len(l.queued) < max(2*states, 1<<18) {
+		return
+	}
+	if l.sortQueue(states); l.pending > 4*len(l.targets) {
+		l.sumParts(states)
+	}
+}
+
+func (l *links) sortQueue(states int) {
+	l.parts = slices.Grow(l.parts, 1)[:len(l.parts)+1]
+	l.parts[len(l.parts)-1].set(states, l.queued, l.queuedWeights)
+	l.pending, l.queued, l.queuedWeights = l.pending+len(l.queued), l.queued[:0], l.queuedWeights[:0]
+}
+
+func (l *links) sumParts(states int) {
+	l.add(states, l.pending, l.parts, func(state int) int { return state })
+	l.parts, l.pending = l.parts[:0], 0
+}
+
+// add adds matrices with that many links in all. Their rows are numbered as rowOf says.
+func (l *links) add(states, count int, parts []matrix, rowOf func(state int) int) {
+	most, sums := len(l.targets)+count, column.Grow(&l.sums, states)
+	next := matrix{column.Resize(l.spare.starts, states+1), column.Resize(l.spare.targets, most), column.Resize(l.spare.weights, most)}
+	end := 0
+	for state := range states {
+		next.starts[state] = end
+		targets, weights := l.row(state)
+		for i, to := range targets {
+			sums[to] = weights[i]
+		}
+		row, theirs := next.targets[end:], rowOf(state)
+		n := copy(row, targets)
+		for i := range parts {
+			targets, weights = parts[i].row(theirs)
+			n = addToRow(sums, row, n, targets, weights)
+		}
+		weights = next.weights[end:][:n]
+		for i, to := range row[:n] {
+			weights[i], sums[to] = sums[to], 0
+		}
+		end += n
+	}
+	next.starts[states], next.targets, next.weights = end, next.targets[:end], next.weights[:end]
+	l.matrix, l.spare = next, l.matrix
+}
+
+// addToRow lists each new target after the n in row, and returns how many there are then. It has no branch for that, as it could not be predicted.
+func addToRow(sums []float64, row []int32, n int, targets []int32, weights []float64) int {
+	for i, to := range targets {
+		weight, sum := 1.0, sums[to]
+		if i < len(weights) {
+			weight = weights[i]
+		}
+		row[n], sums[to] = to, sum+weight
+		n += int(column.Bit(math.Float64bits(sum) == 0))
+	}
+	return n
+}

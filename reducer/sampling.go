@@ -1,0 +1,103 @@
+package reducer
+
+import "github.com/mcbatch/mcbatch/internal/column"
+
+// Sampling says how AddWeightedEpisode weights a visit.
+type Sampling struct {
+	Gamma      float64
+	EveryVisit bool
+	// Weighted divides by the sum of the weights, not by the number of visits.
+	Weighted bool
+	// ActionValues leaves a visit's own action out of its weight, as the key holds it.
+	ActionValues bool
+}
+
+// weightedCell is cell under importance sampling. Its episodes all have one scale.
+type weightedCell struct {
+	current WeightedSum
+
+	episodes, scale        int32
+	count                  int64
+	centre, sum, spread    float64
+	weight, cross, squares float64
+	mass, massSquares      float64
+}
+
+// AddWeightedEpisode is AddEpisode by importance sampling, with each step's ratio of target to logged probability.
+func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
+	s, slots, size := t.place(codes)
+	cells := column.Grow(&s.weighted, size)
+	s.byWeight, t.touched = how.Weighted, column.Resize(t.touched, len(codes))
+	g, after, touched, n := 0.0, One, t.touched, uint64(0)
+	rewards, ratios = rewards[:len(slots)], ratios[:len(slots)]
+	for i := len(slots) - 1; i >= 0; i-- {
+		g = rewards[i] + how.Gamma*g
+		w := after
+		if m := after.Mantissa * ratios[i]; InRange(m) || after.Mantissa == 0 {
+			after.Mantissa = m
+		} else {
+			after = after.Times(ratios[i])
+		}
+		if !how.ActionValues {
+			w = after
+		}
+		v := &cells[slots[i]].current
+		touched[n] = slots[i]
+		n += column.Bit(v.Count == 0)
+		if how.EveryVisit {
+			v.Add(g, w)
+		} else {
+			v.Sum, v.Mass, v.Scale, v.Count = w.Mantissa*g, w.Mantissa, w.Scale, 1
+		}
+	}
+	s.addWeighted(touched[:n])
+	return g
+}
+
+// dominant is how many times the weight of a cell an episode must have to become its centre.
+// About any other, the cell's spread would be the difference of two far larger numbers.
+const dominant = 64
+
+func (s *sheet) addWeighted(touched []uint64) {
+	cells := s.weighted
+	for _, slot := range touched {
+		c := &cells[slot]
+		v := &c.current
+		d := v.Mass
+		if !s.byWeight {
+			d = float64(v.Count)
+		}
+		if c.episodes == cellEpisodes || d > dominant*c.weight || v.Scale != c.scale && v.Mass != 0 {
+			s.restartWeighted(slot, d)
+		}
+		distance := v.Sum - c.centre*d
+		c.episodes, c.count, c.sum, c.spread = c.episodes+1, c.count+int64(v.Count), c.sum+distance, c.spread+distance*distance
+		c.weight, c.cross, c.squares = c.weight+d, c.cross+d*distance, c.squares+d*d
+		c.mass, c.massSquares = c.mass+v.Mass, c.massSquares+v.Mass*v.Mass
+		*v = WeightedSum{}
+	}
+}
+
+// restartWeighted centres a cell on the current episode, whose D is given.
+func (s *sheet) restartWeighted(slot uint64, d float64) {
+	c := &s.weighted[slot]
+	current := c.current
+	if c.episodes > 0 {
+		var stats Stats
+		s.emptyWeighted(c, &stats)
+		s.total(slot).Merge(&stats)
+	}
+	if c.current, c.scale = current, current.Scale; d > 0 {
+		c.centre = current.Sum / d
+	}
+}
+
+// emptyWeighted sets stats to the episodes of a cell, and takes them out of it.
+func (s *sheet) emptyWeighted(c *weightedCell, stats *Stats) {
+	*stats = Stats{Episodes: int64(c.episodes), Weight: c.weight, Spread: c.spread, Cross: c.cross, Squares: c.squares,
+		Mass: c.mass, MassSquares: c.massSquares, Scale: c.scale, Weighted: s.byWeight}
+	if c.weight > 0 {
+		stats.uncentre(c.centre, c.sum)
+	}
+	stats.Count, *c = c.count, weightedCell{}
+}
