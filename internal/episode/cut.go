@@ -1,9 +1,6 @@
 package episode
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // closure says what is known to follow the rows of an episode.
 type closure int
@@ -16,14 +13,13 @@ const (
 
 // cut judges the rows of an id that can hold several episodes.
 func (j *Judge) cut(rows []int32) error {
-	if at := slices.IndexFunc(rows, func(row int32) bool { return j.has(row, Unplaced) }); at >= 0 && j.HasOrder {
+	if at := j.firstWith(rows, Unplaced); at >= 0 && j.HasOrder {
 		// There is no telling which episode the row belongs to.
 		j.claim.Open = false
 		j.reject(NullPlace, rows[at], rows)
 		return nil
 	}
-	j.sortByOrder(rows)
-	if j.HasOrder {
+	if tied := j.sortByOrder(rows); tied {
 		rows = j.dropRepeats(rows)
 	}
 	if j.Mode == Nightly && j.Stream && j.HasStep && j.Idle == 0 {
@@ -41,7 +37,8 @@ func (j *Judge) cut(rows []int32) error {
 			return err
 		}
 		if open {
-			until = min(until, j.earliest(rows)-1)
+			earliest, _ := j.span(rows)
+			until = min(until, earliest-1)
 			break
 		}
 		until, rows = j.lastLateOrder(last), rows[n:]
@@ -70,13 +67,17 @@ func (j *Judge) dropStrayEnd(rows []int32) []int32 {
 	return rows
 }
 
-// earliest is the least order of the rows. Without an order, it is past the Until of any stream.
-func (j *Judge) earliest(rows []int32) int64 {
-	least := int64(math.MaxInt64)
-	for _, row := range rows {
-		least = min(least, j.rows.word(Order, row))
+// span is the least and the greatest order of the rows. Without an order, the least is past the Until of any stream.
+func (j *Judge) span(rows []int32) (least, most int64) {
+	orders := j.rows.Words[Order]
+	if len(orders) == 0 && len(rows) > 0 {
+		return 0, 0
 	}
-	return least
+	least, most = math.MaxInt64, math.MinInt64
+	for _, row := range rows {
+		least, most = min(least, int64(orders[row])), max(most, int64(orders[row]))
+	}
+	return least, most
 }
 
 // lastLateOrder is the latest order at which a new row would change the episode that ended at that row.
@@ -96,17 +97,18 @@ func (j *Judge) lastLateOrder(last int32) int64 {
 
 // nextCut returns the length of the first episode of rows, which are in order.
 func (j *Judge) nextCut(rows []int32) (int, closure) {
-	flagged := false
+	flags, orders, flagged := j.rows.Words[Flags], j.rows.Words[Order], false
 	for n, row := range rows {
-		flagged = flagged || j.Stream && j.has(row, ends)
-		next := j.Clock
-		if n+1 < len(rows) {
-			next = j.rows.word(Order, rows[n+1])
+		if j.Idle > 0 {
+			next := j.Clock
+			if n+1 < len(rows) {
+				next = int64(orders[rows[n+1]])
+			}
+			if next-int64(orders[row]) > j.Idle {
+				return n + 1, closedByPause
+			}
 		}
-		switch {
-		case j.Idle > 0 && next-j.rows.word(Order, row) > j.Idle:
-			return n + 1, closedByPause
-		case flagged && n+1 < len(rows) && !j.belongsAfterFlag(rows, n):
+		if flagged = flagged || j.Stream && flags[row]&ends != 0; flagged && n+1 < len(rows) && !j.belongsAfterFlag(rows, n) {
 			return n + 1, closedByFlag
 		}
 	}

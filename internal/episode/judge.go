@@ -1,12 +1,7 @@
 package episode
 
 import (
-	"bytes"
-	"math"
 	"slices"
-
-	"github.com/parquet-go/bitpack/unsafecast"
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -31,6 +26,8 @@ type Judge struct {
 	id      ID
 	episode Episode
 	claim   Claim
+	// sound says that no row in hand has a flag but for an end, or a reward that is not finite. That spares most checks.
+	sound bool
 
 	picks, kept, ties []int32
 	steps             Rows
@@ -48,6 +45,7 @@ func (j *Judge) runs(b *Batch, from, to int, pieces bool) error {
 	j.rows = &b.Rows
 	simple := (pieces || !j.Cuts()) && !j.FinalRow && !j.RewardOnArrival && j.Settled == nil
 	allRegular := simple && j.regular(b.Start(from), b.Ends[from:to])
+	j.sound = allRegular && !j.Filters || j.isSound(b.Start(from), b.Start(to))
 	for run := from; run < to; run++ {
 		first, end := b.Start(run), int(b.Ends[run])
 		j.id = b.IDs[run]
@@ -78,62 +76,6 @@ func (j *Judge) pick(first, end int) []int32 {
 	return j.picks
 }
 
-// regular reports whether the runs that start at first are in order, with finite
-// rewards and with no flag but Filtered, or an end flag on a last row. Nearly all are, so it
-// counts the irregularities of all runs at once, without a branch, and then
-// takes away those that the runs' borders explain.
-func (j *Judge) regular(first int, runEnds []int32) bool {
-	last := int(runEnds[len(runEnds)-1]) - 1
-	flags := j.rows.Words[Flags]
-	sequence, breaks := j.rows.Words[Place], orderBreaks
-	if j.HasStep {
-		sequence, breaks = j.rows.Words[Step], stepBreaks
-	} else if j.HasOrder {
-		sequence = j.rows.Words[Order]
-	}
-	flagged, broken := j.flaggedBytes(flags[first:last+1]), breaks(sequence[first:last+1])
-	for _, end := range runEnds {
-		flagged -= column.Bit(flags[end-1]&^Filtered-1 < ends)
-		if int(end) <= last {
-			broken -= breaks(sequence[end-1 : end+1])
-		}
-	}
-	// A sum that overflows only sends finite rewards the slow way.
-	return flagged == 0 && broken == 0 && math.Abs(floats.Sum(j.rows.Floats(Reward)[first:last+1])) <= math.MaxFloat64
-}
-
-// flaggedBytes counts the bytes that hold a flag other than Filtered, as package bytes counts many at once.
-func (j *Judge) flaggedBytes(flags []uint64) uint64 {
-	all := unsafecast.Slice[byte](flags)
-	n := len(all) - bytes.Count(all, []byte{0})
-	if j.Filters {
-		n -= bytes.Count(all, []byte{Filtered})
-	}
-	return uint64(n)
-}
-
-func stepBreaks(s []uint64) (n uint64) {
-	previous := s[0]
-	blocks, rest := column.Blocks(s[1:])
-	for i := range blocks {
-		b := &blocks[i]
-		n += column.Bit(previous+1 != b[0]) + column.Bit(b[0]+1 != b[1]) + column.Bit(b[1]+1 != b[2]) + column.Bit(b[2]+1 != b[3]) +
-			column.Bit(b[3]+1 != b[4]) + column.Bit(b[4]+1 != b[5]) + column.Bit(b[5]+1 != b[6]) + column.Bit(b[6]+1 != b[7])
-		previous = b[7]
-	}
-	for _, step := range rest {
-		n, previous = n+column.Bit(previous+1 != step), step
-	}
-	return n
-}
-
-func orderBreaks(orders []uint64) (n uint64) {
-	for i := 1; i < len(orders); i++ {
-		n += column.Bit(int64(orders[i]) <= int64(orders[i-1]))
-	}
-	return n
-}
-
 // whole reports whether a regular run is sure to be a whole episode, and is to be counted.
 func (j *Judge) whole(first, end int) bool {
 	flags := j.rows.Words[Flags][end-1]
@@ -147,7 +89,8 @@ func (j *Judge) whole(first, end int) bool {
 func (j *Judge) foldRegular(first, end int) error {
 	last := int32(end - 1)
 	start, stop := j.rows.word(Order, int32(first)), j.rows.word(Order, last)
-	j.claim = Claim{ID: j.id, From: min(start, stop), Last: max(start, stop), Until: Forever}
+	j.claim = Claim{} // setting the fields in place is several times as fast as copying a literal
+	j.claim.ID, j.claim.From, j.claim.Last, j.claim.Until = j.id, min(start, stop), max(start, stop), Forever
 	ending := EndedTerminated
 	switch {
 	case !j.HasEnd:
@@ -174,6 +117,9 @@ func (j *Judge) foldRegular(first, end int) error {
 
 // unfiltered returns the rows that --where keeps, and accounts for the others. It has no branch, as it could not be predicted.
 func (j *Judge) unfiltered(rows []int32) []int32 {
+	if j.sound {
+		return rows
+	}
 	j.kept = column.Resize(j.kept, len(rows))
 	flags, kept, n := j.rows.Words[Flags], j.kept, uint64(0)
 	for _, row := range rows {
@@ -224,6 +170,14 @@ func (j *Judge) sight(cause Cause, row int32) {
 
 func (j *Judge) has(row int32, flags uint64) bool { return j.rows.Words[Flags][row]&flags != 0 }
 
+// firstWith returns the place among rows of the first that has one of the flags, none of which is an end flag, or -1.
+func (j *Judge) firstWith(rows []int32, flags uint64) int {
+	if j.sound {
+		return -1
+	}
+	return slices.IndexFunc(rows, func(row int32) bool { return j.has(row, flags) })
+}
+
 // anonymous accounts for rows that have no id.
 func (j *Judge) anonymous(first, end int) {
 	for row := int32(first); row < int32(end); row++ {
@@ -243,19 +197,17 @@ func (j *Judge) discard(cause Cause, row int32) {
 
 // group judges all rows of one id, and sets the claim.
 func (j *Judge) group(rows []int32) error {
-	earlier := j.Settled.Find(j.id)
-	j.claim = Claim{ID: j.id, From: math.MaxInt64, Last: math.MinInt64, Until: Forever, Open: true}
-	rows = slices.DeleteFunc(rows, func(row int32) bool {
-		order := j.rows.word(Order, row)
-		late := j.has(row, TooOld) || earlier != nil && order <= earlier.Until
-		if late || j.rows.Words[Flags][row]&(Filtered|Unplaced) == Filtered|Unplaced {
-			j.discard(Late, row)
-			return true
-		}
-		j.claim.From, j.claim.Last = min(j.claim.From, order), max(j.claim.Last, order)
-		return false
-	})
-	if len(rows) == 0 {
+	if earlier := j.Settled.Find(j.id); earlier != nil || !j.sound {
+		rows = slices.DeleteFunc(rows, func(row int32) bool {
+			late := j.has(row, TooOld) || earlier != nil && j.rows.word(Order, row) <= earlier.Until
+			if late = late || j.rows.Words[Flags][row]&(Filtered|Unplaced) == Filtered|Unplaced; late {
+				j.discard(Late, row)
+			}
+			return late
+		})
+	}
+	j.claim = Claim{ID: j.id, Until: Forever, Open: true}
+	if j.claim.From, j.claim.Last = j.span(rows); len(rows) == 0 {
 		return nil
 	}
 	if j.Cuts() {

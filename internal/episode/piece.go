@@ -10,28 +10,27 @@ import (
 // piece judges the rows of one episode: it counts, drops or carries them.
 func (j *Judge) piece(rows []int32, closed closure) (open bool, err error) {
 	var p problem
-	for _, row := range rows {
-		if j.has(row, Unplaced) {
-			p.note(NullPlace, row)
-		} else if j.has(row, Ragged) {
-			p.note(RaggedLists, row)
-		}
+	if at := j.firstWith(rows, Unplaced|Ragged); at >= 0 && j.has(rows[at], Unplaced) {
+		p.note(NullPlace, rows[at])
+	} else if at >= 0 {
+		p.note(RaggedLists, rows[at])
 	}
+	sort := j.sortByOrder
 	if j.HasStep {
-		j.sortByStep(rows)
-	} else {
-		j.sortByOrder(rows)
+		sort = j.sortByStep
 	}
+	uneven := sort(rows)
 	if j.Mode != Finish && !j.Lists && closed == notClosed && !j.complete(rows) {
 		return true, j.carry(rows)
 	}
 	switch {
+	case !uneven:
 	case j.HasStep:
 		rows = j.oneRowPerStep(rows, &p)
-	case j.HasOrder && !j.Cuts():
+	case !j.Cuts():
 		rows = j.dropRepeats(rows)
 		fallthrough
-	case j.HasOrder:
+	default:
 		j.countTies(rows)
 	}
 	return false, j.settle(rows, closed, p)
@@ -158,6 +157,9 @@ func (j *Judge) findEnd(rows []int32, hasFinal bool, closed closure) (int, Endin
 
 // checkValues notes null keys and rewards, and returns the error of a step that cannot be weighted.
 func (j *Judge) checkValues(steps, rewarded []int32, p *problem) (unweighted error) {
+	if j.sound {
+		return nil
+	}
 	flags, rewards := j.rows.Words[Flags], j.rows.Floats(Reward)
 	for i, row := range steps {
 		switch {

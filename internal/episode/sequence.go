@@ -3,10 +3,23 @@ package episode
 import (
 	"cmp"
 	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-func (j *Judge) sortByOrder(rows []int32) {
+// sortByOrder reports whether rows may be tied in the order.
+func (j *Judge) sortByOrder(rows []int32) (tied bool) {
 	places := j.rows.Words[Place]
+	sequence, breaks := places, uint64(0)
+	if j.HasOrder {
+		sequence = j.rows.Words[Order]
+	}
+	for i, row := range rows[1:] {
+		breaks += orderBreak(sequence[rows[i]], sequence[row])
+	}
+	if breaks == 0 {
+		return false
+	}
 	compare := func(a, b int32) int {
 		if j.HasOrder {
 			if order := j.rows.compareOrder(a, b); order != 0 {
@@ -18,34 +31,33 @@ func (j *Judge) sortByOrder(rows []int32) {
 	if !slices.IsSortedFunc(rows, compare) {
 		slices.SortFunc(rows, compare)
 	}
+	return j.HasOrder
 }
 
-// sortByStep puts each row straight in its place if the steps are all there and distinct, as in a shuffled log.
-func (j *Judge) sortByStep(rows []int32) {
+// sortByStep reports whether there is a gap or a repeat. If not, as in a shuffled log, it puts each row straight in its place.
+func (j *Judge) sortByStep(rows []int32) (uneven bool) {
 	steps, places := j.rows.Words[Step], j.rows.Words[Place]
-	least, sorted := int64(steps[rows[0]]), true
+	least, breaks := int64(steps[rows[0]]), uint64(0)
 	for i, row := range rows[1:] {
-		least, sorted = min(least, int64(steps[row])), sorted && int64(steps[row]) > int64(steps[rows[i]])
+		least, breaks = min(least, int64(steps[row])), breaks+stepBreak(steps[rows[i]], steps[row])
 	}
-	if sorted {
-		return
+	if breaks == 0 {
+		return false
 	}
-	j.ties = slices.Grow(j.ties[:0], len(rows))[:len(rows)]
+	j.ties = column.Fill(j.ties, -1, len(rows))
 	placed := j.ties
-	for i := range placed {
-		placed[i] = -1
-	}
 	for _, row := range rows {
 		at := steps[row] - uint64(least)
 		if at >= uint64(len(rows)) || placed[at] >= 0 {
 			slices.SortFunc(rows, func(a, b int32) int {
 				return cmp.Or(cmp.Compare(int64(steps[a]), int64(steps[b])), cmp.Compare(places[a], places[b]))
 			})
-			return
+			return true
 		}
 		placed[at] = row
 	}
 	copy(rows, placed)
+	return false
 }
 
 // dropRepeats removes, from rows that are in order, those that equal an earlier one in order and values.

@@ -3,6 +3,7 @@ package index
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -122,10 +123,19 @@ func (b *Bytes) grow() {
 	size := max(2*len(b.slots), 1024)
 	b.slots = hugepage.Make[uint64](size, size)
 	clear(b.slots) // as in Words
-	for _, start := range b.starts {
-		key := b.keyAt(start)
-		hash := xxh3.Hash(key)
-		*b.slot(key, hash) = hash&^offsetMask | uint64(start)
+	// Hashing a few keys first lets the cache misses of placing them overlap.
+	var hashes [overlapped]uint64
+	for starts := range slices.Chunk(b.starts, overlapped) {
+		for i, start := range starts {
+			hashes[i] = xxh3.Hash(b.keyAt(start))
+		}
+		for i, start := range starts {
+			at := hashes[i]
+			for b.slots[at&uint64(size-1)] != 0 {
+				at++
+			}
+			b.slots[at&uint64(size-1)] = hashes[i]&^offsetMask | uint64(start)
+		}
 	}
 }
 

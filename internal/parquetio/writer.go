@@ -218,6 +218,10 @@ func (c *columnWriter) write() error {
 			for i, n := range rows.Ints() {
 				c.values[i] = parquet.Int64Value(n)
 			}
+		case plain && physical == parquet.Int32:
+			for i, n := range rows.Ints() {
+				c.values[i] = parquet.Int32Value(int32(n))
+			}
 		case rows.Type.Depth == 0 && physical == parquet.Double:
 			for i, f := range rows.Floats() {
 				c.values[i] = parquet.DoubleValue(f)

@@ -1,0 +1,84 @@
+package episode
+
+import (
+	"bytes"
+	"math"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// regular reports whether the runs that start at first are in order, with finite
+// rewards and with no flag but Filtered, or an end flag on a last row. Nearly all are, so it
+// counts the irregularities of all runs at once, without a branch, and then
+// takes away those that the runs' borders explain.
+func (j *Judge) regular(first int, runEnds []int32) bool {
+	last := int(runEnds[len(runEnds)-1]) - 1
+	flags := j.rows.Words[Flags]
+	sequence, breaks := j.rows.Words[Place], orderBreaks
+	if j.HasStep {
+		sequence, breaks = j.rows.Words[Step], stepBreaks
+	} else if j.HasOrder {
+		sequence = j.rows.Words[Order]
+	}
+	flagged, broken := j.flaggedBytes(flags[first:last+1]), breaks(sequence[first:last+1])
+	for _, end := range runEnds {
+		flagged -= column.Bit(flags[end-1]&^Filtered-1 < ends)
+		switch {
+		case int(end) > last:
+		case j.HasStep:
+			broken -= stepBreak(sequence[end-1], sequence[end])
+		default:
+			broken -= orderBreak(sequence[end-1], sequence[end])
+		}
+	}
+	return flagged == 0 && broken == 0 && j.finite(first, last+1)
+}
+
+func (j *Judge) isSound(first, end int) bool {
+	flags := j.rows.Words[Flags][first:end]
+	return (variation(flags)|flags[0])&^ends == 0 && j.finite(first, end)
+}
+
+// finite may be false of finite rewards whose sum overflows, which only sends them the slow way.
+func (j *Judge) finite(first, end int) bool {
+	return math.Abs(floats.Sum(j.rows.Floats(Reward)[first:end])) <= math.MaxFloat64
+}
+
+func stepBreak(a, b uint64) uint64 { return column.Bit(a+1 != b) }
+
+func orderBreak(a, b uint64) uint64 { return column.Bit(int64(b) <= int64(a)) }
+
+// flaggedBytes counts the bytes that hold a flag other than Filtered, as package bytes counts many at once.
+func (j *Judge) flaggedBytes(flags []uint64) uint64 {
+	all := unsafecast.Slice[byte](flags)
+	n := len(all) - bytes.Count(all, []byte{0})
+	if j.Filters {
+		n -= bytes.Count(all, []byte{Filtered})
+	}
+	return uint64(n)
+}
+
+func stepBreaks(s []uint64) (n uint64) {
+	previous := s[0]
+	blocks, rest := column.Blocks(s[1:])
+	for i := range blocks {
+		b := &blocks[i]
+		n += stepBreak(previous, b[0]) + stepBreak(b[0], b[1]) + stepBreak(b[1], b[2]) + stepBreak(b[2], b[3]) +
+			stepBreak(b[3], b[4]) + stepBreak(b[4], b[5]) + stepBreak(b[5], b[6]) + stepBreak(b[6], b[7])
+		previous = b[7]
+	}
+	for _, step := range rest {
+		n, previous = n+stepBreak(previous, step), step
+	}
+	return n
+}
+
+func orderBreaks(orders []uint64) (n uint64) {
+	for i := 1; i < len(orders); i++ {
+		n += orderBreak(orders[i-1], orders[i])
+	}
+	return n
+}
