@@ -85,7 +85,7 @@ func (w *worker) route(b *episode.Batch) error {
 	p := w.pass
 	if count, size := p.codec.Load(); size > p.budget.keys {
 		return fault.Usage("there are over %s of text, lists or several parts, and those must fit in a quarter of the %s of memory; group them with bin(), or raise --memory",
-			Count(int64(count), "distinct key"), humanize.IBytes(uint64(p.budget.memory)))
+			Count(count, "distinct key"), humanize.IBytes(uint64(p.budget.memory)))
 	}
 	if p.header.Forgotten != nil || p.horizon > 0 {
 		p.markTooOld(b)

@@ -27,7 +27,7 @@ const (
 )
 
 // bucketOf keeps neighbouring codes together, as their keys lie together in memory.
-func bucketOf(code uint64) uint8 { return uint8(index.Mix(code>>8) >> 32) }
+func bucketOf(code uint64) uint8 { return uint8(index.Mix(code>>11) >> 32) }
 
 func (e *evictions) add(code uint64, s *Stats) {
 	bucket := bucketOf(code)

@@ -76,6 +76,15 @@ func Fill[T any](s []T, value T, n int) []T {
 	return s
 }
 
+// Sequence returns s holding from, from+1 ... to-1.
+func Sequence(s []int32, from, to int) []int32 {
+	s = Resize(s, to-from)
+	for i := range s {
+		s[i] = int32(from + i)
+	}
+	return s
+}
+
 // Bit is 1 for true. It compiles without a branch.
 func Bit(b bool) uint64 {
 	if b {

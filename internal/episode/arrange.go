@@ -19,10 +19,14 @@ type arranger struct {
 	spare                 []uint64
 }
 
-// arrange leaves one run for each id. If bucketOf is not nil, the runs are sorted by it, and it returns where each bucket's runs end.
-func (a *arranger) arrange(b *Batch, bucketOf func(ID) uint8) (bucketEnds [spill.Fanout]int32) {
-	a.number(b.IDs)
-	a.ranks = sequence(a.ranks, 0, len(a.ids))
+// arrange leaves one run for each id, if join is set. If bucketOf is not nil, the runs are sorted by it, and it returns where each bucket's runs end.
+func (a *arranger) arrange(b *Batch, join bool, bucketOf func(ID) uint8) (bucketEnds [spill.Fanout]int32) {
+	if join {
+		a.number(b.IDs)
+	} else {
+		a.ids, a.groups = append(a.ids[:0], b.IDs...), column.Sequence(a.groups, 0, len(b.IDs))
+	}
+	a.ranks = column.Sequence(a.ranks, 0, len(a.ids))
 	if bucketOf != nil {
 		for group, id := range a.ids {
 			a.ranks[group] = int32(bucketOf(id))

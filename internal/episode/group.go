@@ -81,7 +81,7 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 	if err != nil {
 		return err
 	}
-	g.arranger.arrange(b, nil)
+	g.arranger.arrange(b, true, nil)
 	return use(b)
 }
 

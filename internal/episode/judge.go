@@ -72,7 +72,7 @@ func (j *Judge) runs(b *Batch, from, to int, pieces bool) error {
 }
 
 func (j *Judge) pick(first, end int) []int32 {
-	j.picks = sequence(j.picks, first, end)
+	j.picks = column.Sequence(j.picks, first, end)
 	return j.picks
 }
 

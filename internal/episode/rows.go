@@ -166,12 +166,3 @@ func (b *Batch) Start(run int) int {
 	}
 	return int(b.Ends[run-1])
 }
-
-// sequence returns s holding from, from+1 ... to-1.
-func sequence(s []int32, from, to int) []int32 {
-	s = column.Resize(s, to-from)
-	for i := range s {
-		s[i] = int32(from + i)
-	}
-	return s
-}

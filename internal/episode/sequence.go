@@ -82,7 +82,7 @@ func (j *Judge) dropRepeats(rows []int32) []int32 {
 
 // markRepeats replaces with -1 each of the tied rows that repeats an earlier one.
 func (j *Judge) markRepeats(tied []int32) (found bool) {
-	j.ties = sequence(j.ties, 0, len(tied))
+	j.ties = column.Sequence(j.ties, 0, len(tied))
 	slices.SortFunc(j.ties, func(a, b int32) int { return cmp.Or(j.rows.compareValues(tied[a], tied[b]), int(a-b)) })
 	original := tied[j.ties[0]]
 	for _, at := range j.ties[1:] {

@@ -14,6 +14,8 @@ type Shuffler struct {
 	level int
 	// unused holds the bits of that byte to ignore, when fewer buckets will do.
 	unused uint8
+	// unjoined counts down flushes that do not look for runs of one id, as the last that did found few.
+	unjoined int
 
 	batch    Batch
 	arranger arranger
@@ -73,12 +75,16 @@ func (s *Shuffler) Flush() error {
 	var ends [spill.Fanout]uint32
 	var loads [spill.Fanout]spill.Load
 	s.data = s.data[:0]
-	for bucket, end := range s.arranger.arrange(b, func(id ID) uint8 { return uint8(id.Hash()>>(56-8*s.level)) &^ s.unused }) {
+	runs, join := len(b.IDs), s.unjoined == 0
+	for bucket, end := range s.arranger.arrange(b, join, func(id ID) uint8 { return uint8(id.Hash()>>(56-8*s.level)) &^ s.unused }) {
 		if to := int(end); to > from {
 			s.data = s.segments.Append(s.data, b, from, to)
 			loads[bucket], from = spill.Load{Rows: int64(b.Start(to) - b.Start(from)), Runs: int64(to - from)}, to
 		}
 		ends[bucket] = uint32(len(s.data))
+	}
+	if s.unjoined = max(s.unjoined-1, 0); join && 4*len(b.IDs) > 3*runs {
+		s.unjoined = 16
 	}
 	return s.buckets.PutAll(rank, s.data, ends, &loads)
 }

@@ -22,7 +22,8 @@ type Evaluator struct {
 
 	// rewards holds each step's weighted rewards, and ended the weights of the episodes that ended just before it.
 	rewards, ended []reducer.WeightedSum
-	baselines      []Baseline
+	// baselines goes by code, and has a Q of NaN until Guess is asked.
+	baselines []Baseline
 }
 
 // Add takes an episode whose keys are small codes of a state and an action. It returns the episode's return.
@@ -34,7 +35,7 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 	w, discount := reducer.One, 1.0
 	for t, reward := range e.Rewards {
 		var b Baseline
-		if code := e.Keys[t]; code < uint64(len(v.baselines)) {
+		if code := e.Keys[t]; code < uint64(len(v.baselines)) && !math.IsNaN(v.baselines[code].Q) {
 			b = v.baselines[code]
 		} else if v.Guess != nil {
 			b = v.learn(code)
@@ -85,10 +86,10 @@ func (v *Evaluator) grow(steps int) {
 }
 
 func (v *Evaluator) learn(code uint64) Baseline {
-	// Codes are given out in turn, so each below this one has a key.
 	for code >= uint64(len(v.baselines)) {
-		v.baselines = append(v.baselines, v.Guess(uint64(len(v.baselines))))
+		v.baselines = append(v.baselines, Baseline{Q: math.NaN()})
 	}
+	v.baselines[code] = v.Guess(code)
 	return v.baselines[code]
 }
 

@@ -2,6 +2,7 @@ package keys
 
 import (
 	"math/bits"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
@@ -27,10 +28,15 @@ type Coder struct {
 
 	codes []uint64
 	flat  column.Vector
-	// These hold the keys that are new to it: their numbers, their bytes, and then their codes.
-	fresh, learned []int32
-	key            []byte
-	spans          []uint64
+	// served counts the rows since known was empty, and passing those that are still to go straight to the codec.
+	served, passing int
+
+	// These hold the keys to ask the codec for: their rows, their bytes, and by shard their spans and places among rows.
+	rows, learned []int32
+	key           []byte
+	spans         [shards][]uint64
+	places        [shards][]int32
+	answers       []uint64
 }
 
 type part struct {
@@ -82,9 +88,19 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 	if c.codec.Direct() {
 		return c.directCodes(columns[0])
 	}
-	if len(c.known) > maxLocalKeys {
-		*c = *c.codec.NewCoder()
+	if held := len(c.known); held > maxLocalKeys {
+		c.parts, c.pairs, c.known = make([]part, len(c.parts)), make([]pairs, len(c.pairs)), nil
+		// When keys hardly ever come again, numbering them here only costs time.
+		if c.served < held+held/4 {
+			c.passing = 32 * maxLocalKeys
+		}
+		c.served = 0
 	}
+	if n := columns[0].Len(); c.passing > 0 {
+		c.passing, c.rows = c.passing-n, column.Sequence(c.rows, 0, n)
+		return c.ask(columns)
+	}
+	c.served += columns[0].Len()
 	numbers := c.parts[0].number(columns[0])
 	for p := range c.pairs {
 		next := &c.parts[p+1]
@@ -94,7 +110,7 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 	c.codes = column.Resize(c.codes, len(numbers))
 	for i, number := range numbers {
 		if int(number) >= len(c.known) || c.known[number] == 0 {
-			c.learn(numbers[i:], columns, i)
+			c.learn(numbers, columns, i)
 		}
 		c.codes[i] = uint64(c.known[number] - 1)
 	}
@@ -105,21 +121,39 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 func (c *Coder) learn(numbers []int32, columns []*column.Vector, first int) {
 	const asked = ^uint32(0)
 	column.Grow(&c.known, int(slices.Max(numbers))+1)
-	c.fresh, c.key, c.spans = c.fresh[:0], c.key[:0], c.spans[:0]
-	for i, number := range numbers {
+	c.rows = c.rows[:0]
+	for i, number := range numbers[first:] {
 		if c.known[number] == 0 {
-			start := len(c.key)
-			c.key = column.AppendRowKey(c.key, columns, first+i)
-			c.known[number], c.fresh, c.spans = asked, append(c.fresh, number), append(c.spans, column.Span(start, len(c.key)))
+			c.known[number], c.rows = asked, append(c.rows, int32(first+i))
 		}
 	}
-	c.learned = column.Resize(c.learned, len(c.fresh))
-	c.codec.mutex.Lock()
-	c.codec.numbered.AddAll(c.learned, c.key, c.spans)
-	c.codec.mutex.Unlock()
-	for i, number := range c.fresh {
-		c.known[number] = uint32(c.learned[i]) + 1
+	for i, code := range c.ask(columns) {
+		c.known[numbers[c.rows[i]]] = uint32(code) + 1
 	}
+}
+
+// ask returns the codec's code for each of c.rows.
+func (c *Coder) ask(columns []*column.Vector) []uint64 {
+	c.key, c.answers = c.key[:0], column.Resize(c.answers, len(c.rows))
+	for i, row := range c.rows {
+		start := len(c.key)
+		c.key = column.AppendRowKey(c.key, columns, int(row))
+		shard := shardOf(c.key[start:])
+		c.spans[shard], c.places[shard] = append(c.spans[shard], column.Span(start, len(c.key))), append(c.places[shard], int32(i))
+	}
+	// Workers that took the shards in the same order would queue behind each other.
+	for turn, first := uint64(0), rand.Uint64N(shards); turn < shards; turn++ {
+		shard := (first + turn) % shards
+		if c.learned = column.Resize(c.learned, len(c.spans[shard])); len(c.learned) == 0 {
+			continue
+		}
+		c.codec.change(shard, func(numbered *index.Bytes) { numbered.AddAll(c.learned, c.key, c.spans[shard]) })
+		for i, place := range c.places[shard] {
+			c.answers[place] = uint64(c.learned[i])*shards + shard
+		}
+		c.spans[shard], c.places[shard] = c.spans[shard][:0], c.places[shard][:0]
+	}
+	return c.answers
 }
 
 const negativeZero = 1 << 63

@@ -4,6 +4,9 @@ package keys
 import (
 	"encoding/binary"
 	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/index"
@@ -14,8 +17,30 @@ import (
 type Codec struct {
 	Types []column.Type
 
-	mutex    sync.RWMutex
-	numbered index.Bytes
+	// A code is a key's number in its shard, and then the shard. Codes are so nearly consecutive, and workers seldom wait.
+	shards      [shards]shard
+	keys, bytes atomic.Int64
+}
+
+const shards = 16
+
+type shard struct {
+	sync.RWMutex
+	index.Bytes
+}
+
+// shardOf takes bits of the hash that an index does not use.
+func shardOf(key []byte) uint64 { return xxh3.Hash(key) >> 36 % shards }
+
+// change lets add change a shard.
+func (c *Codec) change(number uint64, add func(*index.Bytes)) {
+	s := &c.shards[number]
+	s.Lock()
+	defer s.Unlock()
+	keys, bytes := s.Len(), s.Size()
+	add(&s.Bytes)
+	c.keys.Add(int64(s.Len() - keys))
+	c.bytes.Add(s.Size() - bytes)
 }
 
 // NewCodec returns a codec for keys with parts of those types.
@@ -26,8 +51,8 @@ func (c *Codec) Direct() bool { return len(c.Types) == 1 && c.Types[0].IsWord() 
 
 // AppendKey adds the key that has that code.
 func (c *Codec) AppendKey(dst []byte, code uint64) []byte {
-	c.mutex.RLock()
-	defer c.mutex.RUnlock()
+	c.shards[code%shards].RLock()
+	defer c.shards[code%shards].RUnlock()
 	return c.AppendSettledKey(dst, code)
 }
 
@@ -36,7 +61,7 @@ func (c *Codec) AppendSettledKey(dst []byte, code uint64) []byte {
 	if c.Direct() {
 		return binary.BigEndian.AppendUint64(dst, column.Sortable(c.Types[0].Kind, code))
 	}
-	return append(dst, c.numbered.Key(int32(code))...)
+	return append(dst, c.shards[code%shards].Key(int32(code/shards))...)
 }
 
 // Code returns the code of a key.
@@ -44,17 +69,13 @@ func (c *Codec) Code(key []byte) uint64 {
 	if c.Direct() {
 		return column.KeyWord(c.Types[0].Kind, key)
 	}
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	return uint64(c.numbered.Add(key))
+	code := shardOf(key)
+	c.change(code, func(shard *index.Bytes) { code += shards * uint64(shard.Add(key)) })
+	return code
 }
 
 // Load returns how many keys are in memory, and the bytes that they take.
-func (c *Codec) Load() (keys int, bytes int64) {
-	c.mutex.RLock()
-	defer c.mutex.RUnlock()
-	return c.numbered.Len(), c.numbered.Size()
-}
+func (c *Codec) Load() (keys, bytes int64) { return c.keys.Load(), c.bytes.Load() }
 
 // Text spells the first parts of a key, for a message.
 func Text(types []column.Type, key []byte) string {
