@@ -20,7 +20,7 @@ from workloads import skewed, step_log
 
 STATES = 3000
 
-# A case is the arguments of batch, run in the data folder. OUT is a new file.
+# A case is the arguments of batch, run in the data folder. OUT is a new file. It is compared with the last plain one.
 CASES = {
     "plain": "run plain -o OUT",
     "every-visit": "run plain --visit every -o OUT",
@@ -31,6 +31,7 @@ CASES = {
     "composite keys": "run composite_keys -o OUT",
     "vector keys": "run vector_keys -o OUT",
     "binned vector keys": "run vector_keys --state 'bin(state, 2)' -o OUT",
+    "a composite key per row": "run plain --state episode_id,step -o OUT",
     "text ids": "run text_ids -o OUT",
     "shuffled rows": "run shuffled -o OUT",
     "one giant row group": "run giant_group -o OUT",
@@ -62,6 +63,13 @@ CASES = {
     "show --top, a key per episode": "show large.parquet --top 10",
     "show --sort, a key per episode": "show large.parquet --sort value --format csv",
     "report, a key per episode": "report large.parquet --baseline large.parquet -o OUT",
+    "plain, gridworld": "run gridworld -o OUT",
+    "Q, gridworld": "run gridworld --action action -o OUT",
+    "alpha, gridworld": "run gridworld --alpha 0.01 -o OUT",
+    "importance sampling, gridworld": "run gridworld --policy grid_policy.parquet -o OUT",
+    "evaluate, gridworld": "evaluate gridworld --policy grid_policy.parquet --q grid_q.parquet",
+    "bootstrap, gridworld": "run gridworld --terminated none --truncated terminated --on-truncated bootstrap --gamma 0.99 -o OUT",
+    "TD, gridworld": "run gridworld --method td -o OUT",
 }
 
 
@@ -108,6 +116,11 @@ def write_logs(folder: Path, rows: int) -> None:
 def write_results(batch: str, folder: Path) -> None:
     commands = ["run plain --action action -o q.parquet", "run plain --state episode_id -o large.parquet"]
     plain = pq.read_table(folder / "plain")
+    commands += [
+        f"simulate gridworld --episodes {len(plain) // 18 + 1} -o gridworld",
+        "run gridworld --action action -o grid_q.parquet",
+        "improve grid_q.parquet --epsilon 0.5 -o grid_policy.parquet",
+    ]
     size = -(-len(plain) // 1000)
     (folder / "nights").mkdir()
     for start in range(0, len(plain), size):
@@ -138,7 +151,7 @@ def main() -> None:
                 words = [word.replace("OUT", f"{scratch}/out") for word in shlex.split(CASES[name])]
                 rounds.append(measure(["env", "-C", str(folder), args.batch, *words], Path(scratch), self_timed=False))
         seconds = statistics.median(seconds for seconds, _ in rounds)
-        plain = plain or seconds
+        plain = seconds if name.startswith("plain") else plain
         print(f"{name:32} {seconds:7.3f} s {max(peak for _, peak in rounds):6.0f} MiB {seconds / plain:6.1f}x plain", flush=True)
 
 

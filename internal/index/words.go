@@ -30,6 +30,9 @@ func Mix(word uint64) uint64 {
 
 // Add returns the number of key, which is the old len(w.Keys) if the key is new.
 func (w *Words) Add(key uint64) int32 {
+	if key < uint64(len(w.small)) && w.small[key] != 0 {
+		return w.small[key] - 1
+	}
 	if 4*len(w.Keys) >= len(w.slots) {
 		w.grow()
 	}

@@ -65,17 +65,25 @@ func (p *pairs) number(firsts, seconds []int32, count int) {
 	if shift := bits.Len(uint(count)); shift != p.shift {
 		p.grid, p.shift = p.grid[:0], shift
 	}
-	for i, second := range seconds {
-		at := int(firsts[i])<<(p.shift&63) | int(second)
-		if at < len(p.grid) && p.grid[at] != 0 {
-			firsts[i] = p.grid[at] - 1
-			continue
-		}
-		if firsts[i] = p.index.Add(uint64(firsts[i])<<32 | uint64(second)); at < maxGrid {
-			p.grid = append(p.grid, make([]int32, max(at+1-len(p.grid), 0))...)
-			p.grid[at] = firsts[i] + 1
+	for i := p.lookUp(firsts, seconds); i < len(firsts); i += 1 + p.lookUp(firsts[i+1:], seconds[i+1:]) {
+		at := int(firsts[i])<<p.shift | int(seconds[i])
+		if firsts[i] = p.index.Add(uint64(firsts[i])<<32 | uint64(seconds[i])); at < maxGrid {
+			column.Grow(&p.grid, at+1)[at] = firsts[i] + 1
 		}
 	}
+}
+
+// lookUp stops at the first pair that the grid lacks. With no call in it, the loop keeps all it needs in registers.
+func (p *pairs) lookUp(firsts, seconds []int32) int {
+	grid, shift := p.grid, p.shift&63
+	for i, second := range seconds[:len(firsts)] {
+		at := uint(firsts[i])<<shift | uint(second)
+		if at >= uint(len(grid)) || grid[at] == 0 {
+			return i
+		}
+		firsts[i] = grid[at] - 1
+	}
+	return len(firsts)
 }
 
 // NewCoder returns a coder for one goroutine.
@@ -108,13 +116,23 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 		c.pairs[p].number(numbers, seconds, len(next.words.Keys)+next.bytes.Len())
 	}
 	c.codes = column.Resize(c.codes, len(numbers))
-	for i, number := range numbers {
-		if int(number) >= len(c.known) || c.known[number] == 0 {
-			c.learn(numbers, columns, i)
-		}
-		c.codes[i] = uint64(c.known[number] - 1)
+	if done := c.translate(numbers); done < len(numbers) {
+		c.learn(numbers, columns, done)
+		c.translate(numbers)
 	}
 	return c.codes
+}
+
+// translate sets the codes, up to the first number that is not known.
+func (c *Coder) translate(numbers []int32) int {
+	known, codes := c.known, c.codes[:len(numbers)]
+	for i, number := range numbers {
+		if uint(number) >= uint(len(known)) || known[number] == 0 {
+			return i
+		}
+		codes[i] = uint64(known[number] - 1)
+	}
+	return len(numbers)
 }
 
 // learn takes all new keys of the rows from first on to the codec at once.

@@ -111,10 +111,14 @@ type simulation struct {
 var actionField = column.Field{Name: "action", Type: column.String}
 
 func (s *simulation) logFields() []column.Field {
-	return slices.Concat(
+	fields := slices.Concat(
 		[]column.Field{{Name: "episode_id", Type: column.Int64}, {Name: "step", Type: column.Int32}}, s.fields,
 		[]column.Field{actionField, {Name: "propensity", Type: column.Float64}, {Name: "reward", Type: column.Float64},
 			{Name: "terminated", Type: column.Boolean}, {Name: "truncated", Type: column.Boolean}})
+	for i := 1; i < len(fields); i++ {
+		fields[i].Repetitive = fields[i].Type != column.Boolean
+	}
+	return fields
 }
 
 func (s *simulation) uniform() []float64 {
