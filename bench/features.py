@@ -4,6 +4,7 @@ usage: features.py BATCH_BINARY DATA_DIR [CASE...] [--rows N] [--runs N]
 """
 
 import argparse
+import json
 import shlex
 import shutil
 import statistics
@@ -143,6 +144,8 @@ def main() -> None:
     if not folder.exists():
         write_logs(folder, args.rows)
         write_results(args.batch, folder)
+    # BenchmarkFeatures in cmd/batch runs the same through the Go API.
+    (folder / "cases.json").write_text(json.dumps([(name, "\n".join(shlex.split(words))) for name, words in CASES.items()]))
     plain = 0.0
     for name in ["plain", *(args.cases or list(CASES)[1:])]:
         rounds = []
