@@ -45,8 +45,8 @@ type job struct {
 	horizon uint64
 	// revised says that an update has something to record, even without new rows.
 	revised bool
-	// endings holds, by URL, the sink.Source.Ending of an update's new files.
-	endings map[string]string
+	// samples holds, by URL, the sink.Source.Sample of an update's new files.
+	samples map[string]string
 
 	notes    []string
 	progress sync.Mutex

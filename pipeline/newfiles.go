@@ -1,11 +1,9 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,44 +51,45 @@ func (j *job) findNew(ctx context.Context) (err error) {
 	for _, s := range read {
 		j.listing.Remember(s.Name)
 	}
-	j.listing.Select(j.header.Settings.Where)
-	type contents struct {
-		mark string
-		size int64
+	if err := j.listing.Select(ctx, j.store, j.header.Settings.Where); err != nil {
+		return err
 	}
-	byURL, gone := make(map[string]*sink.Source, len(read)), make(map[contents]*sink.Source, len(read))
+	byURL, gone := make(map[string]*sink.Source, len(read)), goneFiles{}
 	listed := make(map[string]bool, len(j.listing.Entries))
 	for _, e := range j.listing.Entries {
 		listed[e.URL] = true
 	}
 	for i := range read {
 		s := &read[i]
-		if byURL[s.Location()] = s; !listed[s.Location()] {
-			gone[contents{cmp.Or(s.Ending, s.Version), s.Size}] = s
+		if byURL[s.Location()] = s; !listed[s.Location()] && j.opts.OnChanged != takeAsNew {
+			gone.add(s)
 		}
 	}
 	var fresh []reader.Entry
 	var changes []string
-	j.endings = map[string]string{}
+	j.samples = map[string]string{}
 	for _, e := range j.listing.Entries {
 		s, change := byURL[e.URL], e.Path+" has changed since it was read"
 		if s != nil && s.Size == e.Size && s.Version == e.Version {
 			continue
 		}
-		if j.endings[e.URL], err = j.ending(ctx, e.Object); err != nil {
+		if j.samples[e.URL], err = sample(ctx, j.store, e.Object); err != nil {
 			return err
 		}
 		if s == nil {
-			s = cmp.Or(gone[contents{j.endings[e.URL], e.Size}], gone[contents{e.Version, e.Size}])
-			// Small files can be equal by chance. One that has moved keeps its time, or else its own name.
-			if s == nil || s.Version != e.Version && path.Base(s.Name) != path.Base(e.Name) || j.opts.OnChanged == takeAsNew {
+			if s = gone.take(ctx, j.store, e.Object, j.samples[e.URL]); s == nil {
 				fresh = append(fresh, e)
 				continue
 			}
 			change = e.Path + " seems to be " + s.Name + ", which was read and is no longer listed (if it is not, use --on-changed new)"
 		}
 		// Once the user has chosen to skip it, this version counts as read.
-		changes, s.URL, s.Size, s.Version, s.Ending = append(changes, change), e.URL, e.Size, e.Version, j.endings[e.URL]
+		changes, s.URL, s.Size, s.Version, s.Sample = append(changes, change), e.URL, e.Size, e.Version, j.samples[e.URL]
+	}
+	for i := 0; i < len(read) && len(fresh) > 0; i++ {
+		if listed[read[i].Location()] {
+			completeSample(ctx, j.store, &read[i])
+		}
 	}
 	switch {
 	case len(changes) > 0 && j.opts.OnChanged != skip:
@@ -101,17 +100,4 @@ func (j *job) findNew(ctx context.Context) (err error) {
 		j.note("skipped %s; %s", Count(int64(len(changes)), "changed file"), changes[0])
 	}
 	return j.openLog(ctx, fresh)
-}
-
-// ending is a checksum of the last bytes of a local file, which hold its footer. In S3 the version tells of the contents already.
-func (j *job) ending(ctx context.Context, object storage.Object) (sum string, err error) {
-	if storage.Remote(object.URL) {
-		return "", nil
-	}
-	data := make([]byte, min(object.Size, 64<<10))
-	err = storage.Read(ctx, j.store, object, func(file storage.File) error {
-		_, err := file.ReadAt(data, object.Size-int64(len(data)))
-		return err
-	})
-	return sink.Checksum(data), err
 }

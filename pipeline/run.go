@@ -61,7 +61,10 @@ func (j *job) findLog(ctx context.Context) (err error) {
 	if j.listing, err = reader.List(ctx, j.store, j.opts.Inputs, j.outputURLs()); err != nil {
 		return err
 	}
-	if j.listing.Select(j.opts.Where); j.opts.Shard.Count > 0 {
+	if err = j.listing.Select(ctx, j.store, j.opts.Where); err != nil {
+		return err
+	}
+	if j.opts.Shard.Count > 0 {
 		err = j.openShard(ctx)
 	} else {
 		err = j.openLog(ctx, j.listing.Entries)

@@ -39,7 +39,7 @@ func (j *job) numberSources() error {
 		at, known := places[id]
 		if !known {
 			at, places[id] = len(j.sources), len(j.sources)
-			j.sources = append(j.sources, origin{Source: sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version, Ending: s.Ending}, path: path})
+			j.sources = append(j.sources, origin{Source: sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version, Sample: s.Sample}, path: path})
 		}
 		o := &j.sources[at]
 		o.numbers = append(o.numbers, number)
@@ -84,7 +84,7 @@ func (j *job) numberSources() error {
 }
 
 func (j *job) sourceOf(o *reader.Object) sink.Source {
-	s := sink.Source{Name: o.Name, Size: o.Size, Version: o.Version, Ending: j.endings[o.URL]}
+	s := sink.Source{Name: o.Name, Size: o.Size, Version: o.Version, Sample: j.samples[o.URL]}
 	if o.URL != o.Name {
 		s.URL = o.URL
 	}

@@ -91,6 +91,9 @@ func (j *job) departure() (name, now, before string) {
 	if s.Reward == previous.Settings.Reward+" ?? 0" && previous.Summary.Episodes.Invalid == 0 {
 		harmless = append(harmless, "reward")
 	}
+	if was := previous.Settings.State; len(was) == 1 && slices.Equal(s.State, []string{was[0] + ".key," + was[0] + ".value"}) && len(previous.Key)-previous.ActionParts == 2 {
+		harmless = append(harmless, "state")
+	}
 	if !previous.Shape.HasOrder && previous.Forgotten == nil && slices.Equal(s.Order, []string{reader.None}) {
 		harmless = append(harmless, "order")
 	}

@@ -3,7 +3,6 @@ package reader
 import (
 	"context"
 	"io"
-	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
@@ -58,7 +57,7 @@ func (r *columnReader) scan(ctx context.Context, s *split, use func(first int64,
 	// An error of use is not the object's, and must not be blamed on it.
 	var useErr error
 	next := func(rows int, decoded []*column.Vector) error {
-		if err := r.conform(o, rows, decoded, first == 0); err != nil {
+		if err := r.conform(rows, decoded, first == 0); err != nil {
 			return err
 		}
 		if useErr = ctx.Err(); useErr == nil {
@@ -124,7 +123,7 @@ func (r *columnReader) decodeParquet(source io.ReaderAt, s *split, fields []int,
 }
 
 // conform sets the columns from those that were decoded, which come in the same order.
-func (r *columnReader) conform(o *Object, rows int, decoded []*column.Vector, atStart bool) (err error) {
+func (r *columnReader) conform(rows int, decoded []*column.Vector, atStart bool) (err error) {
 	for _, c := range r.layout.columns {
 		if r.constants[c] != nil {
 			r.repeated[c].Repeat(r.constants[c], rows)
@@ -134,11 +133,6 @@ func (r *columnReader) conform(o *Object, rows int, decoded []*column.Vector, at
 		name := r.layout.log.Fields[c].Name
 		if atStart {
 			if err := checkNotPickled(name, decoded[0]); err != nil {
-				return err
-			}
-		}
-		if slices.Contains(r.layout.log.selectedBy, name) {
-			if err := checkPartition(o, name, decoded[0]); err != nil {
 				return err
 			}
 		}

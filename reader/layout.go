@@ -100,6 +100,12 @@ func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
 		action = y.policyFields
 		y.pairs = keys.NewCodec(column.Types(slices.Concat(state, action)))
 	}
+	ticks := y.Ticks()
+	for _, f := range y.needs.Policy.Fields() {
+		if own := ticks[f.Name]; own != 0 && f.Tick != 0 && own != f.Tick {
+			return TickClash(f.Name, own, "the log", f.Tick, y.needs.Policy.Location)
+		}
+	}
 	y.Policy, err = y.needs.Policy.Bind(state, action)
 	return err
 }

@@ -23,8 +23,6 @@ type Listing struct {
 	Excluded int
 
 	pathFields []column.Field
-	// selectedBy names the partitions by which Select has left out files.
-	selectedBy []string
 }
 
 // Entry is a file that may hold data.

@@ -36,8 +36,6 @@ type Log struct {
 	fromPaths int
 	// partitionedBy holds the partitions that lie below an input.
 	partitionedBy map[string]bool
-	// selectedBy names the partitions by which files were left out.
-	selectedBy []string
 	// By column: the object that first had it, the one that gave it its type, and why it cannot be used.
 	first, widest map[string]*Object
 	clashes       map[string]error
@@ -77,7 +75,7 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	log := &Log{store: store, partitionedBy: map[string]bool{}, selectedBy: listing.selectedBy}
+	log := &Log{store: store, partitionedBy: map[string]bool{}}
 	for _, e := range listing.Entries {
 		partitions(e.Below, func(key string, _ *string) { log.partitionedBy[key] = true })
 	}

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/internal/formula"
 )
 
 // FileColumn is the column that holds an object's path.
@@ -77,58 +75,4 @@ func pathValue(name string, field column.Field) (dict *column.Vector, found bool
 	})
 	dict, _ = column.Constant(field.Type, value) // the value has the field's type
 	return dict, found
-}
-
-// Select keeps the entries that the conditions on paths alone, among the conjuncts of where, allow.
-func (l *Listing) Select(where string) {
-	fields := l.pathFields
-	row := make([]*column.Vector, len(fields))
-	for _, conjunct := range formula.Conjuncts(where) {
-		// One that does not compile here needs the rows, and is checked with them.
-		condition, err := formula.Compile(conjunct, fields)
-		if err != nil || len(condition.Inputs) == 0 || !condition.Truth() {
-			continue
-		}
-		listed := len(l.Entries)
-		l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool {
-			for _, i := range condition.Inputs {
-				dict, found := pathValue(e.Name, fields[i])
-				if !found {
-					return false
-				}
-				row[i] = &column.Vector{Type: dict.Type, Words: dict.Words[:1], Data: dict.Data}
-				if dict.IsNull(0) {
-					row[i].SetNull(0)
-				}
-			}
-			return condition.Eval(1, row).Value(0) != true
-		})
-		l.Excluded += listed - len(l.Entries)
-		for _, i := range condition.Inputs {
-			if len(l.Entries) < listed {
-				l.selectedBy = append(l.selectedBy, fields[i].Name)
-			}
-		}
-	}
-}
-
-// checkPartition makes sure that a file's own column says what its folder does. If not, the files that were left out may hold rows that --where wants.
-func checkPartition(o *Object, name string, own *column.Vector) error {
-	folder, found := pathValue(o.Name, column.Field{Name: name, Type: column.String})
-	if !found {
-		return nil
-	}
-	changed := make([]uint64, own.Len())
-	markChanges(changed, own)
-	for i := range changed {
-		if i > 0 && changed[i] == 0 {
-			continue
-		}
-		// Writers spell other types in a folder's name as they please.
-		if same := own.Text(i) == folder.Text(0) || !own.Type.Is(column.Int, column.Text, column.Date) && own.Text(i) == own.Text(0); !same {
-			return fault.Data("--where has chosen files by the folder %s=%s, but the file's own column %[1]s holds %[3]s; rename the folders, or name the ones to read as inputs",
-				name, folder.Text(0), own.Text(i))
-		}
-	}
-	return nil
 }

@@ -152,7 +152,7 @@ func (c *compiler) members(role, parent string) (terms []formula.Term) {
 		if f.Struct != "" && strings.HasPrefix(f.Struct+".", parent+".") {
 			terms = append(terms, formula.Term{Name: f.OwnName(), Source: f.Name})
 			if f.InMap {
-				c.err = cmp.Or(c.err, fault.Usage("--%s %s holds the map %s, whose entries have no set order, so equal maps could count as different; name its entries, as in %[3]s.x,%[3]s.y", role, parent, f.Struct))
+				c.err = cmp.Or(c.err, fault.Usage("--%s %s holds the map %s, whose entries have no set order, so equal maps could count as different; name its entries, as in %[3]s.x,%[3]s.y, or give %[3]s.key,%[3]s.value if they always come in one order", role, parent, f.Struct))
 			}
 		}
 	}

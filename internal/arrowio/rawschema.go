@@ -112,6 +112,8 @@ func SetTicks(fields []column.Field, metadata map[string]string) {
 	defer recoverDamage(&err)
 	ticks := walkSchema(message[messagePrefix:], messageHeader)
 	for i := 0; i < len(fields) && len(ticks) == len(fields); i++ {
-		fields[i].Tick = ticks[i]
+		if fields[i].Type.Kind == column.Int { // not one that is all null
+			fields[i].Tick = ticks[i]
+		}
 	}
 }

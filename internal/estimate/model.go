@@ -55,11 +55,12 @@ func (m *Model) addSteps(cut int32) {
 	for _, to := range m.numbers[1:] {
 		queued, from = append(queued, link{from, to}), to
 	}
-	if m.links.queued = queued; cut < 0 {
+	if cut < 0 {
 		m.ends[from] = true
 	} else {
-		m.links.queued = append(queued, link{from, cut})
+		queued = append(queued, link{from, cut})
 	}
+	m.links.queued = queued
 }
 
 func (m *Model) addCutReturns(cut int32) {

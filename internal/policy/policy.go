@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/index"
@@ -36,6 +37,7 @@ func Load(ctx context.Context, store storage.Store, location string) (*Table, er
 	if err != nil {
 		return nil, err
 	}
+	arrowio.SetTicks(file.Fields, file.Metadata)
 	t := &Table{location, file.Fields, column.New(column.Types(file.Fields)...)}
 	return t, file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 		for i, v := range columns {
@@ -44,6 +46,9 @@ func Load(ctx context.Context, store storage.Store, location string) (*Table, er
 		return nil
 	})
 }
+
+// Fields lists the columns.
+func (t *Table) Fields() []column.Field { return t.fields }
 
 // Actions names the columns that are not the state's or the probability.
 func (t *Table) Actions(state []column.Field) ([]string, error) {

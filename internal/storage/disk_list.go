@@ -42,6 +42,9 @@ func walk(ctx context.Context, selected selection) ([]Entry, error) {
 	if err != nil {
 		return nil, at(selected.folder, err)
 	}
+	if err := peeker(peekDisk).refuseAbove(ctx, root); err != nil {
+		return nil, err
+	}
 	w := walker{ctx: ctx, selection: selected}
 	if err := w.enter(root, "", nil); err != nil {
 		return nil, err
@@ -71,11 +74,32 @@ func (w *walker) enter(folder, below string, above []string) error {
 		if err := w.ctx.Err(); err != nil {
 			return at(folder, err)
 		}
+		if err := w.checkNoTable(folder, child.Name()); err != nil {
+			return err
+		}
 		if err := w.visit(filepath.Join(folder, child.Name()), below+child.Name(), above); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkNoTable looks at a folder's child, which the selection need not pick.
+func (w *walker) checkNoTable(folder, child string) error {
+	if slices.ContainsFunc(tableFormats, func(f tableFormat) bool { return f.folder == child }) {
+		return peeker(peekDisk).refuseRoot(w.ctx, folder+"/")
+	}
+	_, err := refuseTable(folder + "/" + child)
+	return err
+}
+
+func peekDisk(_ context.Context, folder string) (names []string, _ error) {
+	// Opening "folder/" fails at once unless that is a folder.
+	if opened, err := os.Open(folder); err == nil {
+		names, _ = opened.Readdirnames(peekedNames)
+		_ = opened.Close()
+	}
+	return names, nil
 }
 
 func (w *walker) visit(path, below string, above []string) error {
@@ -89,6 +113,9 @@ func (w *walker) visit(path, below string, above []string) error {
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		if info, err = os.Stat(path); err == nil {
 			path, err = filepath.EvalSymlinks(path)
+		}
+		if err == nil && info.IsDir() {
+			err = peeker(peekDisk).refuseAbove(w.ctx, path)
 		}
 	}
 	switch {

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -39,17 +38,9 @@ func parseGlob(input string) (selection, error) {
 	return selection{wholeFolder(folder).folder, pattern}, nil
 }
 
-// inTableLog reports whether a file is in the log of a table whose files the pattern may match.
-func (s selection) inTableLog(below string) bool { return formatOf(below) != "" && s.mayPickIn(below) }
-
-func isTableLog(name string) bool {
-	return strings.HasPrefix(name, hudiPartition) || slices.ContainsFunc(tableFormats, func(f tableFormat) bool { return f.folder == name })
-}
-
 // picks reports whether the pattern matches a file or one of the folders above it.
-// It picks a table's log too, since a glob would else take the table's deleted files unnoticed.
 func (s selection) picks(below string) bool {
-	return s.pattern == "" || s.inTableLog(below) ||
+	return s.pattern == "" ||
 		doublestar.MatchUnvalidated(s.pattern, below) ||
 		doublestar.MatchUnvalidated(strings.TrimSuffix(s.pattern, "/")+"/**/*", below)
 }
@@ -61,7 +52,7 @@ func (s selection) mayPickIn(below string) bool {
 		var step string
 		step, rest, _ = strings.Cut(rest, "/")
 		// A step is invalid when the slash that ended it lay inside braces.
-		if step == "" || isTableLog(name) || strings.Contains(step, "**") || !doublestar.ValidatePattern(step) {
+		if step == "" || strings.Contains(step, "**") || !doublestar.ValidatePattern(step) {
 			return true
 		}
 		if !doublestar.MatchUnvalidated(step, name) {

@@ -43,11 +43,7 @@ func (r router) List(ctx context.Context, input string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := store.List(ctx, input)
-	if err != nil {
-		return nil, err
-	}
-	return entries, refuseTables(ctx, store, input, entries)
+	return store.List(ctx, input)
 }
 
 func (r router) Stat(ctx context.Context, location string) (Object, error) {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -62,15 +63,47 @@ func (s *s3Store) listGlob(ctx context.Context, a address) ([]Entry, error) {
 
 // listSelection also reports whether any key has the prefix, be it only a folder marker.
 func (s *s3Store) listSelection(ctx context.Context, bucket string, selected selection) (entries []Entry, exists bool, err error) {
+	var table error
+	base := "s3://" + bucket + "/" + selected.folder
 	err = s.scan(ctx, address{bucket, selected.prefix()}, 0, func(info *minio.ObjectInfo) bool {
-		exists = true
-		if below := strings.TrimPrefix(info.Key, selected.folder); !isFolderMarker(info.Key) && selected.picks(below) {
-			object := s3Object(bucket, info)
+		if exists = true; isFolderMarker(info.Key) {
+			return true
+		}
+		below, object := strings.TrimPrefix(info.Key, selected.folder), s3Object(bucket, info)
+		if selected.picks(below) {
 			entries = append(entries, Entry{object, object.URL, below})
 		}
-		return true
+		if folder, err := refuseTable(object.URL); err != nil {
+			if folder = strings.Trim(strings.TrimPrefix(folder, base), "/"); folder == "" || selected.mayPickIn(folder) {
+				table = err
+			}
+		}
+		return table == nil
 	})
-	return entries, exists, err
+	if err = cmp.Or(err, table); err != nil || len(entries) == 0 {
+		return entries, exists, err
+	}
+	peek := peeker(s.peek)
+	// The scan has not seen a log that lies beside the start of a name.
+	if selected.prefix() != selected.folder {
+		err = peek.refuseRoot(ctx, base)
+	}
+	return entries, exists, cmp.Or(err, peek.refuseAbove(ctx, base))
+}
+
+func (s *s3Store) peek(ctx context.Context, folder string) (names []string, err error) {
+	a, err := parseAddress(folder)
+	if err == nil {
+		err = s.scan(ctx, a, peekedNames, func(info *minio.ObjectInfo) bool {
+			names = append(names, strings.TrimPrefix(info.Key, a.key))
+			return len(names) < peekedNames
+		})
+	}
+	// Whoever may read a partition need not be allowed to look above it.
+	if denied(err) {
+		return nil, nil
+	}
+	return names, err
 }
 
 func isFolderMarker(key string) bool {

@@ -2,10 +2,8 @@ package storage
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"path"
-	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -13,74 +11,65 @@ import (
 
 // tableFormat keeps deleted and replaced files beside the live ones. Only its log tells them apart.
 type tableFormat struct {
-	name string
-	// folder lies at the table's root, and holds files whose names end in suffix.
-	folder, suffix string
+	// folder lies at the table's root, and holds the files of the log.
+	name, folder string
+	files        *regexp.Regexp
 }
 
-var tableFormats = []tableFormat{{"Delta", "_delta_log", ""}, {"Hudi", ".hoodie", ""}, {"Iceberg", "metadata", ".metadata.json"}}
+var tableFormats = []tableFormat{
+	{"Delta", "_delta_log", regexp.MustCompile(`.`)},
+	{"Hudi", ".hoodie", regexp.MustCompile(`.`)},
+	{"Iceberg", "metadata", regexp.MustCompile(`^(v\d+|\d+-[-0-9a-f]{36})(\.gz)?\.metadata\.json$|-m\d+\.avro$`)},
+}
 
 // hudiPartition marks each partition of a Hudi table, whose folders need not be key=value.
 const hudiPartition = ".hoodie_partition_metadata"
 
-// formatOf names the format whose log holds the file, or is empty.
-func formatOf(file string) string {
-	if strings.HasPrefix(path.Base(file), hudiPartition) {
-		return "Hudi"
+// refuseTable returns an error if the file shows a table, and the folder that it shows to be in that table.
+func refuseTable(file string) (folder string, err error) {
+	const message = "%s shows a table in the %s format, whose folder keeps deleted and replaced files; export its current snapshot to plain Parquet, or name its live files"
+	parent, name := path.Split(file)
+	if strings.HasPrefix(name, hudiPartition) {
+		return parent, fault.Data(message, file, "Hudi")
 	}
 	for _, f := range tableFormats {
-		if path.Base(path.Dir(file)) == f.folder && strings.HasSuffix(file, f.suffix) {
-			return f.name
+		if path.Base(parent) == f.folder && f.files.MatchString(name) {
+			return strings.TrimSuffix(parent, f.folder+"/"), fault.Data(message, file, f.name)
 		}
 	}
-	return ""
+	return "", nil
 }
 
-// refuseTables looks for a table's log among the entries of a folder or glob, and beside the folders above them.
-func refuseTables(ctx context.Context, store Store, input string, entries []Entry) error {
-	if len(entries) == 0 || entries[0].Below == "" {
-		return nil
-	}
-	for _, root := range possibleRoots(input, entries[0]) {
-		for _, f := range tableFormats {
-			log, err := store.List(ctx, root+"/"+f.folder+"/")
-			// Whoever may read a partition need not be allowed to look above it.
-			if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) && !denied(err) {
-				return err
-			}
-			if err := refuseLogs(input, log); err != nil {
-				return err
-			}
+// peeker returns the first names in a folder, or none if it is not there or may not be listed.
+type peeker func(ctx context.Context, folder string) ([]string, error)
+
+const peekedNames = 100
+
+// refuseRoot looks for the log of a table in a folder, which ends in a slash.
+func (peek peeker) refuseRoot(ctx context.Context, root string) error {
+	for _, f := range tableFormats {
+		names, err := peek(ctx, root+f.folder+"/")
+		for i := 0; i < len(names) && err == nil; i++ {
+			_, err = refuseTable(root + f.folder + "/" + names[i])
 		}
-	}
-	return refuseLogs(input, entries)
-}
-
-func refuseLogs(input string, entries []Entry) error {
-	for _, e := range entries {
-		if format := formatOf(e.Path); format != "" {
-			return fault.Data("%s is in a table in the %s format, whose folder keeps deleted and replaced files; export its current snapshot to plain Parquet, or name its live files", input, format)
+		if err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// possibleRoots returns the folders that the listing has not covered, and that may be the root of a table with this entry.
-// Between a root and its files lie only partitions, and Iceberg's data folder.
-func possibleRoots(input string, e Entry) (roots []string) {
-	folder := strings.TrimSuffix(e.Path, e.Below)
-	if !Remote(input) {
-		folder, _ = canonical(folder) // it has just been listed
-	}
-	if folder = strings.TrimSuffix(folder, "/"); isGlob(input) {
-		roots = append(roots, folder)
-	}
-	for {
-		parent, name := filepath.Split(folder)
-		if parent == "s3://" || name != "data" && !strings.Contains(name, "=") {
-			return roots
+// belowRoot matches the folders that lie between a table's root and its files: partitions, Iceberg's data, and random prefixes.
+var belowRoot = regexp.MustCompile(`=|^(data|[0-9A-Za-z]{2}|[01]{4}|[01]{8})$`)
+
+// refuseAbove looks for a table that a folder, which ends in a slash, lies inside.
+func (peek peeker) refuseAbove(ctx context.Context, folder string) (err error) {
+	for err == nil {
+		parent, name := path.Split(strings.TrimSuffix(folder, "/"))
+		if parent == "s3://" || !belowRoot.MatchString(name) {
+			break
 		}
-		folder = strings.TrimSuffix(parent, "/")
-		roots = append(roots, folder)
+		folder, err = parent, peek.refuseRoot(ctx, parent)
 	}
+	return err
 }
