@@ -73,14 +73,30 @@ func TestLargeCloseReturns(t *testing.T) {
 	}
 }
 
+type policyRow struct {
+	State       int64   `parquet:"state"`
+	Action      int64   `parquet:"action"`
+	Probability float64 `parquet:"probability"`
+}
+
+// The heavy episode is the first to be counted, as the one before it lies at the edge of its file.
+func TestOneHeavyEpisode(t *testing.T) {
+	t.Parallel()
+	const episodes, propensity = 1000, 0.00013
+	opts := logOf(t, episodesOf(episodes, 1, func(s *step) {
+		if s.Action, s.Reward = 1, 0.7; s.Episode == 1 {
+			s.Action, s.Propensity = 0, propensity
+		}
+	}))
+	opts.Policy, opts.Weighting = writeFile(t, filepath.Join(t.TempDir(), "policy"), []policyRow{{0, 0, 1}}), "ordinary"
+	if got, want := tableOf(t)(pipeline.Run(t.Context(), opts))["0"].value, 0.7/propensity/episodes; !near(got, want, 1e-14) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 // A ratio of 2 for 3,000 steps is far past the largest float, and one of 0.001 far below the least.
 func TestWeightsOutOfRange(t *testing.T) {
 	t.Parallel()
-	type row struct {
-		State       int64   `parquet:"state"`
-		Action      int64   `parquet:"action"`
-		Probability float64 `parquet:"probability"`
-	}
 	for _, probability := range []float64{1, 0.0005} {
 		// The second episode has three times the weight of the first.
 		opts := logOf(t, episodesOf(2, 3000, func(s *step) {
@@ -89,7 +105,7 @@ func TestWeightsOutOfRange(t *testing.T) {
 			}
 		}))
 		dir := t.TempDir()
-		opts.Policy, opts.Partial, opts.Output = writeFile(t, filepath.Join(dir, "policy"), []row{{0, 0, probability}, {0, 1, 1 - probability}}), true, filepath.Join(dir, "out")
+		opts.Policy, opts.Partial, opts.Output = writeFile(t, filepath.Join(dir, "policy"), []policyRow{{0, 0, probability}, {0, 1, 1 - probability}}), true, filepath.Join(dir, "out")
 		for _, visit := range []string{"first", "every"} {
 			opts.Visit = visit
 			tableOf(t)(pipeline.Run(t.Context(), opts))

@@ -1,8 +1,6 @@
 package reader
 
 import (
-	"math"
-
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/keys"
@@ -29,22 +27,18 @@ func (s *Scanner) setRatios(propensities *column.Vector) {
 	}
 	r.out.Size(column.Float64, len(codes))
 	out, logged := r.out.Floats(), propensities.Floats()
-	// The word of a null is zero, so that stops the usual rows too.
-	for i := divide(out, r.targets, codes, logged); i < len(out); i += divide(out[i:], r.targets, codes[i:], logged[i:]) {
+	// The word of a null is zero, so divide stops at that too.
+	for i := divide(out, r.targets, codes, logged); i < len(out); i += 1 + divide(out[i+1:], r.targets, codes[i+1:], logged[i+1:]) {
 		if int(codes[i]) >= len(r.targets) || r.targets[codes[i]] == notLookedUp {
 			s.lookUp(int(codes[i]), i)
-			continue
 		}
-		switch out[i] = logged[i]; {
+		switch {
+		case divide(out[i:i+1], r.targets, codes[i:], logged[i:]) == 1:
 		case r.targets[codes[i]] == unknownState:
-			s.flags[i] |= episode.NoPolicy
-		case propensities.IsNull(i):
-			out[i] = math.NaN()
-			fallthrough
+			s.flags[i], out[i] = s.flags[i]|episode.NoPolicy, logged[i]
 		default:
-			s.flags[i] |= episode.BadPropensity
+			s.flags[i], out[i] = s.flags[i]|episode.BadPropensity, propensities.FloatOrNaN(i)
 		}
-		i++
 	}
 	s.batch.Words[episode.Ratio] = r.out.Words
 }

@@ -1,6 +1,10 @@
 package reducer
 
-import "github.com/mcbatch/mcbatch/internal/column"
+import (
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
 
 // Sampling says how AddWeightedEpisode weights a visit.
 type Sampling struct {
@@ -13,14 +17,15 @@ type Sampling struct {
 }
 
 // weightedCell is cell under importance sampling. Its episodes all have one scale.
+// The centre may be a return with a huge weight, far from all others, so residue keeps what rounding took from sum.
 type weightedCell struct {
 	current WeightedSum
 
-	episodes, scale        int32
-	count                  int64
-	centre, sum, spread    float64
-	weight, cross, squares float64
-	mass, massSquares      float64
+	episodes, scale              int32
+	count                        int64
+	centre, sum, residue, spread float64
+	weight, cross, squares       float64
+	mass, massSquares            float64
 }
 
 // AddWeightedEpisode is AddEpisode by importance sampling, with each step's ratio of target to logged probability.
@@ -54,7 +59,7 @@ func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, ho
 	return g
 }
 
-// dominant is how many times the weight of a cell an episode must have to become its centre.
+// dominant is how many times the ΣD of a cell an episode's D must be to become its centre.
 // About any other, the cell's spread would be the difference of two far larger numbers.
 const dominant = 64
 
@@ -71,7 +76,8 @@ func (s *sheet) addWeighted(touched []uint64) {
 			s.restartWeighted(slot, d)
 		}
 		distance := v.Sum - c.centre*d
-		c.episodes, c.count, c.sum, c.spread = c.episodes+1, c.count+int64(v.Count), c.sum+distance, c.spread+distance*distance
+		sum, lost := twoSum(c.sum, distance)
+		c.episodes, c.count, c.sum, c.residue, c.spread = c.episodes+1, c.count+int64(v.Count), sum, c.residue+lost, c.spread+distance*distance
 		c.weight, c.cross, c.squares = c.weight+d, c.cross+d*distance, c.squares+d*d
 		c.mass, c.massSquares = c.mass+v.Mass, c.massSquares+v.Mass*v.Mass
 		*v = WeightedSum{}
@@ -98,6 +104,7 @@ func (s *sheet) emptyWeighted(c *weightedCell, stats *Stats) {
 		Mass: c.mass, MassSquares: c.massSquares, Scale: c.scale, Weighted: s.byWeight}
 	if c.weight > 0 {
 		stats.uncentre(c.centre, c.sum)
+		stats.Residue += c.residue + math.FMA(c.centre, c.weight, -float64(c.centre*c.weight))
 	}
 	stats.Count, *c = c.count, weightedCell{}
 }

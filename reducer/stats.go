@@ -59,15 +59,15 @@ func (s *Stats) Merge(other *Stats) {
 
 // add adds to ΣY and ΣD. What rounding takes from a sum of weights is taken from ΣY too, which leaves V as it should be.
 func (s *Stats) add(y, d float64) {
-	sum, lost := TwoSum(s.Sum, y)
-	weight, lostWeight := TwoSum(s.Weight, d)
+	sum, lost := twoSum(s.Sum, y)
+	weight, lostWeight := twoSum(s.Weight, d)
 	if s.Sum, s.Weight, s.Residue = sum, weight, s.Residue+lost; s.Weighted && weight != 0 {
 		s.Residue -= lostWeight / weight * sum
 	}
 }
 
-// TwoSum returns a + b, and exactly what rounding took from it.
-func TwoSum(a, b float64) (sum, lost float64) {
+// twoSum returns a + b, and exactly what rounding took from it.
+func twoSum(a, b float64) (sum, lost float64) {
 	sum = a + b
 	part := sum - a
 	return sum, (a - (sum - part)) + (b - part)
@@ -82,7 +82,7 @@ func (s *Stats) recentre(shift float64) {
 // uncentre completes stats whose Spread and Cross are about centre, and whose distances from that add up to sum.
 func (s *Stats) uncentre(centre, sum float64) {
 	s.Count = int64(s.Weight)
-	s.Sum, s.Residue = TwoSum(centre*s.Weight, sum)
+	s.Sum, s.Residue = twoSum(float64(centre*s.Weight), sum)
 	s.recentre(sum / s.Weight)
 }
 
@@ -162,15 +162,11 @@ func (s *Stats) appendTo(dst []byte) []byte {
 	if s.Count != s.Episodes || s.Episodes > math.MaxUint8 || s.Weighted || s.Mass != 0 || s.Scale != 0 {
 		return append(append(dst, longForm), unsafe.Slice((*byte)(unsafe.Pointer(s)), statsSize)...)
 	}
-	dst = appendShort(dst, byte(s.Episodes), s.Sum+s.Residue)
+	dst = binary.LittleEndian.AppendUint64(append(dst, byte(s.Episodes)), math.Float64bits(s.Sum+s.Residue))
 	if s.Episodes == 1 {
 		return dst
 	}
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(s.Spread))
-}
-
-func appendShort(dst []byte, episodes byte, sum float64) []byte {
-	return binary.LittleEndian.AppendUint64(append(dst, episodes), math.Float64bits(sum))
 }
 
 // read undoes appendTo, and returns what follows.

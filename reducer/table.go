@@ -97,7 +97,7 @@ type sieve struct {
 	current  uint8
 }
 
-// distinct is true only if no code comes twice, and nearly always then.
+// distinct is true only if no code comes twice, and nearly always then if there are no more than a hundred.
 func (s *sieve) distinct(codes []uint64) bool {
 	if s.current++; s.current == 0 {
 		*s = sieve{current: 1}

@@ -14,7 +14,7 @@ import (
 // Each goroutine has its own, and Solve joins them.
 type Model struct {
 	visitor
-	td bool
+	td, bootstrapped bool
 
 	// ends says, for each key, that some visit's return was seen to its end.
 	ends  []bool
@@ -41,6 +41,7 @@ func (m *Model) Add(e *episode.Episode) {
 		m.addSteps(cut)
 	case e.Cut:
 		m.addCutReturns(cut)
+		m.bootstrapped = true
 	default:
 		for _, state := range m.numbers {
 			m.ends[state] = true
@@ -82,11 +83,13 @@ func (m *Model) addCutReturns(cut int32) {
 func (m *Model) Close() {
 	m.links.sortQueue(len(m.ends))
 	m.links.sumParts(len(m.ends))
-	m.links = links{matrix: m.links.matrix, spare: m.links.spare}
+	m.links = links{matrix: m.links.matrix}
 }
 
-// join adds another closed model, which it uses up.
+// join adds another closed model, and frees it.
 func (m *Model) join(other *Model) {
+	defer func() { *other, m.links = Model{}, links{matrix: m.links.matrix} }()
+	m.bootstrapped = m.bootstrapped || other.bootstrapped
 	m.numberAll(other.keys.Keys)
 	column.Grow(&m.ends, len(m.seen))
 	theirs := column.Fill(nil, len(other.ends), len(m.ends))
@@ -100,7 +103,7 @@ func (m *Model) join(other *Model) {
 // Solution is the values that a model implies.
 type Solution struct {
 	Values
-	// Bootstrapped says that some value rests on another.
+	// Bootstrapped says, outside TD, that some value rests on another.
 	Bootstrapped bool
 	// Unvisited counts the keys at which returns were cut and that have no visit. Their value is taken for zero.
 	Unvisited int
@@ -127,7 +130,7 @@ func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error)
 	if whole.td {
 		step = whole.gamma
 	}
-	solution := &Solution{Bootstrapped: len(whole.links.targets) > 0, Unvisited: len(whole.ends)}
+	solution := &Solution{Bootstrapped: whole.bootstrapped, Unvisited: len(whole.ends)}
 	gains, ends := make([]float64, len(whole.ends)), column.Fill(nil, true, len(whole.ends))
 	err := means(func(code uint64, visits, mean float64) {
 		state := whole.number(code)

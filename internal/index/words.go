@@ -16,7 +16,7 @@ type Words struct {
 	// are used, as a probe past the first is mispredicted.
 	slots []int32
 	shift uint8
-	// small is a shortcut: it has the same by key, for keys below smallKeys.
+	// small is a shortcut: it has the same by key, for keys below smallKeys that are not too few for the room that takes.
 	small []int32
 }
 
@@ -39,9 +39,10 @@ func (w *Words) Add(key uint64) int32 {
 	slot := w.slot(key)
 	if *slot == 0 {
 		w.Keys = append(w.Keys, key)
-		if *slot = int32(len(w.Keys)); key < smallKeys {
-			column.Grow(&w.small, int(key)+1)[key] = *slot
-		}
+		*slot = int32(len(w.Keys))
+	}
+	if key < uint64(min(smallKeys, 1024+64*len(w.Keys))) {
+		column.Grow(&w.small, int(key)+1)[key] = *slot
 	}
 	return *slot - 1
 }
