@@ -27,6 +27,16 @@ func (m *matrix) row(state int) (targets []int32, weights []float64) {
 	return m.targets[from:to], weights
 }
 
+func (m *matrix) reordered(rows []int32) matrix {
+	out := matrix{make([]int, 1, len(rows)+1), column.Room([]int32(nil), len(m.targets)), column.Room([]float64(nil), len(m.weights))}
+	for _, state := range rows {
+		targets, weights := m.row(int(state))
+		out.targets, out.weights = append(out.targets, targets...), append(out.weights, weights...)
+		out.starts = append(out.starts, len(out.targets))
+	}
+	return out
+}
+
 // link leads from one state to another.
 type link struct{ from, to int32 }
 

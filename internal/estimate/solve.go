@@ -13,6 +13,7 @@ import (
 
 // system is the matrix M of V = g + M V.
 type system struct {
+	// The rows lie in the order of a sweep, which then reads them straight through.
 	matrix
 	// order has the states nearest to an end first, so that one sweep carries values along a whole chain.
 	order []int32
@@ -50,14 +51,17 @@ func newSystem(m matrix, ends []bool) (s *system, endless int) {
 			s.order = append(s.order, int32(state))
 		}
 	}
+	if !slices.IsSorted(s.order) {
+		s.matrix = m.reordered(s.order)
+	}
 	return s, slices.Index(reached, false)
 }
 
 // change sets dst to what one Gauss-Seidel sweep adds to x. A nil gains stands for zeros.
 func (s *system) change(dst, x, gains []float64) {
 	copy(dst, x)
-	for _, state := range s.order {
-		targets, weights := s.row(int(state))
+	for i, state := range s.order {
+		targets, weights := s.row(i)
 		if dst[state] = dot(weights, targets, dst); gains != nil {
 			dst[state] += gains[state]
 		}
@@ -115,7 +119,13 @@ func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) 
 	return nil, fault.Data("the values did not converge, as episodes hardly ever end; use a --gamma further below 1")
 }
 
-func norm(x []float64) float64 { return floats.Norm(x, math.Inf(1)) }
+// norm is several times as fast as gonum's.
+func norm(x []float64) (largest float64) {
+	for _, f := range x {
+		largest = max(largest, math.Abs(f))
+	}
+	return largest
+}
 
 // iterate moves x until its residual r is below the tolerance, or the method breaks down.
 func (s *system) iterate(ctx context.Context, x, r []float64, tolerance float64) error {
