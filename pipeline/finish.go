@@ -162,8 +162,9 @@ func (p *pass) table(ctx context.Context) (*sink.Table, error) {
 	weighted := h.Settings.Weighting != ""
 	return &sink.Table{Header: h, Fields: h.Fields(), Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
 		builder, count := sink.NewBuilder(h), int64(0)
+		var row sink.Row
 		err := p.reducer.Each(ctx, func(key []byte, stats *reducer.Stats) error {
-			row := sink.Row{Key: key, Stats: stats, Value: stats.Value(), Sum: stats.Total(), StdErr: math.NaN()}
+			row.Key, row.Stats, row.Value, row.Sum, row.StdErr = key, stats, stats.Value(), stats.Total(), math.NaN()
 			if honestErrors {
 				row.StdErr = stats.StdErr()
 			}

@@ -34,6 +34,8 @@ type cursor struct {
 	blocks           []Block
 	buffer           []byte
 	done             bool
+	// ahead is read only to bring the next records into the cache. The processor cannot follow so many runs by itself.
+	ahead byte
 }
 
 // tournament is a tree of losers: finding the next record costs one comparison for each level.
@@ -80,7 +82,9 @@ func (t *tournament) advance(i uint64) (_ player, err error) {
 			return player{math.MaxUint64, math.MaxUint64, i}, err
 		}
 	}
-	c.key, c.value, c.rest = cutRecord(c.rest)
+	if c.key, c.value, c.rest = cutRecord(c.rest); len(c.rest) > 64 {
+		c.ahead = c.rest[64]
+	}
 	return player{wordAt(c.key, 0), wordAt(c.key, 8), i}, nil
 }
 
