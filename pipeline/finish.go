@@ -151,7 +151,7 @@ func (p *pass) solve(ctx context.Context) (honestErrors bool, err error) {
 		p.note("returns were cut at %s that no step starts from; their value is taken for 0", Count(int64(solution.Unvisited), "state"))
 	}
 	p.values = &solution.Values
-	return s.Method != sink.TD && !solution.Bootstrapped, nil
+	return !solution.Bootstrapped, nil
 }
 
 // table returns the table, whose every scan merges the reducer's runs and counts the keys.

@@ -29,10 +29,7 @@ func (s *Scanner) findRuns(n int) {
 	switch parts := s.IDParts; {
 	case len(parts) == 0:
 	case s.ids.interleaved: // nearly every row starts a run, so comparing first would save nothing
-		for i := range n {
-			starts[i] = int32(i)
-		}
-		runs = n
+		starts, runs = column.Sequence(starts, 0, n), n
 	case len(parts) == 1 && parts[0].Dict != nil:
 		runs = changes(starts, parts[0].Index, &s.ids.blocks)
 	case len(parts) == 1 && parts[0].Type.IsWord() && parts[0].Nulls == nil:

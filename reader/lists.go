@@ -51,8 +51,7 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 		steps = count(steps, 0, length)
 		places = slices.Grow(places, length)[:len(steps)]
 		column.Fill(places[start:], episode.PlaceOf(o.Number, first+int64(row)), length)
-		s.flags = append(s.flags, make([]uint64, length)...)
-		s.flags[len(steps)-1] = last
+		column.Grow(&s.flags, len(steps))[len(steps)-1] = last
 		s.IDRows, b.Ends = append(s.IDRows, int32(row)), append(b.Ends, int32(len(steps)))
 	}
 	l.steps, b.Words[episode.Step], b.Words[episode.Place] = steps, steps, places
@@ -69,7 +68,7 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 		}
 		l.places = l.places[:0]
 		for run, row := range s.IDRows {
-			l.places = append(l.places, make([]int32, b.Start(run+1)-b.Start(run))...)
+			column.Grow(&l.places, b.Start(run+1))
 			column.Fill(l.places[b.Start(run):], row, len(l.places)-b.Start(run))
 		}
 		l.taken[c].Take(rows[c], l.places)

@@ -134,7 +134,6 @@ func (o *Object) setParquet(file *parquetio.File) error {
 	case file.Rows() > episode.MaxObjectRows:
 		return fault.Data("it is over the limit of %d rows in one file", int64(episode.MaxObjectRows))
 	case file.Rows() > 0:
-		arrowio.SetTicks(file.Fields, file.Metadata)
 		file.Metadata = nil
 		o.parquet, o.fields, o.To = file, file.Fields, len(file.Groups)
 	}

@@ -17,7 +17,7 @@ func newReducer(t testing.TB) *reducer.Reducer {
 	return reducer.New(store, 8<<20, binary.BigEndian.AppendUint64)
 }
 
-// Keys that hardly recur make the table small, and then a few hot ones make it large again.
+// Keys that hardly recur pass the table by, and then a few hot ones come again and again.
 func TestManyKeysAndThenFew(t *testing.T) {
 	rng, r := rand.New(rand.NewPCG(1, 1)), newReducer(t)
 	table, combiner, want := r.NewTable(), r.NewCombiner(), map[uint64][2]float64{}

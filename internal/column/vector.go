@@ -255,8 +255,7 @@ func (v *Vector) Append(src *Vector) {
 		Gather(v.Words[start:], src.Dict.Words, src.Index)
 	}
 	if v.Nulls != nil || src.Nulls != nil {
-		v.Nulls = append(v.Nulls, make([]bool, len(v.Words)-len(v.Nulls))...)
-		copy(v.Nulls[start:], src.Nulls)
+		copy(Grow(&v.Nulls, len(v.Words))[start:], src.Nulls)
 	}
 }
 

@@ -3,6 +3,7 @@ package estimate
 import (
 	"math"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/reducer"
 )
@@ -80,9 +81,8 @@ func observe(stats *reducer.Stats, episode reducer.WeightedSum, weighted bool) {
 }
 
 func (v *Evaluator) grow(steps int) {
-	for len(v.rewards) < steps {
-		v.rewards, v.ended = append(v.rewards, reducer.WeightedSum{}), append(v.ended, reducer.WeightedSum{})
-	}
+	column.Grow(&v.rewards, steps)
+	column.Grow(&v.ended, steps)
 }
 
 func (v *Evaluator) learn(code uint64) Baseline {

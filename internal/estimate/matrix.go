@@ -66,9 +66,8 @@ type links struct {
 	queued []link
 	// queuedWeights is empty if each is one. None may be zero.
 	queuedWeights []float64
-	// parts holds the queues that have been sorted, with pending links in all.
-	parts   []matrix
-	pending int
+	// parts holds the queues that have been sorted.
+	parts []matrix
 
 	spare matrix
 	// sums has the current row by target, and is otherwise zero.
@@ -80,7 +79,7 @@ func (l *links) tidy(states int) {
 	if len(l.queued) < max(2*states, 1<<18) {
 		return
 	}
-	if l.sortQueue(states); l.pending > 4*len(l.targets) {
+	if l.sortQueue(states); countLinks(l.parts) > 4*len(l.targets) {
 		l.sumParts(states)
 	}
 }
@@ -88,17 +87,24 @@ func (l *links) tidy(states int) {
 func (l *links) sortQueue(states int) {
 	l.parts = slices.Grow(l.parts, 1)[:len(l.parts)+1]
 	l.parts[len(l.parts)-1].set(states, l.queued, l.queuedWeights)
-	l.pending, l.queued, l.queuedWeights = l.pending+len(l.queued), l.queued[:0], l.queuedWeights[:0]
+	l.queued, l.queuedWeights = l.queued[:0], l.queuedWeights[:0]
 }
 
 func (l *links) sumParts(states int) {
-	l.add(states, l.pending, l.parts, func(state int) int { return state })
-	l.parts, l.pending = l.parts[:0], 0
+	l.add(states, l.parts, func(state int) int { return state })
+	l.parts = l.parts[:0]
 }
 
-// add adds matrices with that many links in all. Their rows are numbered as rowOf says.
-func (l *links) add(states, count int, parts []matrix, rowOf func(state int) int) {
-	most, sums := len(l.targets)+count, column.Grow(&l.sums, states)
+func countLinks(parts []matrix) (n int) {
+	for i := range parts {
+		n += len(parts[i].targets)
+	}
+	return n
+}
+
+// add adds matrices. Their rows are numbered as rowOf says.
+func (l *links) add(states int, parts []matrix, rowOf func(state int) int) {
+	most, sums := len(l.targets)+countLinks(parts), column.Grow(&l.sums, states)
 	next := matrix{column.Resize(l.spare.starts, states+1), column.Resize(l.spare.targets, most), column.Resize(l.spare.weights, most)}
 	end := 0
 	for state := range states {

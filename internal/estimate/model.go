@@ -25,7 +25,7 @@ type Model struct {
 
 // NewModel returns a model for batch TD(0), or else for Monte Carlo with episodes cut short.
 func NewModel(td bool, gamma float64, everyVisit bool) *Model {
-	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, td: td, discounts: []float64{1}}
+	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, td: td, bootstrapped: td, discounts: []float64{1}}
 }
 
 // Add takes an episode.
@@ -97,13 +97,13 @@ func (m *Model) join(other *Model) {
 		theirs[own], m.ends[own] = n, m.ends[own] || other.ends[n]
 	}
 	column.Gather(other.links.targets, m.numbers, other.links.targets)
-	m.links.add(len(m.ends), len(other.links.targets), []matrix{other.links.matrix}, func(state int) int { return theirs[state] })
+	m.links.add(len(m.ends), []matrix{other.links.matrix}, func(state int) int { return theirs[state] })
 }
 
 // Solution is the values that a model implies.
 type Solution struct {
 	Values
-	// Bootstrapped says, outside TD, that some value rests on another.
+	// Bootstrapped says that values may rest on others, as they always may in TD.
 	Bootstrapped bool
 	// Unvisited counts the keys at which returns were cut and that have no visit. Their value is taken for zero.
 	Unvisited int

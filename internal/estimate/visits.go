@@ -23,9 +23,7 @@ type visitor struct {
 
 func (v *visitor) number(code uint64) int32 {
 	n := v.keys.Add(code)
-	if int(n) == len(v.seen) {
-		v.seen = append(v.seen, 0)
-	}
+	column.Grow(&v.seen, len(v.keys.Keys))
 	return n
 }
 

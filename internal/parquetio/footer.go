@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
@@ -100,7 +101,11 @@ func ReadFooter(r io.ReaderAt, size int64) (_ *File, err error) {
 	if file.Fields, file.leaves, err = parseSchema(meta.Schema); err != nil {
 		return nil, err
 	}
-	return file, file.addGroups(&meta)
+	if err := file.addGroups(&meta); err != nil {
+		return nil, err
+	}
+	arrowio.SetTicks(file.Fields, file.Metadata)
+	return file, nil
 }
 
 func (f *File) addGroups(meta *fileMetaData) error {

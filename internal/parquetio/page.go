@@ -169,7 +169,7 @@ func (p *pages) loadDictionary() error {
 	if err := p.values.load(format.Plain, data, n); err != nil {
 		return err
 	}
-	// Narrow entries are widened right where the dictionary stays.
+	// Entries are decoded right where the dictionary stays.
 	p.values.widened, p.dictWords = p.dictWords, p.values.widened
 	entries, err := p.values.take(n)
 	p.values.widened, p.dictWords = p.dictWords, p.values.widened

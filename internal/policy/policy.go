@@ -10,7 +10,6 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/index"
@@ -37,7 +36,6 @@ func Load(ctx context.Context, store storage.Store, location string) (*Table, er
 	if err != nil {
 		return nil, err
 	}
-	arrowio.SetTicks(file.Fields, file.Metadata)
 	t := &Table{location, file.Fields, column.New(column.Types(file.Fields)...)}
 	return t, file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 		for i, v := range columns {

@@ -55,8 +55,7 @@ func (s *Sorter) divide(pairs, other []Pair, home bool) {
 		width = min(width-8, 10)
 	}
 	shift, base := max(bits.Len64(most-least)-width, 0)&63, len(s.ends)
-	s.ends = append(s.ends, make([]int32, (most-least)>>shift+1)...)
-	ends := s.ends[base:]
+	ends := column.Grow(&s.ends, base+int((most-least)>>shift)+1)[base:]
 	for _, p := range pairs {
 		ends[(p.Key-least)>>shift]++
 	}
