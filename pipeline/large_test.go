@@ -12,13 +12,14 @@ import (
 // These logs outgrow the caches that small ones stay in.
 
 // Keys that hardly recur pass by a worker's own numbering and its table. The last episodes repeat theirs.
+// Half of them are small enough to be packed.
 func TestManyCompositeKeys(t *testing.T) {
 	t.Parallel()
-	const episodes, length = 10_000, 20
+	const episodes, length = 16_000, 20
 	rng, returns := rand.New(rand.NewPCG(3, 4)), map[string]map[int64]float64{}
 	opts := logOf(t, episodesOf(episodes, length, func(s *step) {
-		if s.State, s.Action, s.Reward = rng.Int64N(1_000_000)<<20, rng.Int64N(2), 1; s.Episode > episodes-500 {
-			s.State = rng.Int64N(5)
+		if s.State, s.Action, s.Reward = rng.Int64N(1_000_000)<<11, rng.Int64N(2), 1; s.Episode > episodes-500 {
+			s.State = rng.Int64N(5) << 28
 		}
 		key := fmt.Sprintf("%d|%d", s.State, s.Action)
 		if returns[key] == nil {

@@ -96,9 +96,11 @@ func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
 		return nil
 	}
 	state, action := y.Key[:len(y.Key)-y.ActionParts], y.Key[len(y.Key)-y.ActionParts:]
-	if y.pairs = y.Codec; y.ActionParts == 0 {
+	if y.ActionParts == 0 {
 		action = y.policyFields
-		y.pairs = keys.NewCodec(column.Types(slices.Concat(state, action)))
+	}
+	if y.pairs = keys.NewDenseCodec(column.Types(slices.Concat(state, action))); y.ActionParts > 0 {
+		y.Codec = y.pairs
 	}
 	ticks := y.Ticks()
 	for _, f := range y.needs.Policy.Fields() {

@@ -81,7 +81,7 @@ func (b *Bytes) addFew(numbers []int32, data []byte, spans []uint64) {
 	}
 	for i, span := range spans {
 		from, to := column.Bounds(span)
-		if slots[i] == 0 || !bytes.Equal(b.keyAt(int(slots[i]&offsetMask)), data[from:to]) {
+		if slots[i] == 0 || slots[i]^hashes[i] > offsetMask || !bytes.Equal(b.keyAt(int(slots[i]&offsetMask)), data[from:to]) {
 			numbers[i] = b.add(data[from:to], hashes[i])
 		}
 	}

@@ -82,6 +82,14 @@ func (w *Words) addAll(numbers []int32, keys []uint64) {
 	}
 }
 
+// Find returns the number of key, or -1.
+func (w *Words) Find(key uint64) int32 {
+	if len(w.slots) == 0 {
+		return -1
+	}
+	return *w.slot(key) - 1
+}
+
 func (w *Words) slot(key uint64) *int32 {
 	for at := int(Mix(key) >> (w.shift & 63)); ; at = (at + 1) & (len(w.slots) - 1) {
 		if slot := &w.slots[at]; *slot == 0 || w.Keys[*slot-1] == key {

@@ -24,7 +24,7 @@ type Coder struct {
 	parts []part
 	pairs []pairs
 	// known holds, for each number, its code plus one.
-	known []uint32
+	known []uint64
 
 	codes []uint64
 	flat  column.Vector
@@ -130,14 +130,14 @@ func (c *Coder) translate(numbers []int32) int {
 		if uint(number) >= uint(len(known)) || known[number] == 0 {
 			return i
 		}
-		codes[i] = uint64(known[number] - 1)
+		codes[i] = known[number] - 1
 	}
 	return len(numbers)
 }
 
 // learn takes all new keys of the rows from first on to the codec at once.
 func (c *Coder) learn(numbers []int32, columns []*column.Vector, first int) {
-	const asked = ^uint32(0)
+	const asked = 1
 	column.Grow(&c.known, int(slices.Max(numbers))+1)
 	c.rows = c.rows[:0]
 	for i, number := range numbers[first:] {
@@ -146,7 +146,7 @@ func (c *Coder) learn(numbers []int32, columns []*column.Vector, first int) {
 		}
 	}
 	for i, code := range c.ask(columns) {
-		c.known[numbers[c.rows[i]]] = uint32(code) + 1
+		c.known[numbers[c.rows[i]]] = code + 1
 	}
 }
 
@@ -156,6 +156,10 @@ func (c *Coder) ask(columns []*column.Vector) []uint64 {
 	for i, row := range c.rows {
 		start := len(c.key)
 		c.key = column.AppendRowKey(c.key, columns, int(row))
+		if word := c.codec.pack(c.key[start:]); word != 0 {
+			c.answers[i], c.key = c.codec.packedCode(word, c.key[start:]), c.key[:start]
+			continue
+		}
 		shard := shardOf(c.key[start:])
 		c.spans[shard], c.places[shard] = append(c.spans[shard], column.Span(start, len(c.key))), append(c.places[shard], int32(i))
 	}

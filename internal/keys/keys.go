@@ -3,6 +3,7 @@ package keys
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -13,9 +14,11 @@ import (
 )
 
 // Codec translates between keys and codes. A single number is its own code.
-// Any other key is numbered, and stays in memory. It is safe for concurrent use.
+// Any other key is numbered, and stays in memory, unless it is packed. It is safe for concurrent use.
 type Codec struct {
 	Types []column.Type
+
+	packer packer
 
 	// A code is a key's number in its shard, and then the shard. Codes are so nearly consecutive, and workers seldom wait.
 	shards      [shards]shard
@@ -44,7 +47,16 @@ func (c *Codec) change(number uint64, add func(*index.Bytes)) {
 }
 
 // NewCodec returns a codec for keys with parts of those types.
-func NewCodec(types []column.Type) *Codec { return &Codec{Types: types} }
+func NewCodec(types []column.Type) *Codec {
+	c := NewDenseCodec(types)
+	if !slices.ContainsFunc(types, func(t column.Type) bool { return !t.IsWord() }) {
+		c.packer.width = 63 / uint(len(types))
+	}
+	return c
+}
+
+// NewDenseCodec returns a codec that packs no key, so that the codes of keys with several parts can index a slice.
+func NewDenseCodec(types []column.Type) *Codec { return &Codec{Types: types} }
 
 // Direct reports whether codes are the keys themselves, and so mean the same in every run.
 func (c *Codec) Direct() bool { return len(c.Types) == 1 && c.Types[0].IsWord() }
@@ -61,6 +73,9 @@ func (c *Codec) AppendSettledKey(dst []byte, code uint64) []byte {
 	if c.Direct() {
 		return binary.BigEndian.AppendUint64(dst, column.Sortable(c.Types[0].Kind, code))
 	}
+	if code >= packed {
+		return c.unpack(dst, code)
+	}
 	return append(dst, c.shards[code%shards].Key(int32(code/shards))...)
 }
 
@@ -69,6 +84,13 @@ func (c *Codec) Code(key []byte) uint64 {
 	if c.Direct() {
 		return column.KeyWord(c.Types[0].Kind, key)
 	}
+	if word := c.pack(key); word != 0 {
+		return c.packedCode(word, key)
+	}
+	return c.number(key)
+}
+
+func (c *Codec) number(key []byte) uint64 {
 	code := shardOf(key)
 	c.change(code, func(shard *index.Bytes) { code += shards * uint64(shard.Add(key)) })
 	return code
