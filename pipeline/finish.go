@@ -156,40 +156,41 @@ func (p *pass) solve(ctx context.Context) (honestErrors bool, err error) {
 
 // table returns the table, whose every scan merges the reducer's runs and counts the keys.
 func (p *pass) table(ctx context.Context) (*sink.Table, error) {
-	const batchRows = 1 << 15
+	const maxBuilders = 8 // two for each worker go on while a row group is written; more would only wait for that
 	honestErrors, err := p.solve(ctx)
 	h, solved := &p.header, p.header.Settings.Bootstraps()
 	weighted := h.Settings.Weighting != ""
+	add := func(builder *sink.Builder, key []byte, stats *reducer.Stats) error {
+		var row sink.Row // setting the fields in place is several times as fast as copying a literal
+		row.Key, row.Stats, row.Value, row.Sum, row.StdErr = key, stats, stats.Value(), stats.Total(), math.NaN()
+		if honestErrors {
+			row.StdErr = stats.StdErr()
+		}
+		if p.values != nil {
+			row.Value = p.values.Of(p.codec.Code(key))
+		}
+		if solved {
+			row.Sum = row.Value * float64(stats.Count)
+		}
+		if !weighted && !(math.Abs(row.Sum) <= math.MaxFloat64) {
+			return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", keys.Text(p.codec.Types, key))
+		}
+		return builder.Add(&row)
+	}
 	return &sink.Table{Header: h, Fields: h.Fields(), Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
-		builder, count := sink.NewBuilder(h), int64(0)
-		var row sink.Row
-		err := p.reducer.Each(ctx, func(key []byte, stats *reducer.Stats) error {
-			row.Key, row.Stats, row.Value, row.Sum, row.StdErr = key, stats, stats.Value(), stats.Total(), math.NaN()
-			if honestErrors {
-				row.StdErr = stats.StdErr()
-			}
-			if p.values != nil {
-				row.Value = *p.values.At(p.codec.Code(key))
-			}
-			if solved {
-				row.Sum = row.Value * float64(stats.Count)
-			}
-			if !weighted && !(math.Abs(row.Sum) <= math.MaxFloat64) {
-				return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", keys.Text(p.codec.Types, key))
-			}
-			if err := builder.Add(&row); err != nil {
-				return err
-			}
-			if count++; builder.Len() < batchRows {
+		builders, count := make([]*sink.Builder, min(2*len(p.workers), maxBuilders)), int64(0)
+		for i := range builders {
+			builders[i] = sink.NewBuilder(h)
+		}
+		err := reducer.Scan(ctx, p.reducer, builders, add, func(builder *sink.Builder) error {
+			if count += int64(builder.Len()); builder.Len() == 0 {
 				return nil
 			}
 			defer column.Clear(builder.Columns)
 			return use(builder.Columns)
 		})
-		if h.Summary.Keys = count; err != nil || builder.Len() == 0 {
-			return err
-		}
-		return use(builder.Columns)
+		h.Summary.Keys = count
+		return err
 	}}, err
 }
 

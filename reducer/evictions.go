@@ -21,10 +21,7 @@ type evictions struct {
 	err      error
 }
 
-const (
-	evictionBlockSize = 16 << 10
-	pairSize          = 16
-)
+const pairSize = 16
 
 // bucketOf keeps neighbouring codes together, as their keys lie together in memory.
 func bucketOf(code uint64) uint8 { return uint8(index.Mix(code>>11) >> 32) }
@@ -32,7 +29,7 @@ func bucketOf(code uint64) uint8 { return uint8(index.Mix(code>>11) >> 32) }
 func (e *evictions) add(code uint64, s *Stats) {
 	bucket := bucketOf(code)
 	staged := &e.partials[bucket]
-	if *staged = s.appendTo(binary.LittleEndian.AppendUint64(column.Room(*staged, 2*statsSize), code)); len(*staged) > evictionBlockSize-2*statsSize {
+	if *staged = s.appendTo(binary.LittleEndian.AppendUint64(column.Room(*staged, 2*statsSize), code)); len(*staged) > spill.SlotSize-2*statsSize {
 		send(e, &e.reducer.partials, bucket, staged)
 	}
 }
@@ -43,7 +40,7 @@ func (e *evictions) addSingles(codes []uint64, returns []float64) {
 		bucket := bucketOf(code)
 		staged := &e.singles[bucket]
 		if len(*staged) == cap(*staged) {
-			if len(*staged) >= evictionBlockSize/pairSize {
+			if len(*staged) >= spill.SlotSize/pairSize {
 				send(e, &e.reducer.singles, bucket, staged)
 			}
 			*staged = column.Room(*staged, 1)

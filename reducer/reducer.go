@@ -2,7 +2,10 @@ package reducer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mcbatch/mcbatch/internal/spill"
 )
@@ -11,7 +14,7 @@ import (
 //
 // A worker's Table is a cache. What it lets go of lands in buckets by key. At
 // the end a Combiner adds up each bucket, small enough to stay in the cache,
-// and sorts it; Each then merges the sorted runs.
+// and sorts it; Scan then merges the sorted runs.
 type Reducer struct {
 	appendKey func(dst []byte, code uint64) []byte
 	// memory is about what one Table or Combiner may take.
@@ -42,12 +45,11 @@ func (r *Run) Add(key []byte, s *Stats) error {
 	return r.RunWriter.Add(key, r.value)
 }
 
-// Each gives use every key once, in order. The arguments are valid only during that call.
-// It may be called again, but not concurrently.
-func (r *Reducer) Each(ctx context.Context, use func(key []byte, s *Stats) error) error {
+// drain gives use every key of a slab once, in order.
+func drain(slab *spill.Slab, use func(key []byte, s *Stats) error) error {
 	var current []byte
 	var total, next Stats
-	err := r.sorter.Each(ctx, func(key, value []byte) error {
+	err := slab.Drain(func(key, value []byte) error {
 		if total.Episodes > 0 {
 			if bytes.Equal(key, current) {
 				next.read(value)
@@ -58,7 +60,7 @@ func (r *Reducer) Each(ctx context.Context, use func(key []byte, s *Stats) error
 				return err
 			}
 		}
-		current = append(current[:0], key...)
+		current = key
 		total.read(value)
 		return nil
 	})
@@ -66,4 +68,40 @@ func (r *Reducer) Each(ctx context.Context, use func(key []byte, s *Stats) error
 		return err
 	}
 	return use(current, &total)
+}
+
+// Scan merges the table on as many goroutines as there are builders. It has each stretch of keys added to one of them,
+// and then gives that to use, on the caller's goroutine and in order of key. It may be called again, but not concurrently.
+func Scan[Builder any](ctx context.Context, r *Reducer, builders []Builder, add func(b Builder, key []byte, s *Stats) error, use func(Builder) error) error {
+	merge, err := r.sorter.Merge(ctx)
+	if err != nil {
+		return err
+	}
+	lanes := make([]struct {
+		errgroup.Group
+		slab    spill.Slab
+		started bool
+	}, len(builders))
+	for turn, busy := 0, 0; busy > 0 || err == nil && merge.More(); turn++ {
+		lane, builder := &lanes[turn%len(lanes)], builders[turn%len(lanes)]
+		if lane.started {
+			if err = cmp.Or(err, lane.Wait()); err == nil {
+				err = use(builder)
+			}
+			busy--
+		}
+		if lane.started = err == nil && merge.More(); lane.started {
+			err = merge.Next(ctx, &lane.slab)
+			lane.Go(func() error {
+				return drain(&lane.slab, func(key []byte, s *Stats) error { return add(builder, key, s) })
+			})
+			busy++
+		}
+	}
+	return err
+}
+
+// Each gives use every key once, in order. The arguments are valid only during that call.
+func (r *Reducer) Each(ctx context.Context, use func(key []byte, s *Stats) error) error {
+	return Scan(ctx, r, []any{nil}, func(_ any, key []byte, s *Stats) error { return use(key, s) }, func(any) error { return nil })
 }

@@ -50,6 +50,41 @@ func TestManyKeysAndThenFew(t *testing.T) {
 	}
 }
 
+func TestScanKeepsOrderAndStopsAtAnError(t *testing.T) {
+	const keys = 300_000
+	r := newReducer(t)
+	run := r.NewRun()
+	var err error
+	for key := range uint64(keys) {
+		err = errors.Join(err, run.Add(binary.BigEndian.AppendUint64(nil, key), &reducer.Stats{Count: 1, Episodes: 1}))
+	}
+	if err = errors.Join(err, run.Close()); err != nil {
+		t.Fatal(err)
+	}
+	errStop := errors.New("stop")
+	for _, stop := range []struct{ add, use uint64 }{{keys, keys}, {keys / 2, keys}, {keys, keys / 2}} {
+		next, builders := uint64(0), []*[]uint64{new([]uint64), new([]uint64), new([]uint64)}
+		err := reducer.Scan(t.Context(), r, builders, func(b *[]uint64, key []byte, _ *reducer.Stats) error {
+			if *b = append(*b, binary.BigEndian.Uint64(key)); binary.BigEndian.Uint64(key) == stop.add {
+				return errStop
+			}
+			return nil
+		}, func(b *[]uint64) error {
+			for ; len(*b) > 0; *b, next = (*b)[1:], next+1 {
+				if (*b)[0] != next || next == stop.add {
+					return fmt.Errorf("%d came in place of %d", (*b)[0], next)
+				} else if next == stop.use {
+					return errStop
+				}
+			}
+			return nil
+		})
+		if stops := stop.add != stop.use; stops && !errors.Is(err, errStop) || !stops && (err != nil || next != keys) {
+			t.Errorf("%+v: %v after %d keys", stop, err, next)
+		}
+	}
+}
+
 func BenchmarkAddEpisode(b *testing.B) {
 	const steps = 50
 	codes, rewards, table := make([]uint64, steps<<10), make([]float64, steps), newReducer(b).NewTable()

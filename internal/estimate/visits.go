@@ -61,3 +61,11 @@ func (v *Values) At(code uint64) *float64 {
 	}
 	return &v.values[n]
 }
+
+// Of returns a key's value. Unlike At, it is safe for concurrent use.
+func (v *Values) Of(code uint64) float64 {
+	if n := v.keys.Find(code); n >= 0 {
+		return v.values[n]
+	}
+	return v.Initial
+}

@@ -22,6 +22,13 @@ const small, cached = 24, 1 << 10
 
 // Sort is stable.
 func (s *Sorter) Sort(pairs []Pair) {
+	sorted := 1
+	for sorted < len(pairs) && pairs[sorted-1].Key <= pairs[sorted].Key {
+		sorted++
+	}
+	if sorted >= len(pairs) {
+		return
+	}
 	if len(pairs) > small {
 		s.spare = column.Resize(s.spare, len(pairs))
 		s.divide(pairs, s.spare, true)

@@ -46,6 +46,40 @@ func TestSorter(t *testing.T) {
 	}
 }
 
+// Runs that are alike, as the tables of shards are, must not make for large slabs.
+func TestSlabsAreSmallAndKeepEqualKeysTogether(t *testing.T) {
+	const runs, keys, size = 300, 1000, 100
+	store := spill.NewStore(t.TempDir(), 1<<20)
+	defer store.Close()
+	sorter := spill.NewSorter(store)
+	var err error
+	for range runs {
+		run := sorter.Run()
+		for key := range keys {
+			err = errors.Join(err, run.Add(fmt.Appendf(nil, "a-long-prefix-%04d", key), make([]byte, size)))
+		}
+		err = errors.Join(err, run.Close())
+	}
+	merge, mergeErr := sorter.Merge(t.Context())
+	var slab spill.Slab
+	total := 0
+	for err = errors.Join(err, mergeErr); err == nil && merge.More(); {
+		before := total
+		err = errors.Join(merge.Next(t.Context(), &slab), slab.Drain(func(key, _ []byte) error {
+			if total++; string(key) != fmt.Sprintf("a-long-prefix-%04d", (total-1)/runs) {
+				return fmt.Errorf("record %d has the key %s", total, key)
+			}
+			return nil
+		}))
+		if total%runs != 0 || (total-before)*size > 3<<20 {
+			t.Fatalf("a slab has the records from %d to %d", before, total)
+		}
+	}
+	if err != nil || total != runs*keys {
+		t.Errorf("%d records: %v", total, err)
+	}
+}
+
 func TestSpillFailure(t *testing.T) {
 	_, err := spill.NewStore(filepath.Join(t.TempDir(), "gone"), 0).Put([]byte("x"))
 	if err == nil || !strings.Contains(err.Error(), "cannot spill to") || !strings.Contains(err.Error(), "--spill-dir") {

@@ -17,9 +17,10 @@ type Store struct {
 	memory  pool
 	spilled atomic.Int64
 
-	once sync.Once
-	file *os.File
-	err  error
+	once  sync.Once
+	file  *os.File
+	err   error
+	space space
 }
 
 // Block is bytes in a Store.
@@ -39,7 +40,6 @@ func NewStore(dir string, budget int64) *Store {
 
 // Put stores a copy of data.
 func (s *Store) Put(data []byte) (Block, error) {
-	size := int64(len(data))
 	if pages := s.memory.take((len(data) + pageSize - 1) / pageSize); pages != nil {
 		for i, p := range pages {
 			copy(p, data[i*pageSize:])
@@ -52,7 +52,8 @@ func (s *Store) Put(data []byte) (Block, error) {
 			s.err = os.Remove(s.file.Name())
 		}
 	})
-	block, err := Block{offset: s.spilled.Add(size) - size, size: len(data)}, s.err
+	s.spilled.Add(int64(len(data)))
+	block, err := Block{offset: s.space.take(len(data)), size: len(data)}, s.err
 	if err == nil {
 		_, err = s.file.WriteAt(data, block.offset)
 	}
@@ -80,8 +81,12 @@ func (s *Store) Take(block *Block, buffer *[]byte) ([]byte, error) {
 }
 
 func (s *Store) free(block *Block) {
-	s.memory.give(block.pages)
-	block.pages = nil
+	if block.pages != nil {
+		s.memory.give(block.pages)
+	} else {
+		s.space.give(block.offset, block.size)
+	}
+	*block = Block{}
 }
 
 // Spilled is the number of bytes written to disk.
