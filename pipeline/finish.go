@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	shell "al.essio.dev/pkg/shellescape"
@@ -12,10 +11,6 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/internal/estimate"
-	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/internal/keys"
-	"github.com/mcbatch/mcbatch/reducer"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -123,75 +118,6 @@ func (p *pass) completeHeader(own *sink.Summary) {
 			}
 		}
 	}
-}
-
-// solve sets the values of the estimators that are not means, and reports whether the means' standard errors still apply.
-func (p *pass) solve(ctx context.Context) (honestErrors bool, err error) {
-	s := &p.header.Settings
-	if s.Alpha > 0 {
-		return false, estimate.Apply(ctx, p.updates, p.values)
-	}
-	if !s.Bootstraps() {
-		return true, nil
-	}
-	var models []*estimate.Model
-	for _, w := range p.workers {
-		models, w.model = append(models, w.model), nil
-	}
-	solution, err := estimate.Solve(ctx, models, func(use func(code uint64, visits, mean float64)) error {
-		return p.reducer.Each(ctx, func(key []byte, stats *reducer.Stats) error {
-			use(p.codec.Code(key), stats.Weight, stats.Value())
-			return nil
-		})
-	})
-	if err != nil {
-		return false, err
-	}
-	if solution.Unvisited > 0 {
-		p.note("returns were cut at %s that no step starts from; their value is taken for 0", Count(int64(solution.Unvisited), "state"))
-	}
-	p.values = &solution.Values
-	return !solution.Bootstrapped, nil
-}
-
-// table returns the table, whose every scan merges the reducer's runs and counts the keys.
-func (p *pass) table(ctx context.Context) (*sink.Table, error) {
-	const maxBuilders = 8 // two for each worker go on while a row group is written; more would only wait for that
-	honestErrors, err := p.solve(ctx)
-	h, solved := &p.header, p.header.Settings.Bootstraps()
-	weighted := h.Settings.Weighting != ""
-	add := func(builder *sink.Builder, key []byte, stats *reducer.Stats) error {
-		var row sink.Row // setting the fields in place is several times as fast as copying a literal
-		row.Key, row.Stats, row.Value, row.Sum, row.StdErr = key, stats, stats.Value(), stats.Total(), math.NaN()
-		if honestErrors {
-			row.StdErr = stats.StdErr()
-		}
-		if p.values != nil {
-			row.Value = p.values.Of(p.codec.Code(key))
-		}
-		if solved {
-			row.Sum = row.Value * float64(stats.Count)
-		}
-		if !weighted && !(math.Abs(row.Sum) <= math.MaxFloat64) {
-			return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", keys.Text(p.codec.Types, key))
-		}
-		return builder.Add(&row)
-	}
-	return &sink.Table{Header: h, Fields: h.Fields(), Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
-		builders, count := make([]*sink.Builder, min(2*len(p.workers), maxBuilders)), int64(0)
-		for i := range builders {
-			builders[i] = sink.NewBuilder(h)
-		}
-		err := reducer.Scan(ctx, p.reducer, builders, add, func(builder *sink.Builder) error {
-			if count += int64(builder.Len()); builder.Len() == 0 {
-				return nil
-			}
-			defer column.Clear(builder.Columns)
-			return use(builder.Columns)
-		})
-		h.Summary.Keys = count
-		return err
-	}}, err
 }
 
 func (j *job) note(format string, args ...any) {

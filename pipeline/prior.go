@@ -113,14 +113,19 @@ func later(a, b *int64) *int64 {
 // loadTable adds a prior's table to the pass's.
 func (w *worker) loadTable(ctx context.Context, p *prior) error {
 	run := w.pass.reducer.NewRun()
+	var codes []uint64
+	var values []float64
 	err := p.EachRow(ctx, w.pass.codec.Types, func(row *sink.Row) error {
-		if values := w.pass.values; values != nil {
-			*values.At(w.pass.codec.Code(row.Key)) = row.Value
+		if w.pass.values != nil {
+			codes, values = append(column.Room(codes, 1), w.pass.codec.Code(row.Key)), append(column.Room(values, 1), row.Value)
 		}
 		return run.Add(row.Key, row.Stats)
 	})
 	if err != nil {
 		return err
+	}
+	if w.pass.values != nil {
+		w.pass.values.Set(codes, values)
 	}
 	return run.Close()
 }

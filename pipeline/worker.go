@@ -28,6 +28,7 @@ type worker struct {
 
 	table     *reducer.Table
 	combiner  *reducer.Combiner
+	counts    reducer.Counts
 	sampling  reducer.Sampling
 	alpha     *estimate.Alpha
 	model     *estimate.Model
@@ -54,6 +55,11 @@ func (p *pass) newWorker() *worker {
 		table: p.reducer.NewTable(), combiner: p.reducer.NewCombiner(),
 		claims: p.claims.Buffer(b.sort), listed: p.listed.Buffer(b.sort),
 		sampling: reducer.Sampling{Gamma: *s.Gamma, EveryVisit: s.Visit == sink.EveryVisit, Weighted: s.Weighting == sink.Weighted, ActionValues: p.header.ActionParts > 0},
+	}
+	if s.Method == sink.TD {
+		w.counts = reducer.EveryReward
+	} else if w.sampling.EveryVisit {
+		w.counts = reducer.EveryReturn
 	}
 	w.judge = &episode.Judge{Rules: &p.rules, To: w}
 	switch {
@@ -116,11 +122,8 @@ func (w *worker) Fold(e *episode.Episode) (err error) {
 		g = w.evaluator.Add(e)
 	case len(e.Ratios) > 0:
 		g = w.table.AddWeightedEpisode(e.Keys, e.Rewards, e.Ratios, w.sampling)
-	case w.model != nil && w.pass.header.Settings.Method == sink.TD: // a visit sees only its own reward
-		w.table.AddEpisode(e.Keys, e.Rewards, 0, true)
-		g = reducer.Return(e.Rewards, w.sampling.Gamma)
 	default:
-		g = w.table.AddEpisode(e.Keys, e.Rewards, w.sampling.Gamma, w.sampling.EveryVisit)
+		g = w.table.AddEpisode(e.Keys, e.Rewards, w.sampling.Gamma, w.counts)
 	}
 	if w.model != nil {
 		w.model.Add(e)

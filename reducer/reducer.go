@@ -100,8 +100,3 @@ func Scan[Builder any](ctx context.Context, r *Reducer, builders []Builder, add 
 	}
 	return err
 }
-
-// Each gives use every key once, in order. The arguments are valid only during that call.
-func (r *Reducer) Each(ctx context.Context, use func(key []byte, s *Stats) error) error {
-	return Scan(ctx, r, []any{nil}, func(_ any, key []byte, s *Stats) error { return use(key, s) }, func(any) error { return nil })
-}

@@ -11,11 +11,3 @@ func Returns(dst, rewards []float64, gamma float64) []float64 {
 	}
 	return dst
 }
-
-// Return is that from the first step.
-func Return(rewards []float64, gamma float64) (g float64) {
-	for i := len(rewards) - 1; i >= 0; i-- {
-		g = rewards[i] + gamma*g
-	}
-	return g
-}

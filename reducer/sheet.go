@@ -49,7 +49,7 @@ func (s *sheet) hasTotal(slot int) bool { return slot < len(s.places) && s.place
 // backward computes the returns from the last step to the first, so the earliest
 // visit is the one that stays. It lists the slots visited without a branch, as
 // whether a key is new to an episode cannot be predicted. It stops at a slot that has no cell.
-func backward(cells []cell, touched, slots []uint64, rewards []float64, gamma float64, everyVisit bool) (g float64, _ []uint64, fits bool) {
+func backward(cells []cell, touched, slots []uint64, rewards []float64, gamma float64, counts Counts) (g float64, _ []uint64, fits bool) {
 	var n uint64
 	rewards = rewards[:len(slots)]
 	for i := len(slots) - 1; i >= 0; i-- {
@@ -61,10 +61,13 @@ func backward(cells []cell, touched, slots []uint64, rewards []float64, gamma fl
 		c := &cells[slot]
 		touched[n] = slot
 		n += column.Bit(c.visits == 0)
-		if everyVisit {
-			c.y, c.visits = c.y+g, c.visits+1
-		} else {
+		switch counts {
+		case FirstReturns:
 			c.y, c.visits = g, 1
+		case EveryReturn:
+			c.y, c.visits = c.y+g, c.visits+1
+		default:
+			c.y, c.visits = c.y+rewards[i], c.visits+1
 		}
 	}
 	return g, touched[:n], true

@@ -29,30 +29,43 @@ func (r *Reducer) NewTable() *Table {
 	return &Table{capacity: min(capacity, 1<<17), out: evictions{reducer: r}}
 }
 
-// AddEpisode adds the returns of an episode's first visits, or of every visit. It returns the episode's return.
-func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, everyVisit bool) float64 {
+// Counts says which visits of an episode count, and what they see.
+type Counts uint8
+
+// The choices. TD takes EveryReward: each visit sees only its own.
+const (
+	FirstReturns Counts = iota
+	EveryReturn
+	EveryReward
+)
+
+// AddEpisode adds an episode's visits, and returns its return.
+func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, counts Counts) float64 {
 	if t.passing > 0 && len(codes) > 0 {
 		if t.passing -= len(codes); t.seen.distinct(codes) {
-			t.returns = Returns(t.returns, rewards, gamma)
-			t.out.addSingles(codes, t.returns)
+			if t.returns = Returns(t.returns, rewards, gamma); counts == EveryReward {
+				t.out.addSingles(codes, rewards)
+			} else {
+				t.out.addSingles(codes, t.returns)
+			}
 			return t.returns[0]
 		}
 	}
 	t.touched = column.Resize(t.touched, len(codes))
 	s := &t.direct
-	g, touched, fits := backward(s.cells, t.touched, codes, rewards, gamma, everyVisit)
+	g, touched, fits := backward(s.cells, t.touched, codes, rewards, gamma, counts)
 	if !fits {
 		for _, slot := range touched {
 			s.cells[slot].y, s.cells[slot].visits = 0, 0
 		}
 		var size int
 		s, codes, size = t.place(codes)
-		g, touched, _ = backward(column.Grow(&s.cells, size), t.touched, codes, rewards, gamma, everyVisit)
+		g, touched, _ = backward(column.Grow(&s.cells, size), t.touched, codes, rewards, gamma, counts)
 	}
-	if everyVisit {
-		s.addEveryVisit(touched)
-	} else {
+	if counts == FirstReturns {
 		s.addFirstVisits(touched)
+	} else {
+		s.addEveryVisit(touched)
 	}
 	return g
 }

@@ -31,20 +31,20 @@ func TestManyKeysAndThenFew(t *testing.T) {
 			g += rewards[i]
 			want[codes[i]] = [2]float64{want[codes[i]][0] + g, want[codes[i]][1] + 1}
 		}
-		table.AddEpisode(codes, rewards, 1, true)
+		table.AddEpisode(codes, rewards, 1, reducer.EveryReturn)
 	}
 	err := table.Close()
 	for bucket := range spill.Fanout {
 		err = errors.Join(err, combiner.Combine(bucket))
 	}
-	err = errors.Join(err, combiner.Close(), r.Each(t.Context(), func(key []byte, s *reducer.Stats) error {
+	err = errors.Join(err, combiner.Close(), reducer.Scan(t.Context(), r, []int{0}, func(_ int, key []byte, s *reducer.Stats) error {
 		code := binary.BigEndian.Uint64(key)
 		defer delete(want, code)
 		if got := [2]float64{s.Total(), float64(s.Count)}; got != want[code] {
 			return fmt.Errorf("%d has %v, want exactly %v", code, got, want[code])
 		}
 		return nil
-	}))
+	}, func(int) error { return nil }))
 	if err != nil || len(want) > 0 {
 		t.Errorf("%v; %d keys are missing", err, len(want))
 	}
@@ -92,7 +92,7 @@ func BenchmarkAddEpisode(b *testing.B) {
 		codes[i] = rand.Uint64N(1 + rand.Uint64N(10_000))
 	}
 	for i := 0; b.Loop(); i = (i + steps) % len(codes) {
-		table.AddEpisode(codes[i:i+steps], rewards, 0.99, false)
+		table.AddEpisode(codes[i:i+steps], rewards, 0.99, reducer.FirstReturns)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/steps, "ns/step")
 }

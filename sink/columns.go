@@ -87,7 +87,6 @@ type Row struct {
 	Key           []byte
 	Stats         *reducer.Stats
 	Value, StdErr float64
-	Sum           float64
 }
 
 // Builder gathers rows into columns.
@@ -109,14 +108,13 @@ func NewBuilder(h *Header) *Builder {
 // Len is the number of rows.
 func (b *Builder) Len() int { return len(b.rest[Count].Words) }
 
-// Add adds a row.
-func (b *Builder) Add(row *Row) error {
-	s := row.Stats
-	b.rest[Value].AppendFloat(row.Value)
+// Add adds the row of a key.
+func (b *Builder) Add(key []byte, s *reducer.Stats) error {
+	b.rest[Value].AppendFloat(s.Value())
 	b.rest[Count].AppendWord(uint64(s.Count))
-	b.rest[Sum].AppendWord(math.Float64bits(row.Sum))
+	b.rest[Sum].AppendWord(math.Float64bits(s.Total()))
 	b.rest[EpisodeCount].AppendWord(uint64(s.Episodes))
-	b.rest[StdErr].AppendFloat(row.StdErr)
+	b.rest[StdErr].AppendFloat(s.StdErr())
 	if b.weighted {
 		b.rest[EffectiveSize].AppendWord(math.Float64bits(s.EffectiveSize()))
 		b.rest[EffectiveSize+1].AppendWord(uint64(s.Scale))
@@ -124,7 +122,7 @@ func (b *Builder) Add(row *Row) error {
 	for i, c := range b.columns {
 		b.stored[i].AppendWord(math.Float64bits(*c.field(s)))
 	}
-	_, err := column.AppendFromKey(b.keys, row.Key)
+	_, err := column.AppendFromKey(b.keys, key)
 	return err
 }
 

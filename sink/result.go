@@ -92,7 +92,7 @@ func (r *Result) EachRow(ctx context.Context, keyTypes []column.Type, use func(*
 		rest := columns[len(h.Key):]
 		for i := range rest[Count].Words {
 			row.Key, row.Value = column.AppendRowKey(row.Key[:0], keys, i), rest[Value].FloatOrNaN(i)
-			row.Sum, row.StdErr = rest[Sum].FloatOrNaN(i), rest[StdErr].FloatOrNaN(i)
+			row.StdErr = rest[StdErr].FloatOrNaN(i)
 			h.readStats(row.Stats, rest, stored, i)
 			if err := use(&row); err != nil {
 				return err

@@ -3,9 +3,10 @@ package estimate
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -28,8 +29,9 @@ type Alpha struct {
 	touched []int32
 	stretch int64
 	// Last is when the latest episode ended. It is nil before the first.
-	Last        *episode.Moment
-	key, record []byte
+	Last   *episode.Moment
+	key    []byte
+	record []uint64
 }
 
 type affine struct {
@@ -80,18 +82,17 @@ func (a *Alpha) emit() error {
 	if len(a.touched) == 0 {
 		return nil
 	}
-	a.record = a.record[:0]
-	for _, n := range a.touched {
-		for _, word := range [...]uint64{a.keys.Keys[n], math.Float64bits(a.maps[n].a), math.Float64bits(a.maps[n].b)} {
-			a.record = binary.LittleEndian.AppendUint64(a.record, word)
-		}
-		a.maps[n].used = false
+	a.record = column.Resize(a.record, 3*len(a.touched))
+	codes, factors, terms := splitRecord(a.record)
+	for i, key := range a.touched {
+		m := &a.maps[key]
+		codes[i], factors[i], terms[i], m.used = a.keys.Keys[key], m.a, m.b, false
 	}
 	if a.touched = a.touched[:0]; len(a.maps) > maxAlphaKeys {
 		a.keys.Reset()
 		a.seen, a.maps = a.seen[:0], a.maps[:0]
 	}
-	return a.sorted.Add(a.key, a.record)
+	return a.sorted.Add(a.key, unsafecast.Slice[byte](a.record))
 }
 
 // Close hands over the last records.
@@ -104,11 +105,20 @@ func (a *Alpha) Close() error {
 
 // Apply applies the records of closed Alphas to the values.
 func Apply(ctx context.Context, records *spill.Sorter, values *Values) error {
-	return records.Each(ctx, func(_, record []byte) error {
-		for ; len(record) > 0; record = record[24:] {
-			v := values.At(binary.LittleEndian.Uint64(record))
-			*v = math.Float64frombits(binary.LittleEndian.Uint64(record[8:]))**v + math.Float64frombits(binary.LittleEndian.Uint64(record[16:]))
+	var record []uint64
+	return records.Each(ctx, func(_, data []byte) error {
+		record = column.Resize(record, len(data)/8)
+		copy(unsafecast.Slice[byte](record), data) // which aligns it
+		codes, factors, terms := splitRecord(record)
+		for i, place := range values.places(codes) {
+			values.values[place] = factors[i]*values.values[place] + terms[i]
 		}
 		return nil
 	})
+}
+
+// splitRecord returns each key's code, a and b.
+func splitRecord(record []uint64) (codes []uint64, a, b []float64) {
+	n, floats := len(record)/3, unsafecast.Slice[float64](record)
+	return record[:n], floats[n : 2*n], floats[2*n:]
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/parquet-go/bitpack/unsafecast"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
@@ -27,13 +29,20 @@ func (m *matrix) row(state int) (targets []int32, weights []float64) {
 	return m.targets[from:to], weights
 }
 
-func (m *matrix) reordered(rows []int32) matrix {
-	out := matrix{make([]int, 1, len(rows)+1), column.Room([]int32(nil), len(m.targets)), column.Room([]float64(nil), len(m.weights))}
-	for _, state := range rows {
-		targets, weights := m.row(int(state))
-		out.targets, out.weights = append(out.targets, targets...), append(out.weights, weights...)
-		out.starts = append(out.starts, len(out.targets))
+// renumbered returns m with each state's place in order as its number.
+func (m *matrix) renumbered(order []int32) matrix {
+	out := matrix{column.Resize[int](nil, len(order)+1), column.Resize[int32](nil, len(m.targets)), column.Resize[float64](nil, len(m.weights))}
+	places := column.Resize[int32](nil, len(order))
+	for i, state := range order {
+		places[state] = int32(i)
+		out.starts[i+1] = out.starts[i] + m.starts[state+1] - m.starts[state]
 	}
+	for state, place := range places {
+		targets, weights := m.row(state)
+		copy(out.targets[out.starts[place]:], targets)
+		copy(out.weights[out.starts[place]:], weights)
+	}
+	column.Gather(out.targets, places, out.targets)
 	return out
 }
 
@@ -74,9 +83,12 @@ type links struct {
 	sums []float64
 }
 
+// With fewer links than this for each state, going over the rows costs more than summing saves.
+const linksPerState = 8
+
 // tidy waits with each step until that has more links to deal with than it has rows or earlier links to go over.
 func (l *links) tidy(states int) {
-	if len(l.queued) < max(2*states, 1<<18) {
+	if len(l.queued) < max(linksPerState*states, 1<<18) {
 		return
 	}
 	if l.sortQueue(states); countLinks(l.parts) > 4*len(l.targets) {
@@ -93,6 +105,33 @@ func (l *links) sortQueue(states int) {
 func (l *links) sumParts(states int) {
 	l.add(states, l.parts, func(state int) int { return state })
 	l.parts = l.parts[:0]
+}
+
+// sum leaves all links in the matrix, and frees the rest.
+func (l *links) sum(states int) {
+	if len(l.queued)+len(l.parts) > 0 || len(l.starts) <= states {
+		l.sortQueue(states)
+		l.sumParts(states)
+	}
+	*l = links{matrix: l.matrix}
+}
+
+// join adds other's links, and uses them up. numbers has l's number for each of other's states.
+func (l *links) join(states int, other *links, numbers []int32) {
+	ends := unsafecast.Slice[int32](other.queued)
+	column.Gather(ends, numbers, ends)
+	l.queued = append(column.Room(l.queued, len(other.queued)), other.queued...)
+	l.queuedWeights = append(column.Room(l.queuedWeights, len(other.queuedWeights)), other.queuedWeights...)
+	if len(other.targets) == 0 {
+		return
+	}
+	theirs := column.Fill(nil, len(numbers), states)
+	for n, own := range numbers {
+		theirs[own] = n
+	}
+	column.Gather(other.targets, numbers, other.targets)
+	l.add(states, []matrix{other.matrix}, func(state int) int { return theirs[state] })
+	l.spare = matrix{}
 }
 
 func countLinks(parts []matrix) (n int) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 )
@@ -79,25 +81,23 @@ func (m *Model) addCutReturns(cut int32) {
 	l.queued, l.queuedWeights = queued, weights
 }
 
-// Close ends the episodes.
+// Close ends the episodes. A short queue waits for those of the other models.
 func (m *Model) Close() {
-	m.links.sortQueue(len(m.ends))
-	m.links.sumParts(len(m.ends))
-	m.links = links{matrix: m.links.matrix}
+	if l := &m.links; len(l.parts) > 0 || len(l.queued) >= linksPerState*len(m.ends) {
+		l.sum(len(m.ends))
+	}
 }
 
 // join adds another closed model, and frees it.
 func (m *Model) join(other *Model) {
-	defer func() { *other, m.links = Model{}, links{matrix: m.links.matrix} }()
 	m.bootstrapped = m.bootstrapped || other.bootstrapped
 	m.numberAll(other.keys.Keys)
 	column.Grow(&m.ends, len(m.seen))
-	theirs := column.Fill(nil, len(other.ends), len(m.ends))
 	for n, own := range m.numbers {
-		theirs[own], m.ends[own] = n, m.ends[own] || other.ends[n]
+		m.ends[own] = m.ends[own] || other.ends[n]
 	}
-	column.Gather(other.links.targets, m.numbers, other.links.targets)
-	m.links.add(len(m.ends), []matrix{other.links.matrix}, func(state int) int { return theirs[state] })
+	m.links.join(len(m.ends), &other.links, m.numbers)
+	*other = Model{}
 }
 
 // Solution is the values that a model implies.
@@ -114,11 +114,12 @@ type EndlessError struct{ Code uint64 }
 
 func (*EndlessError) Error() string { return "the values have no solution" }
 
-// Means gives use each key's number of visits, and their mean of the rewards that they saw.
-type Means func(use func(code uint64, visits, mean float64)) error
+// Means gives use keys, their numbers of visits, and their means of the rewards that those saw.
+type Means func(use func(codes []uint64, visits []int64, means []float64)) error
 
 // Solve joins closed models, which it uses up, and solves them.
 func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error) {
+	workers := len(models)
 	for ; len(models) > 1; models = models[:(len(models)+1)/2] {
 		var pairs sync.WaitGroup
 		for i := range len(models) / 2 {
@@ -131,20 +132,26 @@ func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error)
 		step = whole.gamma
 	}
 	solution := &Solution{Bootstrapped: whole.bootstrapped, Unvisited: len(whole.ends)}
-	gains, ends := make([]float64, len(whole.ends)), column.Fill(nil, true, len(whole.ends))
-	err := means(func(code uint64, visits, mean float64) {
-		state := whole.number(code)
-		gains[state], ends[state] = mean, whole.ends[state]
-		solution.Unvisited--
-		_, weights := whole.links.row(int(state))
-		for i := range weights {
-			weights[i] = weights[i] * step / visits
+	states := len(whole.ends)
+	whole.links.sum(states)
+	gains, scales := vector(states), vector(states)
+	err := means(func(codes []uint64, visits []int64, means []float64) {
+		whole.numberAll(codes)
+		for i, state := range whole.numbers {
+			gains[state], scales[state] = means[i], step/float64(visits[i])
 		}
+		solution.Unvisited -= len(codes)
 	})
 	if err != nil {
 		return nil, err
 	}
-	system, endless := newSystem(whole.links.matrix, ends)
+	ends := whole.ends
+	for state, scale := range scales {
+		_, weights := whole.links.row(state)
+		floats.Scale(scale, weights)
+		ends[state] = ends[state] || scale == 0
+	}
+	system, endless := newSystem(whole.links.matrix, ends, workers)
 	if endless >= 0 && whole.gamma == 1 {
 		return nil, &EndlessError{whole.keys.Keys[endless]}
 	}

@@ -3,86 +3,13 @@ package estimate
 import (
 	"context"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/hugepage"
 )
-
-// system is the matrix M of V = g + M V.
-type system struct {
-	// The rows lie in the order of a sweep, which then reads them straight through.
-	matrix
-	// order has the states nearest to an end first, so that one sweep carries values along a whole chain.
-	order []int32
-}
-
-// newSystem also returns a state from which no end can be reached, or -1.
-func newSystem(m matrix, ends []bool) (s *system, endless int) {
-	s = &system{matrix: m}
-	for state, ends := range ends {
-		if ends {
-			s.order = append(s.order, int32(state))
-		}
-	}
-	// A search from there needs the links backward, but only those of states that it has yet to reach.
-	var reversed []link
-	for state := 0; state < len(ends) && len(s.order) > 0; state++ {
-		targets, _ := m.row(state)
-		for i := 0; i < len(targets) && !ends[state]; i++ {
-			reversed = append(column.Room(reversed, 1), link{targets[i], int32(state)})
-		}
-	}
-	var back matrix
-	back.set(len(ends), reversed, nil)
-	reached := slices.Clone(ends)
-	for i := 0; i < len(s.order); i++ {
-		sources, _ := back.row(int(s.order[i]))
-		for _, from := range sources {
-			if !reached[from] {
-				reached[from], s.order = true, append(s.order, from)
-			}
-		}
-	}
-	for state, reached := range reached {
-		if !reached {
-			s.order = append(s.order, int32(state))
-		}
-	}
-	if !slices.IsSorted(s.order) {
-		s.matrix = m.reordered(s.order)
-	}
-	return s, slices.Index(reached, false)
-}
-
-// change sets dst to what one Gauss-Seidel sweep adds to x. A nil gains stands for zeros.
-func (s *system) change(dst, x, gains []float64) {
-	copy(dst, x)
-	for i, state := range s.order {
-		targets, weights := s.row(i)
-		if dst[state] = dot(weights, targets, dst); gains != nil {
-			dst[state] += gains[state]
-		}
-	}
-	floats.Sub(dst, x)
-}
-
-// dot adds in a tree, so that few additions wait for each other.
-func dot(weights []float64, targets []int32, x []float64) (sum float64) {
-	blocks, rest := column.Blocks(targets)
-	factors, last := column.Blocks(weights)
-	factors = factors[:len(blocks)]
-	for i := range blocks {
-		t, w := &blocks[i], &factors[i]
-		sum += (w[0]*x[t[0]] + w[1]*x[t[1]]) + (w[2]*x[t[2]] + w[3]*x[t[3]]) + ((w[4]*x[t[4]] + w[5]*x[t[5]]) + (w[6]*x[t[6]] + w[7]*x[t[7]]))
-	}
-	for i, t := range rest {
-		sum += last[i] * x[t]
-	}
-	return sum
-}
 
 // The solver aims at a change of tight, and accepts loose, both relative to the largest value.
 const (
@@ -91,11 +18,12 @@ const (
 )
 
 // solve finds the fixed point of the sweep by BiCGSTAB. Sweeps alone would
-// need as many rounds as episodes have steps, many times over.
+// need as many rounds as episodes have steps, many times over. It overwrites gains.
 func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) {
 	n := len(gains)
-	x, residual := make([]float64, n), make([]float64, n)
-	best, bestError := make([]float64, n), math.Inf(1)
+	values, gains := gains, column.Gather(nil, gains, s.order)
+	x, residual := vector(n), vector(n)
+	best, bestError := vector(n), math.Inf(1)
 	for range maxRestarts {
 		s.change(residual, x, gains)
 		scale := max(norm(x), norm(gains), math.SmallestNonzeroFloat64)
@@ -106,7 +34,10 @@ func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) 
 			floats.AddTo(best, x, residual)
 		}
 		if bestError <= tight || bestError <= loose && !improved {
-			return best, nil
+			for i, state := range s.order {
+				values[state] = best[i]
+			}
+			return values, nil
 		}
 		if !improved { // a breakdown: go on from one sweep past the best point
 			copy(x, best)
@@ -119,6 +50,8 @@ func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) 
 	return nil, fault.Data("the values did not converge, as episodes hardly ever end; use a --gamma further below 1")
 }
 
+func vector(n int) []float64 { return hugepage.Make[float64](n, n) }
+
 // norm is several times as fast as gonum's.
 func norm(x []float64) (largest float64) {
 	for _, f := range x {
@@ -129,7 +62,9 @@ func norm(x []float64) (largest float64) {
 
 // iterate moves x until its residual r is below the tolerance, or the method breaks down.
 func (s *system) iterate(ctx context.Context, x, r []float64, tolerance float64) error {
-	shadow, p, v, t := slices.Clone(r), slices.Clone(r), make([]float64, len(x)), make([]float64, len(x))
+	shadow, p, v, t := vector(len(x)), vector(len(x)), vector(len(x)), vector(len(x))
+	copy(shadow, r)
+	copy(p, r)
 	rho := floats.Dot(shadow, r)
 	for range min(2*len(x)+10, 20_000) {
 		// The matrix is I minus the sweep, so change gives its product with the sign reversed.

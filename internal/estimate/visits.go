@@ -44,28 +44,3 @@ func (v *visitor) counted() []int32 {
 	}
 	return steps[:n]
 }
-
-// Values holds an estimate for each key.
-type Values struct {
-	keys   index.Words
-	values []float64
-	// Initial is the value of a key that has none.
-	Initial float64
-}
-
-// At returns the place of a key's value, which is valid until the next call.
-func (v *Values) At(code uint64) *float64 {
-	n := int(v.keys.Add(code))
-	if n == len(v.values) {
-		v.values = append(v.values, v.Initial)
-	}
-	return &v.values[n]
-}
-
-// Of returns a key's value. Unlike At, it is safe for concurrent use.
-func (v *Values) Of(code uint64) float64 {
-	if n := v.keys.Find(code); n >= 0 {
-		return v.values[n]
-	}
-	return v.Initial
-}

@@ -69,6 +69,13 @@ func lookUpSmall(numbers []int32, keys []uint64, small []int32) int {
 }
 
 func (w *Words) addAll(numbers []int32, keys []uint64) {
+	for ; len(keys) > overlapped; numbers, keys = numbers[overlapped:], keys[overlapped:] {
+		w.addFew(numbers[:overlapped], keys[:overlapped])
+	}
+	w.addFew(numbers, keys)
+}
+
+func (w *Words) addFew(numbers []int32, keys []uint64) {
 	if len(w.Keys) > 1<<15 {
 		for i, key := range keys {
 			numbers[i] = w.slots[Mix(key)>>(w.shift&63)]

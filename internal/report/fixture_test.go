@@ -59,7 +59,7 @@ func save(t *testing.T, key []column.Field, rows ...row) string {
 	h.Summary.Keys = int64(len(rows))
 	h.Summary.Returns.Add(-1)
 	h.Summary.Returns.Add(1)
-	builder := sink.NewBuilder(h)
+	builder, means, stdErrs := sink.NewBuilder(h), &column.Vector{Type: column.Float64}, &column.Vector{Type: column.Float64}
 	for _, r := range rows {
 		values, ok := r.key.([]any)
 		if !ok {
@@ -69,9 +69,11 @@ func save(t *testing.T, key []column.Field, rows ...row) string {
 		for i, part := range parts {
 			check(t, part.AppendGo(values[i]))
 		}
-		check(t, builder.Add(&sink.Row{Key: column.AppendRowKey(nil, parts, 0), Value: r.value, StdErr: r.stdErr,
-			Stats: &reducer.Stats{Count: r.episodes, Episodes: r.episodes}}))
+		check(t, builder.Add(column.AppendRowKey(nil, parts, 0), &reducer.Stats{Count: r.episodes, Episodes: r.episodes}))
+		means.AppendFloat(r.value)
+		stdErrs.AppendFloat(r.stdErr)
 	}
+	builder.Columns[len(key)+sink.Value], builder.Columns[len(key)+sink.StdErr] = means, stdErrs
 	path, fields := filepath.Join(t.TempDir(), "values.parquet"), h.Fields()
 	fields[len(key)+sink.Value].Nullable = true // as it is under importance sampling
 	check(t, sink.Save(t.Context(), store, path, &sink.Table{Header: h, Fields: fields,
