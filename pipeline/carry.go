@@ -31,7 +31,7 @@ func (w *worker) packOpen(bucket int) error {
 		}
 		w.value = w.segments.Append(w.value[:0], rows, 0, len(rows.IDs))
 		for _, code := range codes.Keys {
-			w.key = codec.AppendSettledKey(w.key[:0], code)
+			w.key = codec.AppendKey(w.key[:0], code)
 			w.value = append(binary.AppendUvarint(w.value, uint64(len(w.key))), w.key...)
 		}
 		rows.Reset()

@@ -12,6 +12,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/reducer"
 	"github.com/mcbatch/mcbatch/sink"
 )
@@ -50,7 +51,7 @@ func Evaluate(ctx context.Context, opts Options, q string) (*Evaluation, error) 
 	); err != nil {
 		return nil, err
 	}
-	var guess func(uint64) estimate.Baseline
+	var guess *estimate.Baselines
 	j.evaluator = func() *estimate.Evaluator { return &estimate.Evaluator{Gamma: *j.header.Settings.Gamma, Guess: guess} }
 	if err = j.prepareLog(ctx); err == nil && q != "" {
 		guess, err = j.baselines(ctx, q)
@@ -116,7 +117,7 @@ func unsupported(all *estimate.Evaluator) []string {
 }
 
 // baselines reads action values. One that is missing counts as zero, which costs variance but adds no bias.
-func (j *job) baselines(ctx context.Context, location string) (func(uint64) estimate.Baseline, error) {
+func (j *job) baselines(ctx context.Context, location string) (*estimate.Baselines, error) {
 	result, err := sink.OpenValues(ctx, j.store, location)
 	if err != nil {
 		return nil, err
@@ -134,21 +135,23 @@ func (j *job) baselines(ctx context.Context, location string) (func(uint64) esti
 		return nil, err
 	}
 	j.codec = j.layout.Codec
-	values := map[string]float64{}
-	err = result.EachRow(ctx, types, func(row *sink.Row) error {
-		if !math.IsNaN(row.Value) && !math.IsInf(row.Value, 0) {
-			values[string(row.Key)] = row.Value
+	target := j.layout.Policy
+	b := &estimate.Baselines{Q: make([]float64, target.Entries()), V: make([]float64, target.States())}
+	finder, casters := policy.Finder{Policy: target}, column.NewCasters(types)
+	var rows []int32
+	return b, result.Scan(ctx, func(columns []*column.Vector) error {
+		key, err := casters.Cast(columns)
+		if err != nil {
+			return fault.Data("%s: the key %w, which it must take to go with the log", location, err)
+		}
+		rows = column.Sequence(rows, 0, key[0].Len())
+		pairs, probabilities := finder.Find(key, rows)
+		for i, pair := range pairs {
+			if q := columns[len(key)+sink.Value].FloatOrNaN(i); probabilities[i] > 0 && math.Abs(q) <= math.MaxFloat64 {
+				b.Q[pair.Entry()] = q
+				b.V[pair.State()] += probabilities[i] * q
+			}
 		}
 		return nil
 	})
-	return func(code uint64) estimate.Baseline {
-		key := j.codec.AppendKey(nil, code)
-		action, _ := column.AppendFromKey(column.New(types[:len(types)-h.ActionParts]...), key) // the codec made the key
-		state := key[:len(key)-len(action)]
-		b := estimate.Baseline{Q: values[string(key)]}
-		for _, choice := range j.layout.Policy.Choices(state) {
-			b.V += choice.Probability * values[string(state)+choice.Action]
-		}
-		return b
-	}, err
 }

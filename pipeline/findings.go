@@ -16,6 +16,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/policy"
 )
 
 // Finding is something in a log that has no right default.
@@ -166,6 +167,9 @@ func (j *job) addExamples(ctx context.Context, findings []Finding) []Finding {
 // explain puts the places and codes in an error into words.
 func (j *job) explain(ctx context.Context, err error) error {
 	key := func(code uint64, parts int) string {
+		if j.evaluator != nil {
+			return keys.Text(j.codec.Types[:parts], j.layout.Policy.StateKey(policy.Pair(code)))
+		}
 		return keys.Text(j.codec.Types[:parts], j.codec.AppendKey(nil, code))
 	}
 	if e, ok := errors.AsType[*FindingsError](err); ok {

@@ -118,7 +118,7 @@ func (j *job) openLog(ctx context.Context, entries []reader.Entry) (err error) {
 // bind finds the roles of the log, and records them in the header.
 func (j *job) bind(ctx context.Context) (err error) {
 	s := &j.header.Settings
-	needs := reader.Needs{Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: j.mode == episode.Nightly, ActionValues: j.evaluator != nil, Reserved: sink.Reserved()}
+	needs := reader.Needs{Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: j.mode == episode.Nightly, Pairs: j.evaluator != nil, Reserved: sink.Reserved()}
 	if s.Policy != "" {
 		if needs.Policy, err = policy.Load(ctx, j.store, s.Policy); err != nil {
 			return err
@@ -130,8 +130,8 @@ func (j *job) bind(ctx context.Context) (err error) {
 	}
 	h, y := &j.header, j.layout
 	h.Key, h.ActionParts, h.Shape, h.ID, h.Order, j.codec = slices.Clone(y.Key), y.ActionParts, y.Shape, column.Types(y.ID), y.Order, y.Codec
-	if h.Ticks = y.Ticks(); y.Policy != nil {
-		h.PolicyDigest = y.Policy.Digest
+	if h.Ticks = y.Ticks(); y.Policy != nil && !needs.Pairs {
+		h.PolicyDigest = y.Policy.Digest()
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ type pass struct {
 func (j *job) newPass(rules episode.Rules, guess bool) *pass {
 	store, s := spill.NewStore(j.opts.spillDir(), j.budget.stored), &j.header.Settings
 	p := &pass{job: j, rules: rules, guess: guess, spill: store, shuffled: spill.Buckets{Store: store}, carried: spill.Buckets{Store: store},
-		reducer: reducer.New(store, j.budget.table, j.codec.AppendSettledKey), claims: spill.NewSorter(store),
+		reducer: reducer.New(store, j.budget.table, j.codec.AppendKey), claims: spill.NewSorter(store),
 		updates: spill.NewSorter(store), listed: spill.NewSorter(store)}
 	if mergeable := !s.Bootstraps() && (s.Alpha == 0 || j.mode == episode.Nightly); mergeable && j.output != nil && !j.opts.NoAnnex {
 		p.annex = &sink.Annex{Store: store}

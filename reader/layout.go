@@ -17,9 +17,9 @@ import (
 type Needs struct {
 	// Pauses needs a time, Sequence needs the order of episodes, and Clock takes a time if the log has one.
 	Pauses, Sequence, Clock bool
-	// Policy, if not nil, is the one to weight steps for. ActionValues puts its actions in the key.
-	Policy       *policy.Table
-	ActionValues bool
+	// Policy, if not nil, is the one to weight steps for. Pairs puts its actions in the key, and gives each key its policy.Pair for a code.
+	Policy *policy.Table
+	Pairs  bool
 	// Reserved holds names that key columns must not have.
 	Reserved []string
 }
@@ -42,7 +42,6 @@ type Layout struct {
 	// policyActions names the action columns when they are not in the key.
 	policyActions []string
 	policyFields  []column.Field
-	pairs         *keys.Codec
 	// columns holds the places in the log's fields of those that are read.
 	columns []int
 }
@@ -89,6 +88,9 @@ func (y *Layout) Ticks() map[string]time.Duration {
 
 // SetKeyTypes has keys read as wider types. It must come before any scan.
 func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
+	if y.Codec != nil && slices.Equal(types, y.Codec.Types) {
+		return nil
+	}
 	for i, t := range types {
 		y.Key[i].Type = t
 	}
@@ -98,9 +100,6 @@ func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
 	state, action := y.Key[:len(y.Key)-y.ActionParts], y.Key[len(y.Key)-y.ActionParts:]
 	if y.ActionParts == 0 {
 		action = y.policyFields
-	}
-	if y.pairs = keys.NewDenseCodec(column.Types(slices.Concat(state, action))); y.ActionParts > 0 {
-		y.Codec = y.pairs
 	}
 	ticks := y.Ticks()
 	for _, f := range y.needs.Policy.Fields() {
@@ -226,7 +225,7 @@ func (y *Layout) findActions() error {
 		}
 		y.policyActions = append(y.policyActions, name)
 	}
-	if y.needs.ActionValues {
+	if y.needs.Pairs {
 		y.Roles.Action, y.policyActions = y.policyActions, nil
 	}
 	return nil

@@ -1,42 +1,50 @@
 package reader
 
 import (
+	"github.com/parquet-go/bitpack/unsafecast"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/policy"
 )
 
-// ratios looks up the target policy once for each state and action.
+// ratios looks up the target policy for each state and action that it does not remember.
 type ratios struct {
-	// coder is nil when the key holds the action, and its codes serve.
-	coder *keys.Coder
-	// targets holds, by code, the policy's probability or one of the marks below.
-	targets []float64
-	out     column.Vector
+	finder   policy.Finder
+	numberer keys.Numberer
+	// targets and pairs go by number.
+	targets      []float64
+	pairs, codes []policy.Pair
+	out          column.Vector
 }
 
-const (
-	notLookedUp  = -1
-	unknownState = -2
-)
-
-func (s *Scanner) setRatios(propensities *column.Vector) {
-	r, codes := &s.ratios, s.batch.Words[episode.Key]
-	if r.coder != nil {
-		codes = r.coder.Codes(s.parts)
+// weigh sets the ratios, from the state and the action in s.parts, and the keys if those are the policy's pairs.
+func (s *Scanner) weigh(propensities *column.Vector) {
+	r, y := &s.ratios, s.layout
+	n := &s.coder.Numberer
+	if y.needs.Pairs || y.ActionParts == 0 { // otherwise the coder has numbered the same parts
+		n = &r.numberer
+		n.Number(s.parts)
 	}
-	r.out.Size(column.Float64, len(codes))
+	pairs, targets := r.finder.Find(s.parts, n.Fresh)
+	if keys.Learn(&r.targets, n, targets); y.needs.Pairs {
+		keys.Learn(&r.pairs, n, pairs)
+		r.codes = column.Gather(r.codes, r.pairs, n.Numbers)
+		s.batch.Words[episode.Key] = unsafecast.Slice[uint64](r.codes)
+	}
+	s.setRatios(n.Numbers, propensities)
+}
+
+func (s *Scanner) setRatios(numbers []int32, propensities *column.Vector) {
+	r := &s.ratios
+	r.out.Size(column.Float64, len(numbers))
 	out, logged := r.out.Floats(), propensities.Floats()
 	// The word of a null is zero, so divide stops at that too.
-	for i := divide(out, r.targets, codes, logged); i < len(out); i += 1 + divide(out[i+1:], r.targets, codes[i+1:], logged[i+1:]) {
-		if int(codes[i]) >= len(r.targets) || r.targets[codes[i]] == notLookedUp {
-			s.lookUp(int(codes[i]), i)
-		}
-		switch {
-		case divide(out[i:i+1], r.targets, codes[i:], logged[i:]) == 1:
-		case r.targets[codes[i]] == unknownState:
+	for i := divide(out, r.targets, numbers, logged); i < len(out); i += 1 + divide(out[i+1:], r.targets, numbers[i+1:], logged[i+1:]) {
+		if r.targets[numbers[i]] == policy.UnknownState {
 			s.flags[i], out[i] = s.flags[i]|episode.NoPolicy, logged[i]
-		default:
+		} else {
 			s.flags[i], out[i] = s.flags[i]|episode.BadPropensity, propensities.FloatOrNaN(i)
 		}
 	}
@@ -44,24 +52,13 @@ func (s *Scanner) setRatios(propensities *column.Vector) {
 }
 
 // divide sets the ratios of the usual rows, and returns the first that is not one.
-func divide(out, targets []float64, codes []uint64, propensities []float64) int {
-	codes, propensities = codes[:len(out)], propensities[:len(out)]
-	for i, code := range codes {
-		if code >= uint64(len(targets)) || targets[code] < 0 || !(propensities[i] >= 0x1p-900 && propensities[i] <= 1) {
+func divide(out, targets []float64, numbers []int32, propensities []float64) int {
+	numbers, propensities = numbers[:len(out)], propensities[:len(out)]
+	for i, number := range numbers {
+		if targets[number] < 0 || !(propensities[i] >= 0x1p-900 && propensities[i] <= 1) {
 			return i
 		}
-		out[i] = targets[code] / propensities[i]
+		out[i] = targets[number] / propensities[i]
 	}
 	return len(out)
-}
-
-func (s *Scanner) lookUp(code, row int) {
-	r, states := &s.ratios, len(s.state)
-	for len(r.targets) <= code {
-		r.targets = append(r.targets, notLookedUp)
-	}
-	target, known := s.layout.Policy.Probability(column.AppendRowKey(nil, s.parts[:states], row), column.AppendRowKey(nil, s.parts[states:], row))
-	if r.targets[code] = target; !known {
-		r.targets[code] = unknownState
-	}
 }

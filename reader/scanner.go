@@ -42,9 +42,7 @@ type Scanner struct {
 func (y *Layout) NewScanner() (*Scanner, error) {
 	p, err := y.compile()
 	s := &Scanner{Clock: math.MinInt64, Latest: math.MinInt64, program: p, layout: y, source: newColumnReader(y), coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types)}
-	if y.pairs != nil && y.pairs != y.Codec {
-		s.ratios.coder = y.pairs.NewCoder()
-	}
+	s.ratios.finder.Policy = y.Policy
 	return s, err
 }
 
@@ -133,9 +131,11 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	if err != nil {
 		return fault.Data("%s: the key %w, which earlier results gave it", o.Path, err)
 	}
-	copy(s.parts, parts)
-	if b.Words[episode.Key] = s.coder.Codes(parts); s.propensity != nil {
-		s.setRatios(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
+	if copy(s.parts, parts); !s.layout.needs.Pairs {
+		b.Words[episode.Key] = s.coder.Codes(parts)
+	}
+	if s.propensity != nil {
+		s.weigh(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
 	}
 	return nil
 }

@@ -1,11 +1,7 @@
 // Package reducer sums the visits of episodes into one table, sorted by key, in bounded memory.
 package reducer
 
-import (
-	"encoding/binary"
-	"math"
-	"unsafe"
-)
+import "math"
 
 // Stats is what a table holds for one key. Each episode that visits the key is
 // one sample (Y, D): the sum of its returns there, and how many visits those
@@ -149,37 +145,4 @@ func (s *Stats) EffectiveSize() float64 {
 		return 0
 	}
 	return s.Mass / s.MassSquares * s.Mass
-}
-
-// Spilled stats are read back only by this process. A large table is mostly
-// keys with a few single visits, and those get a short form.
-const (
-	statsSize = int(unsafe.Sizeof(Stats{}))
-	longForm  = 0
-)
-
-func (s *Stats) appendTo(dst []byte) []byte {
-	if s.Count != s.Episodes || s.Episodes > math.MaxUint8 || s.Weighted || s.Mass != 0 || s.Scale != 0 {
-		return append(append(dst, longForm), unsafe.Slice((*byte)(unsafe.Pointer(s)), statsSize)...)
-	}
-	dst = binary.LittleEndian.AppendUint64(append(dst, byte(s.Episodes)), math.Float64bits(s.Sum+s.Residue))
-	if s.Episodes == 1 {
-		return dst
-	}
-	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(s.Spread))
-}
-
-// read undoes appendTo, and returns what follows.
-func (s *Stats) read(data []byte) []byte {
-	if data[0] == longForm {
-		return data[1+copy(unsafe.Slice((*byte)(unsafe.Pointer(s)), statsSize), data[1:]):]
-	}
-	n := int64(data[0])
-	*s = Stats{} // setting the fields in place is several times as fast as copying a literal
-	s.Count, s.Episodes, s.Weight, s.Squares, s.Sum = n, n, float64(n), float64(n), math.Float64frombits(binary.LittleEndian.Uint64(data[1:]))
-	if n == 1 {
-		return data[9:]
-	}
-	s.Spread = math.Float64frombits(binary.LittleEndian.Uint64(data[9:]))
-	return data[17:]
 }

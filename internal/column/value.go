@@ -6,68 +6,79 @@ import (
 	"math"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
 )
 
 // Text spells value i in full. A null is "null".
-func (v *Vector) Text(i int) string {
+func (v *Vector) Text(i int) string { return string(v.appendText(make([]byte, 0, 64), i)) }
+
+func (v *Vector) appendText(dst []byte, i int) []byte {
 	v, i = v.At(i)
 	if v.IsNull(i) {
-		return "null"
+		return append(dst, "null"...)
 	}
 	word := v.Words[i]
 	if v.Type.Depth > 0 {
-		var elems []string
-		for at, end := Bounds(word); at < end; at++ {
-			elems = append(elems, v.Elems.Text(at))
+		dst = append(dst, '[')
+		from, to := Bounds(word)
+		for at := from; at < to; at++ {
+			if at > from {
+				dst = append(dst, ", "...)
+			}
+			dst = v.Elems.appendText(dst, at)
 		}
-		return "[" + strings.Join(elems, ", ") + "]"
+		return append(dst, ']')
 	}
 	switch v.Type.Kind {
 	case Bool:
-		return strconv.FormatBool(word != 0)
+		return strconv.AppendBool(dst, word != 0)
 	case Uint:
-		return strconv.FormatUint(word, 10)
+		return strconv.AppendUint(dst, word, 10)
 	case Float:
 		f, style := math.Float64frombits(word), byte('f')
 		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
 			style = 'e'
 		}
-		return strconv.FormatFloat(f, style, -1, int(v.Type.Bits))
+		return strconv.AppendFloat(dst, f, style, -1, int(v.Type.Bits))
 	case Date:
-		return v.instant(i).Format(time.DateOnly)
+		return v.instant(i).AppendFormat(dst, time.DateOnly)
 	case Time:
-		return v.instant(i).Format("15:04:05.999999999")
+		return v.instant(i).AppendFormat(dst, "15:04:05.999999999")
 	case Timestamp:
 		if v.Type.Zone == ZoneLocal {
-			return v.instant(i).Format("2006-01-02T15:04:05.999999999")
+			return v.instant(i).AppendFormat(dst, "2006-01-02T15:04:05.999999999")
 		}
-		return v.instant(i).Format(time.RFC3339Nano)
+		return v.instant(i).AppendFormat(dst, time.RFC3339Nano)
 	case Text:
-		return string(v.Bytes(i))
+		return append(dst, v.Bytes(i)...)
 	case Binary:
-		return "0x" + hex.EncodeToString(v.Bytes(i))
+		return hex.AppendEncode(append(dst, "0x"...), v.Bytes(i))
 	case UUID:
-		return uuid.UUID(v.Bytes(i)).String()
+		return append(dst, uuid.UUID(v.Bytes(i)).String()...)
 	case Decimal:
-		return v.decimalText(i)
+		return append(dst, v.decimalText(i)...)
 	}
-	return strconv.FormatInt(int64(word), 10)
+	return strconv.AppendInt(dst, int64(word), 10)
 }
 
 // RowText spells row i of the columns, as "a" or "(a, b)".
-func RowText(columns []*Vector, i int) string {
-	parts := make([]string, len(columns))
+func RowText(columns []*Vector, i int) string { return string(AppendRowText(nil, columns, i)) }
+
+// AppendRowText adds RowText. The digest of a policy, which results store, depends on it.
+func AppendRowText(dst []byte, columns []*Vector, i int) []byte {
+	if len(columns) == 1 {
+		return columns[0].appendText(dst, i)
+	}
+	dst = append(dst, '(')
 	for c, v := range columns {
-		parts[c] = v.Text(i)
+		if c > 0 {
+			dst = append(dst, ", "...)
+		}
+		dst = v.appendText(dst, i)
 	}
-	if len(parts) == 1 {
-		return parts[0]
-	}
-	return "(" + strings.Join(parts, ", ") + ")"
+	return append(dst, ')')
 }
 
 func (v *Vector) instant(i int) time.Time {

@@ -5,17 +5,26 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
-// Baseline is a guess at the target policy's action value and state value, for a state and action.
-type Baseline struct{ Q, V float64 }
+// Baselines is a guess at the target policy's values: Q for each of its entries, and V for each of its states.
+type Baselines struct{ Q, V []float64 }
+
+// of gives any Q for a pair that is no entry, as its weight is zero.
+func (b *Baselines) of(pair policy.Pair) (q, v float64) {
+	if b == nil {
+		return 0, 0
+	}
+	return b.Q[pair.Entry()*int(column.Bit(pair.Entry() < len(b.Q)))], b.V[pair.State()]
+}
 
 // Evaluator estimates a policy's return per episode. Each goroutine has its own, and Merge joins them.
 type Evaluator struct {
 	Gamma float64
-	// Guess, if not nil, gives the baselines for the doubly robust estimate. It is asked once for each code.
-	Guess func(code uint64) Baseline
+	// Guess, if not nil, serves the doubly robust estimate.
+	Guess *Baselines
 
 	Logged, Ordinary, Weighted, PerDecision, DoublyRobust reducer.Stats
 	// Weights is the mean weight of an episode, and Ratios the mean ratio of a step. Each should be near one.
@@ -23,11 +32,9 @@ type Evaluator struct {
 
 	// rewards holds each step's weighted rewards, and ended the weights of the episodes that ended just before it.
 	rewards, ended []reducer.WeightedSum
-	// baselines goes by code, and has a Q of NaN until Guess is asked.
-	baselines []Baseline
 }
 
-// Add takes an episode whose keys are small codes of a state and an action. It returns the episode's return.
+// Add takes an episode whose keys are pairs of the policy. It returns the episode's return.
 func (v *Evaluator) Add(e *episode.Episode) float64 {
 	v.grow(len(e.Keys) + 1)
 	var perDecision, robust reducer.WeightedSum
@@ -35,13 +42,8 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 	var g, ratios, stepwise, corrected float64
 	w, discount := reducer.One, 1.0
 	for t, reward := range e.Rewards {
-		var b Baseline
-		if code := e.Keys[t]; code < uint64(len(v.baselines)) && !math.IsNaN(v.baselines[code].Q) {
-			b = v.baselines[code]
-		} else if v.Guess != nil {
-			b = v.learn(code)
-		}
-		corrected += w.Mantissa * discount * b.V
+		actionValue, stateValue := v.Guess.of(policy.Pair(e.Keys[t]))
+		corrected += w.Mantissa * discount * stateValue
 		if next := w.Mantissa * e.Ratios[t]; reducer.InRange(next) || w.Mantissa == 0 {
 			w.Mantissa = next
 		} else {
@@ -51,7 +53,7 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 		}
 		g, ratios = g+discount*reward, ratios+e.Ratios[t]
 		stepwise += w.Mantissa * discount * reward
-		corrected += w.Mantissa * discount * (reward - b.Q)
+		corrected += w.Mantissa * discount * (reward - actionValue)
 		v.rewards[t].Add(reward, w)
 		if discount *= v.Gamma; discount < 0x1p-800 { // subnormal numbers are slow
 			discount = 0
@@ -83,14 +85,6 @@ func observe(stats *reducer.Stats, episode reducer.WeightedSum, weighted bool) {
 func (v *Evaluator) grow(steps int) {
 	column.Grow(&v.rewards, steps)
 	column.Grow(&v.ended, steps)
-}
-
-func (v *Evaluator) learn(code uint64) Baseline {
-	for code >= uint64(len(v.baselines)) {
-		v.baselines = append(v.baselines, Baseline{Q: math.NaN()})
-	}
-	v.baselines[code] = v.Guess(code)
-	return v.baselines[code]
 }
 
 func join(sum *reducer.WeightedSum, other reducer.WeightedSum) {

@@ -47,12 +47,21 @@ func (b *Bytes) Add(key []byte) int32 { return b.add(key, xxh3.Hash(key)) }
 
 // AddAll sets each of numbers to that of a span of data.
 func (b *Bytes) AddAll(numbers []int32, data []byte, spans []uint64) {
-	if b.slots == nil {
-		b.grow()
-	}
+	b.numberAll(numbers, data, spans, b.add)
+}
+
+// FindAll is AddAll that changes nothing, and gives -1 for a new key.
+func (b *Bytes) FindAll(numbers []int32, data []byte, spans []uint64) {
+	b.numberAll(numbers, data, spans, b.find)
+}
+
+// lookUp is the slow way to a key's number.
+type lookUp func(key []byte, hash uint64) int32
+
+func (b *Bytes) numberAll(numbers []int32, data []byte, spans []uint64, otherwise lookUp) {
 	for len(numbers) > 0 {
 		n := min(len(numbers), overlapped)
-		b.addFew(numbers[:n], data, spans[:n])
+		b.numberFew(numbers[:n], data, spans[:n], otherwise)
 		numbers, spans = numbers[n:], spans[n:]
 	}
 }
@@ -60,15 +69,16 @@ func (b *Bytes) AddAll(numbers []int32, data []byte, spans []uint64) {
 // overlapped is how many lookups fit in the processor's first cache.
 const overlapped = 128
 
-// addFew goes over all keys at each step, which lets their cache misses overlap.
-func (b *Bytes) addFew(numbers []int32, data []byte, spans []uint64) {
+// numberFew goes over all keys at each step, which lets their cache misses overlap.
+func (b *Bytes) numberFew(numbers []int32, data []byte, spans []uint64, otherwise lookUp) {
 	var hashes, slots [overlapped]uint64
 	for i, span := range spans {
 		from, to := column.Bounds(span)
 		hashes[i] = xxh3.Hash(data[from:to])
 	}
 	mask := uint64(len(b.slots) - 1)
-	for i, hash := range hashes[:len(spans)] {
+	for i := 0; i < len(spans) && len(b.starts) > 0; i++ {
+		hash := hashes[i]
 		// Nearly every key is known, and in the first or second slot tried.
 		slot := b.slots[hash&mask]
 		if next := b.slots[(hash+1)&mask]; slot^hash > offsetMask {
@@ -82,7 +92,7 @@ func (b *Bytes) addFew(numbers []int32, data []byte, spans []uint64) {
 	for i, span := range spans {
 		from, to := column.Bounds(span)
 		if slots[i] == 0 || slots[i]^hashes[i] > offsetMask || !bytes.Equal(b.keyAt(int(slots[i]&offsetMask)), data[from:to]) {
-			numbers[i] = b.add(data[from:to], hashes[i])
+			numbers[i] = otherwise(data[from:to], hashes[i])
 		}
 	}
 }
@@ -100,10 +110,9 @@ func (b *Bytes) add(key []byte, hash uint64) int32 {
 	return b.numberIn(*slot)
 }
 
-// Find returns the number of key, or -1.
-func (b *Bytes) Find(key []byte) int32 {
+func (b *Bytes) find(key []byte, hash uint64) int32 {
 	if len(b.slots) > 0 {
-		if slot := *b.slot(key, xxh3.Hash(key)); slot != 0 {
+		if slot := *b.slot(key, hash); slot != 0 {
 			return b.numberIn(slot)
 		}
 	}

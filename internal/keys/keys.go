@@ -28,7 +28,7 @@ type Codec struct {
 const shards = 16
 
 type shard struct {
-	sync.RWMutex
+	sync.Mutex
 	index.Bytes
 }
 
@@ -48,28 +48,18 @@ func (c *Codec) change(number uint64, add func(*index.Bytes)) {
 
 // NewCodec returns a codec for keys with parts of those types.
 func NewCodec(types []column.Type) *Codec {
-	c := NewDenseCodec(types)
+	c := &Codec{Types: types}
 	if !slices.ContainsFunc(types, func(t column.Type) bool { return !t.IsWord() }) {
 		c.packer.width = 63 / uint(len(types))
 	}
 	return c
 }
 
-// NewDenseCodec returns a codec that packs no key, so that the codes of keys with several parts can index a slice.
-func NewDenseCodec(types []column.Type) *Codec { return &Codec{Types: types} }
-
 // Direct reports whether codes are the keys themselves, and so mean the same in every run.
 func (c *Codec) Direct() bool { return len(c.Types) == 1 && c.Types[0].IsWord() }
 
-// AppendKey adds the key that has that code.
+// AppendKey adds the key that has that code. No keys may be added meanwhile.
 func (c *Codec) AppendKey(dst []byte, code uint64) []byte {
-	c.shards[code%shards].RLock()
-	defer c.shards[code%shards].RUnlock()
-	return c.AppendSettledKey(dst, code)
-}
-
-// AppendSettledKey is AppendKey without the lock, for when no keys are being added.
-func (c *Codec) AppendSettledKey(dst []byte, code uint64) []byte {
 	if c.Direct() {
 		return binary.BigEndian.AppendUint64(dst, column.Sortable(c.Types[0].Kind, code))
 	}

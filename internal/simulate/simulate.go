@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/parquetio"
@@ -160,18 +162,20 @@ func (s *simulation) loadPolicy(ctx context.Context, store storage.Store) error 
 	if err != nil {
 		return err
 	}
+	// rows has one state at a time, with each action.
+	finder, all := policy.Finder{Policy: target}, column.Sequence(nil, 0, len(s.actions))
+	rows := append(column.New(column.Types(fields)...), s.names)
 	for state := range s.states {
-		key := column.AppendRowKey(nil, s.parts, state)
-		if target.Choices(key) == nil {
+		for i, part := range s.parts {
+			rows[i].Take(part, column.Fill(nil, int32(state), len(all)))
+		}
+		_, probabilities := finder.Find(rows, all)
+		if probabilities[0] == policy.UnknownState {
 			s.summary.Uncovered++
 			continue
 		}
-		total := 0.0
-		for action := range s.actions {
-			s.probabilities[state][action], _ = target.Probability(key, s.names.AppendKey(nil, action))
-			total += s.probabilities[state][action]
-		}
-		if total < 0.999 {
+		copy(s.probabilities[state], probabilities)
+		if floats.Sum(probabilities) < 0.999 {
 			return fault.Data("the policy %s has actions other than %s in the state %s", s.Policy, strings.Join(s.actions, ", "), column.RowText(s.parts, state))
 		}
 	}

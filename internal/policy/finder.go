@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/index"
+)
+
+// Pair stands for a state and an action, and is the same only for the same two.
+type Pair uint64
+
+// State is the state's number. It is below States if the policy has the state.
+func (p Pair) State() int { return int(p >> 32) }
+
+// Entry is below Entries if the policy has the pair.
+func (p Pair) Entry() int { return int(uint32(p)) }
+
+// StateKey returns the key of a pair's state. No Finder may be in use meanwhile.
+func (p *Policy) StateKey(pair Pair) []byte {
+	if other := pair.State() - p.States(); other >= 0 {
+		return p.states.others.Key(int32(other))
+	}
+	return p.states.own.Key(int32(pair.State()))
+}
+
+// numbering numbers the policy's own states or actions, and after those any others that turn up.
+type numbering struct {
+	own, others index.Bytes
+	mutex       sync.Mutex
+}
+
+func (n *numbering) number(s *spelling) {
+	if n.own.FindAll(s.numbers, s.data, s.spans); !slices.Contains(s.numbers, -1) {
+		return
+	}
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+	for i, number := range s.numbers {
+		if number < 0 {
+			from, to := column.Bounds(s.spans[i])
+			s.numbers[i] = int32(n.own.Len()) + n.others.Add(s.data[from:to])
+		}
+	}
+}
+
+// spelling holds the keys of some rows, and room for their numbers.
+type spelling struct {
+	data    []byte
+	spans   []uint64
+	numbers []int32
+}
+
+func (s *spelling) set(columns []*column.Vector, rows []int32) {
+	s.data, s.spans, s.numbers = s.data[:0], column.Resize(s.spans, len(rows)), column.Resize(s.numbers, len(rows))
+	for i, row := range rows {
+		start := len(s.data)
+		s.data = column.AppendRowKey(s.data, columns, int(row))
+		s.spans[i] = column.Span(start, len(s.data))
+	}
+}
+
+// UnknownState stands in for the probability in a state that the policy lacks.
+const UnknownState = -1
+
+// Finder looks rows up in a policy. Each goroutine has its own.
+type Finder struct {
+	Policy *Policy
+
+	states, actions spelling
+	spans           []uint64
+	pairs           []Pair
+	probabilities   []float64
+}
+
+// Find returns the pair and the probability of some rows of columns, which hold the state and then the action.
+// They are valid until the next call. Each step goes over all rows, so that their cache misses overlap.
+func (f *Finder) Find(columns []*column.Vector, rows []int32) ([]Pair, []float64) {
+	p := f.Policy
+	f.states.set(columns[:p.stateParts], rows)
+	f.actions.set(columns[p.stateParts:], rows)
+	p.states.number(&f.states)
+	p.actions.number(&f.actions)
+	f.spans, f.pairs, f.probabilities = column.Fill(f.spans, 0, len(rows)), column.Resize(f.pairs, len(rows)), column.Resize(f.probabilities, len(rows))
+	for i, state := range f.states.numbers {
+		if int(state) < p.States() {
+			f.spans[i] = column.Span(int(p.starts[state]), int(p.starts[state+1]))
+		}
+	}
+	for i, span := range f.spans {
+		if from, to := column.Bounds(span); from < to {
+			f.pairs[i] = Pair(p.entries[(from+to)/2].Key) // only to fetch it
+		}
+	}
+	for i, span := range f.spans {
+		state, action := uint64(f.states.numbers[i])<<32, f.actions.numbers[i]
+		entry, probability := len(p.entries)+int(action), 0.0
+		if span == 0 {
+			probability = UnknownState
+		} else if at := p.search(span, state|uint64(action)); int32(p.entries[at].Key) == action {
+			entry, probability = at, math.Float64frombits(p.entries[at].Value)
+		}
+		f.pairs[i], f.probabilities[i] = Pair(state|uint64(entry)), probability
+	}
+	return f.pairs, f.probabilities
+}
+
+// search returns the place of key in a span of the entries, if it is there. It has no branch for the keys, as that could not be predicted.
+func (p *Policy) search(span, key uint64) int {
+	at, end := column.Bounds(span)
+	for n := end - at; n > 1; n -= n / 2 {
+		at += n / 2 * int(column.Bit(p.entries[at+n/2].Key <= key))
+	}
+	return at
+}

@@ -1,0 +1,83 @@
+// Package policy reads and makes policies: tables of states, actions and their probabilities.
+package policy
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/parquetio"
+	"github.com/mcbatch/mcbatch/internal/storage"
+)
+
+// Probability is the name of the last column of a policy.
+const Probability = "probability"
+
+// Table is a policy as its file has it.
+type Table struct {
+	Location string
+	fields   []column.Field
+	columns  []*column.Vector
+}
+
+// Load reads a policy into memory.
+func Load(ctx context.Context, store storage.Store, location string) (*Table, error) {
+	file, err := parquetio.Locate(ctx, store, location)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{location, file.Fields, column.New(column.Types(file.Fields)...)}
+	return t, file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
+		for i, v := range columns {
+			t.columns[i].Append(v)
+		}
+		return nil
+	})
+}
+
+// Fields lists the columns.
+func (t *Table) Fields() []column.Field { return t.fields }
+
+// Actions names the columns that are not the state's or the probability.
+func (t *Table) Actions(state []column.Field) ([]string, error) {
+	known := append(column.Names(state), Probability)
+	for _, name := range known {
+		if _, err := t.column(column.Field{Name: name}); err != nil {
+			return nil, err
+		}
+	}
+	// pandas adds its index as a column.
+	actions := slices.DeleteFunc(column.Names(t.fields), func(name string) bool {
+		return slices.Contains(known, name) || strings.HasPrefix(name, "__index_level_")
+	})
+	if len(actions) == 0 {
+		return nil, fault.Usage("the policy %s has no action column", t.Location)
+	}
+	return actions, nil
+}
+
+// column returns a column as the field's type, if that has one, with nulls for values that the type cannot hold.
+func (t *Table) column(f column.Field) (*column.Vector, error) {
+	i := slices.Index(column.Names(t.fields), f.Name)
+	if i < 0 {
+		return nil, fault.Usage("the policy %s has no column %q; it needs the state columns, the action columns and %s, and has %s",
+			t.Location, f.Name, Probability, strings.Join(column.Names(t.fields), ", "))
+	}
+	v := t.columns[i]
+	if f.Type == column.Nothing {
+		return v, nil
+	}
+	if row := slices.Index(v.Missing(), true); row >= 0 {
+		return nil, fault.Data("the policy %s row %d: %s is null", t.Location, row+1, f.Name)
+	}
+	wide, ok := column.Widen(v.Type, f.Type)
+	if !ok || v.Type.Unit < f.Type.Unit || f.Type.Kind == column.Decimal && (wide.Kind != column.Decimal || wide.Scale != f.Type.Scale) {
+		return nil, fault.Data("column %s is %v in the policy %s, and %v in the log", f.Name, v.Type, t.Location, f.Type)
+	}
+	if v.Type.IsBytes() && f.Type.Is(column.Text) {
+		return v, nil
+	}
+	return (&column.Caster{To: f.Type, OrNull: true}).Cast(v)
+}
