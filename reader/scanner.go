@@ -144,9 +144,10 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 func count(words []uint64, first uint64, n int) []uint64 {
 	start := len(words)
 	words = slices.Grow(words, n)[:start+n]
-	rest := words[start:]
-	for ; len(rest) >= 8; rest, first = rest[8:], first+8 {
-		rest[0], rest[1], rest[2], rest[3], rest[4], rest[5], rest[6], rest[7] = first, first+1, first+2, first+3, first+4, first+5, first+6, first+7
+	blocks, rest := column.Blocks(words[start:])
+	for i := range blocks {
+		b := &blocks[i]
+		b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], first = first, first+1, first+2, first+3, first+4, first+5, first+6, first+7, first+8
 	}
 	for i := range rest {
 		rest[i] = first + uint64(i)

@@ -58,6 +58,21 @@ func Gather[T any](dst, src []T, index []int32) []T {
 	return dst
 }
 
+// Scatter sets dst[index[i]] to src[i].
+func Scatter[T any](dst, src []T, index []int32) {
+	ins, in := Blocks(src[:len(index)])
+	blocks, rest := Blocks(index)
+	ins = ins[:len(blocks)]
+	for i := range blocks {
+		b, at := &ins[i], &blocks[i]
+		dst[at[0]], dst[at[1]], dst[at[2]], dst[at[3]] = b[0], b[1], b[2], b[3]
+		dst[at[4]], dst[at[5]], dst[at[6]], dst[at[7]] = b[4], b[5], b[6], b[7]
+	}
+	for i, at := range rest {
+		dst[at] = in[i]
+	}
+}
+
 // Fill returns s as n copies of value.
 func Fill[T any](s []T, value T, n int) []T {
 	s = Resize(s, n)

@@ -58,21 +58,12 @@ func (a *arranger) arrange(b *Batch, join bool, bucketOf func(ID) uint8) (bucket
 func (a *arranger) move(b *Batch) {
 	const longRun = 32
 	long := b.Len() >= longRun*len(b.Ends)
-	a.targets = a.targets[:0]
-	if !long {
+	if long {
+		a.targets = column.Resize(a.targets, len(b.Ends))
+	} else {
 		a.targets = column.Resize(a.targets, b.Len())
 	}
-	row, moves := int32(0), false
-	for run, end := range b.Ends {
-		target := a.next[a.groups[run]]
-		a.next[a.groups[run]], moves = target+end-row, moves || target != row
-		if long {
-			a.targets, row = append(a.targets, target), end
-		}
-		for ; row < end; row, target = row+1, target+1 {
-			a.targets[row] = target
-		}
-	}
+	moves := aim(a.targets, a.next, a.groups, b.Ends, long)
 	for c := 0; moves && c <= len(b.Words); c++ {
 		words := &b.Tails.Words
 		if c < len(b.Words) {
@@ -87,19 +78,25 @@ func (a *arranger) move(b *Batch) {
 				copy(to[target:], from[b.Start(run):b.Ends[run]])
 			}
 		} else {
-			scatter(to, from, a.targets)
+			column.Scatter(to, from, a.targets)
 		}
 		*words, a.spare = to, from
 	}
 }
 
-func scatter(to, from []uint64, targets []int32) {
-	for ; len(targets) >= 4 && len(from) >= 4; targets, from = targets[4:], from[4:] {
-		to[targets[0]], to[targets[1]], to[targets[2]], to[targets[3]] = from[0], from[1], from[2], from[3]
+// aim sets the target of each row, or of each run if they are long, and reports whether any is elsewhere.
+func aim(targets, next, groups, ends []int32, long bool) bool {
+	var row, moves int32
+	for run, group := range groups[:len(ends)] {
+		target, end := next[group], ends[run]
+		if next[group], moves = target+end-row, moves|(target^row); long {
+			targets[run], row = target, end
+		}
+		for ; row < end; row, target = row+1, target+1 {
+			targets[row] = target
+		}
 	}
-	for i, target := range targets {
-		to[target] = from[i]
-	}
+	return moves != 0
 }
 
 // toStarts replaces each count with the sum of those before it.

@@ -34,9 +34,7 @@ func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) 
 			floats.AddTo(best, x, residual)
 		}
 		if bestError <= tight || bestError <= loose && !improved {
-			for i, state := range s.order {
-				values[state] = best[i]
-			}
+			column.Scatter(values, best, s.order)
 			return values, nil
 		}
 		if !improved { // a breakdown: go on from one sweep past the best point

@@ -32,7 +32,6 @@ func (v *Values) Get(dst []float64, codes []uint64) {
 
 // Set undoes Get.
 func (v *Values) Set(codes []uint64, values []float64) {
-	for i, place := range v.places(codes) {
-		v.values[place] = values[i]
-	}
+	places := v.places(codes)
+	column.Scatter(v.values, values, places)
 }
