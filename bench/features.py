@@ -44,6 +44,7 @@ CASES = {
     " --idle 1h -o OUT",
     "final rows": "run plain --final-row -o OUT",
     "arithmetic": "run plain --reward 'reward * 2 - action' --state 'floor(state / 10)' -o OUT",
+    "interpreted, new values in each row": "run plain --state \"from_unix(episode_id * 10000 + step, 's').Hour()\" -o OUT",
     "condition on text": "run text_keys --reward \"state == 'page-7' or state startsWith 'page-1'\" -o OUT",
     "where": "run plain --where 'action != 3' -o OUT",
     "episodes-out": "run plain --episodes-out OUT.episodes -o OUT",
@@ -71,6 +72,13 @@ CASES = {
     "evaluate, gridworld": "evaluate gridworld --policy grid_policy.parquet --q grid_q.parquet",
     "bootstrap, gridworld": "run gridworld --terminated none --truncated terminated --on-truncated bootstrap --gamma 0.99 -o OUT",
     "TD, gridworld": "run gridworld --method td -o OUT",
+    "plain, many keys": "run many_keys -o OUT",
+    "Q, many keys": "run many_keys --action action -o OUT",
+    "alpha, many keys": "run many_keys --alpha 0.01 -o OUT",
+    "importance sampling, many keys": "run many_keys --policy many_policy.parquet -o OUT",
+    "evaluate, many keys": "evaluate many_keys --policy many_policy.parquet --q many_q.parquet",
+    "bootstrap, many keys": "run many_keys --terminated none --truncated terminated --on-truncated bootstrap --gamma 0.99 -o OUT",
+    "TD, many keys": "run many_keys --method td -o OUT",
 }
 
 
@@ -91,6 +99,7 @@ def write_logs(folder: Path, rows: int) -> None:
     logs: dict[str, Callable[[], pa.Table]] = {
         "plain": lambda: plain,
         "walk": lambda: replace(state=np.cumsum(rng.integers(-1, 2, n)) % STATES),
+        "many_keys": lambda: replace(state=rng.integers(0, n // 20 + 1, n)),
         "one_step": lambda: replace(episode_id=np.arange(n), step=np.zeros(n, np.int32), terminated=np.ones(n, bool)),
         "huge_episode": lambda: replace(episode_id=np.zeros(n, np.int64), step=np.arange(n), terminated=np.arange(n) == n - 1),
         "text_keys": lambda: replace(state=pa.array([f"page-{i}" for i in range(STATES)]).take(state)),
@@ -121,6 +130,8 @@ def write_results(batch: str, folder: Path) -> None:
         f"simulate gridworld --episodes {len(plain) // 18 + 1} -o gridworld",
         "run gridworld --action action -o grid_q.parquet",
         "improve grid_q.parquet --epsilon 0.5 -o grid_policy.parquet",
+        "run many_keys --action action -o many_q.parquet",
+        "improve many_q.parquet --epsilon 0.9 -o many_policy.parquet",
     ]
     size = -(-len(plain) // 1000)
     (folder / "nights").mkdir()
@@ -155,7 +166,7 @@ def main() -> None:
                 rounds.append(measure(["env", "-C", str(folder), args.batch, *words], Path(scratch), self_timed=False))
         seconds = statistics.median(seconds for seconds, _ in rounds)
         plain = seconds if name.startswith("plain") else plain
-        print(f"{name:32} {seconds:7.3f} s {max(peak for _, peak in rounds):6.0f} MiB {seconds / plain:6.1f}x plain", flush=True)
+        print(f"{name:36} {seconds:7.3f} s {max(peak for _, peak in rounds):6.0f} MiB {seconds / plain:6.1f}x plain", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/mcbatch/mcbatch/pipeline"
@@ -78,5 +80,19 @@ func TestManyTransitions(t *testing.T) {
 				t.Fatalf("%+v: the errors of state %d add up to %v", test, state, sum)
 			}
 		}
+	}
+}
+
+// Only evaluate has to tell apart the actions that a policy lacks.
+func TestManyActionsOutsideThePolicy(t *testing.T) {
+	t.Parallel()
+	const episodes = 500_000
+	opts := logOf(t, episodesOf(episodes, 1, func(s *step) { s.Action, s.Reward, s.Propensity = s.Episode, float64(3+s.Episode), 0.5 }))
+	opts.Policy, opts.Memory = writeFile(t, filepath.Join(t.TempDir(), "policy"), []policyRow{{0, 7, 1}}), pipeline.MinMemory
+	if got := tableOf(t)(pipeline.Run(t.Context(), opts))["0"]; got.value != 10 || got.count != episodes {
+		t.Errorf("got %+v", got)
+	}
+	if _, err := pipeline.Evaluate(t.Context(), opts, ""); err == nil || !strings.Contains(err.Error(), "raise --memory") {
+		t.Errorf("evaluate gave %v", err)
 	}
 }

@@ -58,6 +58,40 @@ func TestAMillionStepEpisode(t *testing.T) {
 	}
 }
 
+func TestReturnsThatOverflow(t *testing.T) {
+	t.Parallel()
+	// In the first log a sum of rewards overflows, and in the second only the values that rest on others.
+	for _, episodes := range []int{2, 1} {
+		log := logOf(t, episodesOf(episodes, 3, func(s *step) { s.State, s.Reward = int64(s.Step), 1e308 }))
+		for name, set := range map[string]func(*pipeline.Options){
+			"mean":  func(*pipeline.Options) {},
+			"alpha": func(o *pipeline.Options) { o.Alpha = 0.5 },
+			"td":    func(o *pipeline.Options) { o.Method = "td" },
+			"bootstrap": func(o *pipeline.Options) {
+				o.Terminated, o.Truncated, o.OnTruncated = "none", "terminated", "bootstrap"
+			},
+		} {
+			opts := log
+			set(&opts)
+			if _, err := pipeline.Run(t.Context(), opts); err == nil || !strings.Contains(err.Error(), "more than a float can hold") {
+				t.Errorf("%s, %d episodes: %v", name, episodes, err)
+			}
+		}
+	}
+}
+
+// One state that leads to itself 999 times in 1,000 is worth 1,000 rewards, whatever their size.
+func TestTDOfHugeAndTinyRewards(t *testing.T) {
+	t.Parallel()
+	for _, reward := range []float64{1e200, 1e-200} {
+		opts := logOf(t, episodesOf(1, 1000, func(s *step) { s.Reward = reward }))
+		opts.Method = "td"
+		if got := tableOf(t)(pipeline.Run(t.Context(), opts))["0"].value; !near(got/reward, 1000, 1e-9) {
+			t.Errorf("rewards of %v gave %v", reward, got)
+		}
+	}
+}
+
 func TestLargeCloseReturns(t *testing.T) {
 	t.Parallel()
 	const episodes = 200_000

@@ -28,12 +28,13 @@ func (p *pass) table(ctx context.Context) (*sink.Table, error) {
 				clear(rest[sink.StdErr].Words)
 				rest[sink.StdErr].Nulls = column.Fill(rest[sink.StdErr].Nulls, true, len(values))
 			}
-			for i := 0; h.Settings.Bootstraps() && i < len(sums); i++ {
-				sums[i] = values[i] * float64(rest[sink.Count].Words[i])
-			}
-			row := slices.IndexFunc(sums, func(sum float64) bool { return !(math.Abs(sum) <= math.MaxFloat64) })
-			if row >= 0 && h.Settings.Weighting == "" {
-				return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", column.RowText(key, row))
+			if h.Settings.Bootstraps() {
+				for i, count := range rest[sink.Count].Ints() {
+					sums[i] = values[i] * float64(count)
+				}
+				if err := p.checkSums(columns); err != nil {
+					return err
+				}
 			}
 			return use(columns)
 		})
@@ -52,10 +53,23 @@ func (p *pass) scanMeans(ctx context.Context, use func([]*column.Vector) error) 
 			return nil
 		}
 		defer column.Clear(builder.Columns)
+		if err := p.checkSums(builder.Columns); err != nil {
+			return err
+		}
 		return use(builder.Columns)
 	})
 	p.header.Summary.Keys = count
 	return err
+}
+
+// checkSums allows overflow only in importance sampling, where it is the estimate's own.
+func (p *pass) checkSums(columns []*column.Vector) error {
+	parts := len(p.header.Key)
+	row := slices.IndexFunc(columns[parts+sink.Sum].Floats(), func(sum float64) bool { return !(math.Abs(sum) <= math.MaxFloat64) })
+	if row < 0 || p.header.Settings.Weighting != "" {
+		return nil
+	}
+	return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", column.RowText(columns[:parts], row))
 }
 
 // solve sets the values of the estimators that are not means, and reports whether the means' standard errors still apply.

@@ -89,7 +89,11 @@ func (w *worker) scan(ctx context.Context, task *reader.Task) (err error) {
 // route sends a batch of the log on its way.
 func (w *worker) route(b *episode.Batch) error {
 	p := w.pass
-	if count, size := p.codec.Load(); size > p.budget.keys {
+	count, size := p.codec.Load()
+	if w.evaluator != nil {
+		count, size = p.layout.Policy.Load()
+	}
+	if size > p.budget.keys {
 		return fault.Usage("there are over %s of text, lists or several parts, and those must fit in a quarter of the %s of memory; group them with bin(), or raise --memory",
 			Count(count, "distinct key"), humanize.IBytes(uint64(p.budget.memory)))
 	}

@@ -42,7 +42,7 @@ type Scanner struct {
 func (y *Layout) NewScanner() (*Scanner, error) {
 	p, err := y.compile()
 	s := &Scanner{Clock: math.MinInt64, Latest: math.MinInt64, program: p, layout: y, source: newColumnReader(y), coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types)}
-	s.ratios.finder.Policy = y.Policy
+	s.ratios.finder.Policy, s.ratios.finder.Distinct = y.Policy, y.needs.Pairs
 	return s, err
 }
 

@@ -12,12 +12,13 @@ import (
 // Baselines is a guess at the target policy's values: Q for each of its entries, and V for each of its states.
 type Baselines struct{ Q, V []float64 }
 
-// of gives any Q for a pair that is no entry, as its weight is zero.
+// of gives a Q of zero for a pair that is no entry. It has no branch for that, as it could not be predicted.
 func (b *Baselines) of(pair policy.Pair) (q, v float64) {
 	if b == nil {
 		return 0, 0
 	}
-	return b.Q[pair.Entry()*int(column.Bit(pair.Entry() < len(b.Q)))], b.V[pair.State()]
+	isEntry := int(column.Bit(pair.Entry() < len(b.Q)))
+	return b.Q[isEntry*pair.Entry()] * float64(isEntry), b.V[pair.State()]
 }
 
 // Evaluator estimates a policy's return per episode. Each goroutine has its own, and Merge joins them.

@@ -22,6 +22,10 @@ const (
 func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) {
 	n := len(gains)
 	values, gains := gains, column.Gather(nil, gains, s.order)
+	// In a unit near the largest gain, squares neither overflow nor vanish.
+	_, exponent := math.Frexp(norm(gains))
+	unit := math.Ldexp(1, max(min(exponent, 1000), -1000))
+	floats.Scale(1/unit, gains)
 	x, residual := vector(n), vector(n)
 	best, bestError := vector(n), math.Inf(1)
 	for range maxRestarts {
@@ -34,6 +38,7 @@ func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) 
 			floats.AddTo(best, x, residual)
 		}
 		if bestError <= tight || bestError <= loose && !improved {
+			floats.Scale(unit, best)
 			column.Scatter(values, best, s.order)
 			return values, nil
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/index"
 )
 
-// Pair stands for a state and an action, and is the same only for the same two.
+// Pair stands for a state and an action.
 type Pair uint64
 
 // State is the state's number. It is below States if the policy has the state.
@@ -26,22 +26,38 @@ func (p *Policy) StateKey(pair Pair) []byte {
 	return p.states.own.Key(int32(pair.State()))
 }
 
+// Load returns how many states and actions are in memory that the policy lacks, and the bytes that they take.
+func (p *Policy) Load() (keys, bytes int64) {
+	for _, n := range [...]*numbering{&p.states, &p.actions} {
+		n.mutex.Lock()
+		keys, bytes = keys+int64(n.others.Len()), bytes+n.others.Size()
+		n.mutex.Unlock()
+	}
+	return keys, bytes
+}
+
 // numbering numbers the policy's own states or actions, and after those any others that turn up.
 type numbering struct {
 	own, others index.Bytes
 	mutex       sync.Mutex
 }
 
-func (n *numbering) number(s *spelling) {
+// number gives all others one number, unless they are to be distinct.
+func (n *numbering) number(s *spelling, distinct bool) {
 	if n.own.FindAll(s.numbers, s.data, s.spans); !slices.Contains(s.numbers, -1) {
 		return
 	}
-	n.mutex.Lock()
-	defer n.mutex.Unlock()
+	if distinct {
+		n.mutex.Lock()
+		defer n.mutex.Unlock()
+	}
 	for i, number := range s.numbers {
-		if number < 0 {
+		if number >= 0 {
+			continue
+		}
+		if s.numbers[i] = int32(n.own.Len()); distinct {
 			from, to := column.Bounds(s.spans[i])
-			s.numbers[i] = int32(n.own.Len()) + n.others.Add(s.data[from:to])
+			s.numbers[i] += n.others.Add(s.data[from:to])
 		}
 	}
 }
@@ -68,6 +84,8 @@ const UnknownState = -1
 // Finder looks rows up in a policy. Each goroutine has its own.
 type Finder struct {
 	Policy *Policy
+	// Distinct gives different Pairs also to states and actions that the policy lacks, which then stay in memory.
+	Distinct bool
 
 	states, actions spelling
 	spans           []uint64
@@ -81,8 +99,8 @@ func (f *Finder) Find(columns []*column.Vector, rows []int32) ([]Pair, []float64
 	p := f.Policy
 	f.states.set(columns[:p.stateParts], rows)
 	f.actions.set(columns[p.stateParts:], rows)
-	p.states.number(&f.states)
-	p.actions.number(&f.actions)
+	p.states.number(&f.states, f.Distinct)
+	p.actions.number(&f.actions, f.Distinct)
 	f.spans, f.pairs, f.probabilities = column.Fill(f.spans, 0, len(rows)), column.Resize(f.pairs, len(rows)), column.Resize(f.probabilities, len(rows))
 	for i, state := range f.states.numbers {
 		if int(state) < p.States() {

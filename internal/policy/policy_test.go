@@ -50,7 +50,7 @@ func TestFind(t *testing.T) {
 	}
 	rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	types := []column.Type{column.Int64, column.Int64}
-	finder, columns := Finder{Policy: bind(t, types, rows)}, column.New(types...)
+	finder, columns := Finder{Policy: bind(t, types, rows), Distinct: true}, column.New(types...)
 	for i := range uint64(states * actions) {
 		columns[0].AppendWord(i / actions)
 		columns[1].AppendWord(i % actions)

@@ -59,7 +59,9 @@ func (b *Buffer) Flush() error {
 type RunWriter struct {
 	sorter *Sorter
 	run    run
-	block  []byte
+	// last is where the last record starts in block.
+	block []byte
+	last  int
 	// unmarked is how many bytes may come before the next mark.
 	unmarked int
 	random   *rand.Rand
@@ -78,14 +80,27 @@ func (r *RunWriter) gap() int { return int(r.random.ExpFloat64() * markSpacing) 
 // Add adds a copy of a record, whose key must not be less than the last one's.
 func (r *RunWriter) Add(key, value []byte) (err error) {
 	size := len(key) + len(value) + 2
+	if r.unmarked -= size; r.unmarked < 0 {
+		for mark := r.mark(key); r.unmarked < 0; r.unmarked += r.gap() {
+			r.run.marks = append(r.run.marks, mark)
+		}
+	}
 	if len(r.block)+size > SlotSize {
 		err = r.endBlock()
 	}
-	r.block = appendRecord(r.block, key, value)
-	for r.unmarked -= size; r.unmarked < 0; r.unmarked += r.gap() {
-		r.run.marks = append(r.run.marks, string(key))
-	}
+	r.last, r.block = len(r.block), appendRecord(r.block, key, value)
 	return err
+}
+
+// mark keeps of a long key only a little more than what it shares with the last one.
+func (r *RunWriter) mark(key []byte) string {
+	shared := 0
+	if len(r.block) > 0 {
+		for last, _, _ := cutRecord(r.block[r.last:]); shared < min(len(key), len(last)) && key[shared] == last[shared]; {
+			shared++
+		}
+	}
+	return string(key[:min(shared+64, len(key))])
 }
 
 func (r *RunWriter) endBlock() error {
