@@ -100,8 +100,9 @@ func (s *sheet) restartWeighted(slot uint64, d float64) {
 
 // emptyWeighted sets stats to the episodes of a cell, and takes them out of it.
 func (s *sheet) emptyWeighted(c *weightedCell, stats *Stats) {
-	*stats = Stats{Episodes: int64(c.episodes), Weight: c.weight, Spread: c.spread, Cross: c.cross, Squares: c.squares,
-		Mass: c.mass, MassSquares: c.massSquares, Scale: c.scale, Weighted: s.byWeight}
+	*stats = Stats{} // setting the fields in place is several times as fast as copying a literal
+	stats.Episodes, stats.Weight, stats.Spread, stats.Cross, stats.Squares = int64(c.episodes), c.weight, c.spread, c.cross, c.squares
+	stats.Mass, stats.MassSquares, stats.Scale, stats.Weighted = c.mass, c.massSquares, c.scale, s.byWeight
 	if c.weight > 0 {
 		stats.uncentre(c.centre, c.sum)
 		stats.Residue += c.residue + math.FMA(c.centre, c.weight, -float64(c.centre*c.weight))

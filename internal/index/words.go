@@ -16,11 +16,9 @@ type Words struct {
 	// are used, as a probe past the first is mispredicted.
 	slots []int32
 	shift uint8
-	// small is a shortcut: it has the same by key, for keys below smallKeys that are not too few for the room that takes.
+	// small is a shortcut: it has the same by key, for keys that are not too few for the room that takes.
 	small []int32
 }
-
-const smallKeys = 1 << 18
 
 // Mix spreads the bits of a word over all of the result.
 func Mix(word uint64) uint64 {
@@ -41,7 +39,7 @@ func (w *Words) Add(key uint64) int32 {
 		w.Keys = append(w.Keys, key)
 		*slot = int32(len(w.Keys))
 	}
-	if key < uint64(min(smallKeys, 1024+64*len(w.Keys))) {
+	if key < uint64(max(min(1024+64*len(w.Keys), 1<<18), 4*len(w.Keys))) {
 		column.Grow(&w.small, int(key)+1)[key] = *slot
 	}
 	return *slot - 1
@@ -51,8 +49,12 @@ func (w *Words) Add(key uint64) int32 {
 // times as fast as Add, because it first fetches what each lookup will need, and those misses overlap.
 func (w *Words) AddAll(numbers []int32, keys []uint64) []int32 {
 	numbers = column.Resize(numbers, len(keys))
-	known := lookUpSmall(numbers, keys, w.small)
-	w.addAll(numbers[known:], keys[known:])
+	for done := 0; done < len(keys); {
+		done += lookUpSmall(numbers[done:], keys[done:], w.small)
+		end := min(done+overlapped, len(keys))
+		w.addFew(numbers[done:end], keys[done:end])
+		done = end
+	}
 	return numbers
 }
 
@@ -68,17 +70,15 @@ func lookUpSmall(numbers []int32, keys []uint64, small []int32) int {
 	return len(keys)
 }
 
-func (w *Words) addAll(numbers []int32, keys []uint64) {
-	for ; len(keys) > overlapped; numbers, keys = numbers[overlapped:], keys[overlapped:] {
-		w.addFew(numbers[:overlapped], keys[:overlapped])
-	}
-	w.addFew(numbers, keys)
-}
-
 func (w *Words) addFew(numbers []int32, keys []uint64) {
 	if len(w.Keys) > 1<<15 {
 		for i, key := range keys {
-			numbers[i] = w.slots[Mix(key)>>(w.shift&63)]
+			if numbers[i] = 0; key < uint64(len(w.small)) {
+				numbers[i] = w.small[key]
+			}
+		}
+		for i, key := range keys {
+			numbers[i] = w.slots[Mix(key)>>(w.shift&63)*column.Bit(numbers[i] == 0)]
 		}
 		for i, slot := range numbers {
 			numbers[i] = int32(w.Keys[max(slot, 1)-1])

@@ -109,7 +109,7 @@ func (f *Finder) Find(columns []*column.Vector, rows []int32) ([]Pair, []float64
 	}
 	for i, span := range f.spans {
 		if from, to := column.Bounds(span); from < to {
-			f.pairs[i] = Pair(p.entries[(from+to)/2].Key) // only to fetch it
+			f.pairs[i] = Pair(p.entries[from].Key ^ p.entries[to-1].Key) // only to fetch them
 		}
 	}
 	for i, span := range f.spans {
