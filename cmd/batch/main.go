@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	_ "time/tzdata" // for timezone() in the image, which has no zone files
 
 	"github.com/spf13/cobra"
 

@@ -43,14 +43,14 @@ func (v *Vector) appendText(dst []byte, i int) []byte {
 		}
 		return strconv.AppendFloat(dst, f, style, -1, int(v.Type.Bits))
 	case Date:
-		return v.instant(i).AppendFormat(dst, time.DateOnly)
+		return v.Instant(i).AppendFormat(dst, time.DateOnly)
 	case Time:
-		return v.instant(i).AppendFormat(dst, "15:04:05.999999999")
+		return v.Instant(i).AppendFormat(dst, "15:04:05.999999999")
 	case Timestamp:
 		if v.Type.Zone == ZoneLocal {
-			return v.instant(i).AppendFormat(dst, "2006-01-02T15:04:05.999999999")
+			return v.Instant(i).AppendFormat(dst, "2006-01-02T15:04:05.999999999")
 		}
-		return v.instant(i).AppendFormat(dst, time.RFC3339Nano)
+		return v.Instant(i).AppendFormat(dst, time.RFC3339Nano)
 	case Text:
 		return append(dst, v.Bytes(i)...)
 	case Binary:
@@ -81,7 +81,8 @@ func AppendRowText(dst []byte, columns []*Vector, i int) []byte {
 	return append(dst, ')')
 }
 
-func (v *Vector) instant(i int) time.Time {
+// Instant returns value i of a vector of times that is not encoded, in UTC.
+func (v *Vector) Instant(i int) time.Time {
 	n, unit := int64(v.Words[i]), int64(v.Type.Unit)
 	if unit >= 1e9 {
 		return time.Unix(n*(unit/1e9), 0).UTC()
@@ -163,7 +164,7 @@ func (v *Vector) Value(i int) any {
 	case t.Is(Binary):
 		return string(v.Bytes(i))
 	case t.IsInstant():
-		return v.instant(i)
+		return v.Instant(i)
 	}
 	return v.Text(i)
 }

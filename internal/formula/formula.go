@@ -190,6 +190,9 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if name, ok := c.path(n); ok {
 		return c.mapEntry(name)
 	}
+	if part := c.calendarPart(n); part != nil {
+		return part, nil
+	}
 	name, operands := operation(n)
 	args := make([]*node, len(operands))
 	for i, operand := range operands {

@@ -68,28 +68,43 @@ func (c *compiler) interpret(n ast.Node) (*node, error) {
 	var args []*node
 	// The tree is left as it was, for the operation around this one may need it whole.
 	var undo []func()
-	bind := func(place *ast.Node, arg *node) {
-		name := fmt.Sprint("$argument", len(args))
-		args, in.names, in.env[name] = append(args, arg), append(in.names, name), reflect.Zero(arg.typ.GoType()).Interface()
-		original := *place
-		*place = &ast.IdentifierNode{Value: name}
-		undo = append(undo, func() { *place = original })
+	replace := func(place *ast.Node, value any) (name string) {
+		name, original := fmt.Sprint("$argument", len(undo)), *place
+		*place, in.env[name], undo = &ast.IdentifierNode{Value: name}, value, append(undo, func() { *place = original })
+		return name
 	}
-	for _, place := range operands(n) {
-		if arg, err := c.compile(*place); err == nil && arg.constant == nil {
-			bind(place, arg)
-		} else if _, unknown := errors.AsType[*UnknownColumnError](err); unknown {
+	bind := func(place *ast.Node, arg *node) {
+		args, in.names = append(args, arg), append(in.names, replace(place, reflect.Zero(arg.typ.GoType()).Interface()))
+	}
+	for places := operands(n); len(places) > 0; places = places[1:] {
+		arg, err := c.compile(*places[0])
+		_, unknown := errors.AsType[*UnknownColumnError](err)
+		switch {
+		case unknown:
 			return nil, err
+		case err != nil || arg.constant != nil:
+		case arg.typ.IsInstant() && namesZone(*places[0]):
+			places = append(places, operands(*places[0])...)
+		default:
+			bind(places[0], arg)
 		}
 	}
+	var badZone error
 	ast.Walk(&n, visitor(func(place *ast.Node) {
 		if field := c.fieldOf(*place); field >= 0 {
 			bind(place, c.input(field))
+		} else if zone, err := constantZone(*place); zone != nil { // the machine would load it again for each row
+			replace(place, zone)
+		} else if err != nil {
+			badZone = err
 		}
 	}))
 	source := n.String()
 	for _, restore := range undo {
 		restore()
+	}
+	if badZone != nil {
+		return nil, badZone
 	}
 	// The clock would make a result depend on when it was computed.
 	timeless := expr.DisableBuiltin("now")
