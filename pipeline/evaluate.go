@@ -137,17 +137,13 @@ func (j *job) baselines(ctx context.Context, location string) (*estimate.Baselin
 	j.codec = j.layout.Codec
 	target := j.layout.Policy
 	b := &estimate.Baselines{Q: make([]float64, target.Entries()), V: make([]float64, target.States())}
-	finder, casters := policy.Finder{Policy: target}, column.NewCasters(types)
+	finder := policy.Finder{Policy: target}
 	var rows []int32
-	return b, result.Scan(ctx, func(columns []*column.Vector) error {
-		key, err := casters.Cast(columns)
-		if err != nil {
-			return fault.Data("%s: the key %w, which it must take to go with the log", location, err)
-		}
+	return b, result.ScanKeyed(ctx, types, func(key, rest []*column.Vector) error {
 		rows = column.Sequence(rows, 0, key[0].Len())
 		pairs, probabilities := finder.Find(key, rows)
 		for i, pair := range pairs {
-			if q := columns[len(key)+sink.Value].FloatOrNaN(i); probabilities[i] > 0 && math.Abs(q) <= math.MaxFloat64 {
+			if q := rest[sink.Value].FloatOrNaN(i); probabilities[i] > 0 && math.Abs(q) <= math.MaxFloat64 {
 				b.Q[pair.Entry()] = q
 				b.V[pair.State()] += probabilities[i] * q
 			}

@@ -64,9 +64,12 @@ func (p *pass) scanMeans(ctx context.Context, use func([]*column.Vector) error) 
 
 // checkSums allows overflow only in importance sampling, where it is the estimate's own.
 func (p *pass) checkSums(columns []*column.Vector) error {
+	if p.header.Settings.Weighting != "" {
+		return nil
+	}
 	parts := len(p.header.Key)
 	row := slices.IndexFunc(columns[parts+sink.Sum].Floats(), func(sum float64) bool { return !(math.Abs(sum) <= math.MaxFloat64) })
-	if row < 0 || p.header.Settings.Weighting != "" {
+	if row < 0 {
 		return nil
 	}
 	return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", column.RowText(columns[:parts], row))

@@ -80,16 +80,23 @@ func OpenValues(ctx context.Context, store storage.Store, location string) (*Res
 	return r, err
 }
 
-// EachRow gives use each row of a table of values, with its key in those types, which may be wider.
-func (r *Result) EachRow(ctx context.Context, keyTypes []column.Type, use func(*Row) error) error {
-	h, casters := r.Header, column.NewCasters(keyTypes)
-	row, stored := Row{Stats: new(reducer.Stats)}, h.statsColumns()
+// ScanKeyed is Scan for a table of values, with its key apart and in those types, which may be wider.
+func (r *Result) ScanKeyed(ctx context.Context, keyTypes []column.Type, use func(keys, rest []*column.Vector) error) error {
+	casters := column.NewCasters(keyTypes)
 	return r.Scan(ctx, func(columns []*column.Vector) error {
 		keys, err := casters.Cast(columns)
 		if err != nil {
 			return r.file.Blame(fault.Data("the key %w, which it must take to go with the other inputs", err))
 		}
-		rest := columns[len(h.Key):]
+		return use(keys, columns[len(r.Header.Key):])
+	})
+}
+
+// EachRow is ScanKeyed, a row at a time.
+func (r *Result) EachRow(ctx context.Context, keyTypes []column.Type, use func(*Row) error) error {
+	h := r.Header
+	row, stored := Row{Stats: new(reducer.Stats)}, h.statsColumns()
+	return r.ScanKeyed(ctx, keyTypes, func(keys, rest []*column.Vector) error {
 		for i := range rest[Count].Words {
 			row.Key, row.Value = column.AppendRowKey(row.Key[:0], keys, i), rest[Value].FloatOrNaN(i)
 			row.StdErr = rest[StdErr].FloatOrNaN(i)

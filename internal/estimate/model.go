@@ -131,8 +131,8 @@ func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error)
 	if whole.td {
 		step = whole.gamma
 	}
-	solution := &Solution{Bootstrapped: whole.bootstrapped, Unvisited: len(whole.ends)}
 	states := len(whole.ends)
+	solution := &Solution{Bootstrapped: whole.bootstrapped, Unvisited: states}
 	whole.links.sum(states)
 	gains, scales := vector(states), vector(states)
 	err := means(func(codes []uint64, visits []int64, means []float64) {
@@ -145,13 +145,13 @@ func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error)
 	if err != nil {
 		return nil, err
 	}
-	ends := whole.ends
 	for state, scale := range scales {
 		_, weights := whole.links.row(state)
 		floats.Scale(scale, weights)
-		ends[state] = ends[state] || scale == 0
+		// Nothing follows a state that has no visit, or any state of TD at gamma 0.
+		whole.ends[state] = whole.ends[state] || scale == 0
 	}
-	system, endless := newSystem(whole.links.matrix, ends, workers)
+	system, endless := newSystem(whole.links.matrix, whole.ends, workers)
 	if endless >= 0 && whole.gamma == 1 {
 		return nil, &EndlessError{whole.keys.Keys[endless]}
 	}

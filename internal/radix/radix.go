@@ -2,7 +2,9 @@
 package radix
 
 import (
+	"cmp"
 	"math/bits"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -22,11 +24,7 @@ const small, cached = 24, 1 << 10
 
 // Sort is stable.
 func (s *Sorter) Sort(pairs []Pair) {
-	sorted := 1
-	for sorted < len(pairs) && pairs[sorted-1].Key <= pairs[sorted].Key {
-		sorted++
-	}
-	if sorted >= len(pairs) {
+	if slices.IsSortedFunc(pairs, func(a, b Pair) int { return cmp.Compare(a.Key, b.Key) }) {
 		return
 	}
 	if len(pairs) > small {

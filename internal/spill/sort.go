@@ -59,9 +59,9 @@ func (b *Buffer) Flush() error {
 type RunWriter struct {
 	sorter *Sorter
 	run    run
+	block  []byte
 	// last is where the last record starts in block.
-	block []byte
-	last  int
+	last int
 	// unmarked is how many bytes may come before the next mark.
 	unmarked int
 	random   *rand.Rand
