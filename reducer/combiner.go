@@ -105,9 +105,7 @@ func (s *Stats) setSingles(singles []radix.Pair) []radix.Pair {
 		distance := math.Float64frombits(singles[n].Value) - centre
 		sum, squares = sum+distance, squares+distance*distance
 	}
-	*s = Stats{}
-	s.Episodes, s.Weight, s.Spread, s.Cross, s.Squares = int64(n), float64(n), squares, sum, float64(n)
-	s.uncentre(centre, sum)
+	s.setVisits(int64(n), centre, sum, squares)
 	return singles[n:]
 }
 

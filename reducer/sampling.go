@@ -16,7 +16,7 @@ type Sampling struct {
 	ActionValues bool
 }
 
-// weightedCell is cell under importance sampling. Its episodes all have one scale.
+// weightedCell is the cell of importance sampling. Its episodes all have one scale.
 // The centre may be a return with a huge weight, far from all others, so residue keeps what rounding took from sum.
 type weightedCell struct {
 	current WeightedSum
@@ -32,8 +32,8 @@ type weightedCell struct {
 func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
 	s, slots, size := t.place(codes)
 	cells := column.Grow(&s.weighted, size)
-	s.byWeight, t.touched = how.Weighted, column.Resize(t.touched, len(codes))
-	g, after, touched, n := 0.0, One, t.touched, uint64(0)
+	s.byWeight, s.touched = how.Weighted, column.Resize(s.touched, len(codes))
+	g, after, touched, n := 0.0, One, s.touched, uint64(0)
 	rewards, ratios = rewards[:len(slots)], ratios[:len(slots)]
 	for i := len(slots) - 1; i >= 0; i-- {
 		g = rewards[i] + how.Gamma*g

@@ -16,11 +16,13 @@ type Table struct {
 	// brought counts the steps since hashed was empty, and passing those that are still to pass it by.
 	brought, passing int
 	seen             sieve
+	// stamp numbers the episodes from one, for the cells of first visits.
+	stamp uint32
 
-	slots, touched []uint64
-	numbers        []int32
-	returns        []float64
-	out            evictions
+	slots   []uint64
+	numbers []int32
+	returns []float64
+	out     evictions
 }
 
 // NewTable returns a table for one goroutine.
@@ -51,21 +53,24 @@ func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, cou
 			return t.returns[0]
 		}
 	}
-	t.touched = column.Resize(t.touched, len(codes))
-	s := &t.direct
-	g, touched, fits := backward(s.cells, t.touched, codes, rewards, gamma, counts)
-	if !fits {
-		for _, slot := range touched {
-			s.cells[slot].y, s.cells[slot].visits = 0, 0
+	if counts != FirstReturns {
+		g, fits := t.direct.addEveryVisit(codes, rewards, gamma, counts)
+		if !fits {
+			s, slots, size := t.place(codes)
+			column.Grow(&s.every, size)
+			g, _ = s.addEveryVisit(slots, rewards, gamma, counts)
 		}
-		var size int
-		s, codes, size = t.place(codes)
-		g, touched, _ = backward(column.Grow(&s.cells, size), t.touched, codes, rewards, gamma, counts)
+		return g
 	}
-	if counts == FirstReturns {
-		s.addFirstVisits(touched)
-	} else {
-		s.addEveryVisit(touched)
+	if t.stamp++; t.stamp == 0 {
+		t.evictAll()
+		t.stamp++
+	}
+	g, fits := t.direct.addFirstVisits(codes, rewards, gamma, t.stamp)
+	if !fits {
+		s, slots, size := t.place(codes)
+		column.Grow(&s.first, size)
+		g, _ = s.addFirstVisits(slots, rewards, gamma, t.stamp)
 	}
 	return g
 }
@@ -127,7 +132,7 @@ func (s *sieve) distinct(codes []uint64) bool {
 func (t *Table) evict(s *sheet, codes []uint64) {
 	slots := len(codes)
 	if codes == nil {
-		slots = max(len(s.cells), len(s.weighted))
+		slots = s.slots()
 	}
 	var stats Stats
 	for slot := range slots {
@@ -135,13 +140,20 @@ func (t *Table) evict(s *sheet, codes []uint64) {
 		if codes != nil {
 			code = codes[slot]
 		}
-		if g, single := s.takeSingle(slot); single {
-			t.out.addSingles([]uint64{code}, []float64{g})
-		} else if s.take(slot, &stats) {
+		switch {
+		case !s.take(slot, &stats):
+		case stats.Count == 1 && s.weighted == nil:
+			t.out.addSingles([]uint64{code}, []float64{stats.Sum})
+		default:
 			t.out.add(code, &stats)
 		}
 	}
 	s.totals = s.totals[:0]
+}
+
+func (t *Table) evictAll() {
+	t.evict(&t.direct, nil)
+	t.evict(&t.hashed, t.index.Keys)
 }
 
 // Err returns the first failure to spill, after which nothing more is kept.
@@ -149,7 +161,6 @@ func (t *Table) Err() error { return t.out.err }
 
 // Close hands everything to the reducer.
 func (t *Table) Close() error {
-	t.evict(&t.direct, nil)
-	t.evict(&t.hashed, t.index.Keys)
+	t.evictAll()
 	return t.out.flush()
 }

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/mcbatch/mcbatch/internal/spill"
@@ -17,37 +19,72 @@ func newReducer(t testing.TB) *reducer.Reducer {
 	return reducer.New(store, 8<<20, binary.BigEndian.AppendUint64)
 }
 
-// Keys that hardly recur pass the table by, and then a few hot ones come again and again.
-func TestManyKeysAndThenFew(t *testing.T) {
-	rng, r := rand.New(rand.NewPCG(1, 1)), newReducer(t)
-	table, combiner, want := r.NewTable(), r.NewCombiner(), map[uint64][2]float64{}
-	for episode := range 60_000 {
-		codes, rewards, g := make([]uint64, 10), make([]float64, 10), 0.0
-		for i := 9; i >= 0; i-- {
-			if codes[i] = rng.Uint64N(1_000_000) << 20; episode > 40_000 {
-				codes[i] = rng.Uint64N(20) << rng.IntN(30)
-			}
-			rewards[i] = float64(rng.IntN(5))
-			g += rewards[i]
-			want[codes[i]] = [2]float64{want[codes[i]][0] + g, want[codes[i]][1] + 1}
+// tally is a table, and beside it the exact sum and count that each key must have.
+type tally struct {
+	reducer *reducer.Reducer
+	table   *reducer.Table
+	counts  reducer.Counts
+	want    map[uint64][2]float64
+}
+
+func newTally(t *testing.T, counts reducer.Counts) *tally {
+	r := newReducer(t)
+	return &tally{r, r.NewTable(), counts, map[uint64][2]float64{}}
+}
+
+func (y *tally) add(codes []uint64, rewards []float64) {
+	returns := reducer.Returns(nil, rewards, 1)
+	for i, code := range codes {
+		if y.counts == reducer.EveryReturn || slices.Index(codes, code) == i {
+			y.want[code] = [2]float64{y.want[code][0] + returns[i], y.want[code][1] + 1}
 		}
-		table.AddEpisode(codes, rewards, 1, reducer.EveryReturn)
 	}
-	err := table.Close()
+	y.table.AddEpisode(codes, rewards, 1, y.counts)
+}
+
+func (y *tally) check(t *testing.T) {
+	err, combiner := y.table.Close(), y.reducer.NewCombiner()
 	for bucket := range spill.Fanout {
 		err = errors.Join(err, combiner.Combine(bucket))
 	}
-	err = errors.Join(err, combiner.Close(), reducer.Scan(t.Context(), r, []int{0}, func(_ int, key []byte, s *reducer.Stats) error {
+	err = errors.Join(err, combiner.Close(), reducer.Scan(t.Context(), y.reducer, []int{0}, func(_ int, key []byte, s *reducer.Stats) error {
 		code := binary.BigEndian.Uint64(key)
-		defer delete(want, code)
-		if got := [2]float64{s.Total(), float64(s.Count)}; got != want[code] {
-			return fmt.Errorf("%d has %v, want exactly %v", code, got, want[code])
+		defer delete(y.want, code)
+		if got := [2]float64{s.Total(), float64(s.Count)}; got != y.want[code] {
+			return fmt.Errorf("%d has %v, want exactly %v", code, got, y.want[code])
 		}
 		return nil
 	}, func(int) error { return nil }))
-	if err != nil || len(want) > 0 {
-		t.Errorf("%v; %d keys are missing", err, len(want))
+	if err != nil || len(y.want) > 0 {
+		t.Errorf("%v; %d keys are missing", err, len(y.want))
 	}
+}
+
+// Keys that hardly recur pass the table by. Then a few hot ones come again and again,
+// in episodes that may fit the direct cells, or turn out at any step not to.
+func TestManyKeysAndThenFew(t *testing.T) {
+	for _, counts := range []reducer.Counts{reducer.FirstReturns, reducer.EveryReturn} {
+		rng, tally := rand.New(rand.NewPCG(1, 1)), newTally(t, counts)
+		for episode := range 100_000 {
+			codes, rewards := make([]uint64, 10), make([]float64, 10)
+			for i := range codes {
+				if codes[i], rewards[i] = rng.Uint64N(1_000_000)<<20, float64(rng.IntN(5)); episode > 40_000 {
+					codes[i] = rng.Uint64N(8) << (rng.IntN(15) / 14 * 30)
+				}
+			}
+			tally.add(codes, rewards)
+		}
+		tally.check(t)
+	}
+}
+
+func TestEpisodesFourBillionApartAreNotOne(t *testing.T) {
+	tally := newTally(t, reducer.FirstReturns)
+	tally.add([]uint64{1, 2}, []float64{1, 2})
+	tally.table.SkipStamps(math.MaxUint32 - 1)
+	tally.add([]uint64{0}, []float64{4})
+	tally.add([]uint64{1, 2}, []float64{8, 16})
+	tally.check(t)
 }
 
 func TestScanKeepsOrderAndStopsAtAnError(t *testing.T) {
