@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/parquetio"
 	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
@@ -57,17 +58,10 @@ type Source struct {
 // Location is the canonical URL.
 func (s *Source) Location() string { return cmp.Or(s.URL, s.Name) }
 
-// Only options can make these fail.
-var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
-		return e
-	})
-	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(4<<30))
-		return d
-	})
-)
+var decoder = sync.OnceValue(func() *zstd.Decoder {
+	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(4<<30)) // only options can make it fail
+	return d
+})
 
 // Annex gathers the blocks of an annex before the table is written. Add is safe for concurrent use.
 type Annex struct {
@@ -78,7 +72,7 @@ type Annex struct {
 
 // Add adds a block.
 func (a *Annex) Add(kind string, bucket int, data []byte) error {
-	packed := encoder().EncodeAll(data, make([]byte, 0, len(data)+64))
+	packed := parquetio.Zstd().EncodeAll(data, make([]byte, 0, len(data)+64))
 	stored, err := a.Store.Put(packed)
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -99,7 +93,7 @@ func (a *Annex) AddSources(sources []Source) error {
 func (a *Annex) seal() (*Extent, func(io.Writer) error, error) {
 	slices.SortStableFunc(a.blocks, func(x, y Block) int { return cmp.Or(cmp.Compare(x.Kind, y.Kind), x.Bucket-y.Bucket) })
 	index, err := json.Marshal(a.blocks)
-	index = encoder().EncodeAll(index, nil)
+	index = parquetio.Zstd().EncodeAll(index, nil)
 	extent := &Extent{Size: int64(len(index)), IndexSize: int64(len(index)), IndexChecksum: Checksum(index)}
 	for _, block := range a.blocks {
 		extent.Size += block.Size

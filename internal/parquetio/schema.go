@@ -39,7 +39,7 @@ func parseSchema(elements []format.SchemaElement) ([]column.Field, []leaf, error
 	if len(elements) == 0 {
 		return nil, nil, damaged("it has no schema")
 	}
-	w := schemaWalk{rest: elements[1:]}
+	w := schemaWalk{elements[1:], make([]column.Field, 0, len(elements)), make([]leaf, 0, len(elements))}
 	for range elements[0].NumChildren.V {
 		if err := w.node(nil, leaf{}, named, 0); err != nil {
 			return nil, nil, err

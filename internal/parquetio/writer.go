@@ -8,12 +8,14 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress/snappy"
-	"github.com/parquet-go/parquet-go/compress/zstd"
+	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -22,7 +24,17 @@ import (
 // GroupRows is the size of the row groups that a Writer makes by default.
 const GroupRows = 1 << 17
 
-var zstdCodec = &zstd.Codec{Level: zstd.SpeedFastest}
+// Zstd returns the encoder for all that batch writes. Its window is as large as a page;
+// the usual one takes 8 MiB for each goroutine, which is more than most results do.
+var Zstd = sync.OnceValue(func() *zstd.Encoder {
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), // only options can make it fail
+		zstd.WithWindowSize(parquet.DefaultPageBufferSize), zstd.WithZeroFrames(true))
+	return e
+})
+
+type smallZstd struct{ parquetzstd.Codec }
+
+func (*smallZstd) Encode(dst, src []byte) ([]byte, error) { return Zstd().EncodeAll(src, dst[:0]), nil }
 
 // fastSnappy leaves out the deeper search that parquet-go's encoder makes.
 type fastSnappy struct{ snappy.Codec }
@@ -70,7 +82,7 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 	}
 	w := &Writer{out: &switchedWriter{out}}
 	w.writer = parquet.NewGenericWriter[any](w.out, parquet.NewSchema("schema", root), parquet.DataPageVersion(1),
-		parquet.DefaultEncoding(&parquet.Plain), parquet.Compression(zstdCodec), parquet.WriteBufferSize(0))
+		parquet.DefaultEncoding(&parquet.Plain), parquet.Compression(new(smallZstd)), parquet.WriteBufferSize(0))
 	for i, c := range w.writer.ColumnWriters() {
 		w.columns = append(w.columns, columnWriter{out: c, field: fields[i], index: i})
 	}

@@ -72,7 +72,8 @@ func diskObject(path string, info fs.FileInfo) Object {
 func diskVersion(info fs.FileInfo) string { return info.ModTime().UTC().Format(time.RFC3339Nano) }
 
 func (disk) Open(ctx context.Context, object Object) (File, error) {
-	file, err := os.Open(object.URL)
+	// The flag means nothing to a regular file, and spares Go four system calls that would set and clear it.
+	file, err := os.OpenFile(object.URL, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if absent(err) {
 		err = errChanged
 	}

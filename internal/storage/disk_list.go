@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 func (d disk) List(ctx context.Context, input string) ([]Entry, error) {
@@ -70,18 +71,45 @@ func (w *walker) enter(folder, below string, above []string) error {
 	if err != nil && !absent(err) {
 		return at(folder, err)
 	}
-	for _, child := range children {
+	statuses := w.statAll(folder, below, children)
+	for i, child := range children {
 		if err := w.ctx.Err(); err != nil {
 			return at(folder, err)
 		}
 		if err := w.checkNoTable(folder, child.Name()); err != nil {
 			return err
 		}
-		if err := w.visit(filepath.Join(folder, child.Name()), below+child.Name(), above); err != nil {
+		if err := w.visit(statuses[i], below+child.Name(), above); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// status is what Lstat says of a path. It is zero for one that the selection rules out.
+type status struct {
+	path string
+	info fs.FileInfo
+	err  error
+}
+
+// statAll asks for many children at once, as that is most of the time that listing takes.
+func (w *walker) statAll(folder, below string, children []fs.DirEntry) []status {
+	const maxLanes, laneChildren = 16, 128
+	statuses, lanes := make([]status, len(children)), min(len(children)/laneChildren+1, maxLanes)
+	var group sync.WaitGroup
+	for lane := range lanes {
+		group.Go(func() {
+			for i := lane; i < len(children) && w.ctx.Err() == nil; i += lanes {
+				if s, name := &statuses[i], children[i].Name(); w.mayPickIn(below + name) {
+					s.path = filepath.Join(folder, name)
+					s.info, s.err = os.Lstat(s.path)
+				}
+			}
+		})
+	}
+	group.Wait()
+	return statuses
 }
 
 // checkNoTable looks at a folder's child, which the selection need not pick.
@@ -102,13 +130,10 @@ func peekDisk(_ context.Context, folder string) (names []string, _ error) {
 	return names, nil
 }
 
-func (w *walker) visit(path, below string, above []string) error {
-	if !w.mayPickIn(below) {
-		return nil
-	}
-	info, err := os.Lstat(path)
-	if absent(err) {
-		return nil // Removed since the folder was read, as temporary files are.
+func (w *walker) visit(s status, below string, above []string) error {
+	path, info, err := s.path, s.info, s.err
+	if path == "" || absent(err) {
+		return nil // The latter was removed since the folder was read, as temporary files are.
 	}
 	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
 		if info, err = os.Stat(path); err == nil {
