@@ -46,6 +46,8 @@ CASES = {
     "arithmetic": "run plain --reward 'reward * 2 - action' --state 'floor(state / 10)' -o OUT",
     "hour of a time": "run plain --state \"from_unix(episode_id * 10000 + step, 's').Hour()\" -o OUT",
     "interpreted, new values in each row": "run plain --state 'bitand(episode_id * 10000 + step, 7)' -o OUT",
+    "part of a text": "run text_keys --state \"split(state + '-' + string(action), '-')[2]\" -o OUT",
+    "sum of a list": "run vector_keys --reward 'sum(state)' -o OUT",
     "condition on text": "run text_keys --reward \"state == 'page-7' or state startsWith 'page-1'\" -o OUT",
     "where": "run plain --where 'action != 3' -o OUT",
     "episodes-out": "run plain --episodes-out OUT.episodes -o OUT",

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,10 +96,10 @@ func (p *pass) findings() (findings []Finding) {
 		episode.Gap:          invalid("episode", "with a gap in the steps", gap),
 		episode.Conflict:     invalid("episode", "with different rows for one step", restart),
 		episode.AfterEnd:     invalid("episode", "with rows after the end flag", after),
-		episode.NullEpisode:  invalid("row", "with a null id", ""),
-		episode.NullPlace:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", ""),
-		episode.NullKey:      invalid("episode", "with a null or NaN state or action", ""),
-		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", zero),
+		episode.NullEpisode:  invalid("row", "with a null id", p.failing("episode", "stream")),
+		episode.NullPlace:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", p.failing("order", "step")),
+		episode.NullKey:      invalid("episode", "with a null or NaN state or action", p.failing("state", "action")),
+		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", cmp.Or(p.failing("reward"), zero)),
 		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ""),
 		episode.Repeat:       {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
 		episode.LoneRow:      {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
@@ -110,6 +111,16 @@ func (p *pass) findings() (findings []Finding) {
 		}
 	}
 	return findings
+}
+
+// failing names the first of the roles whose expression has failed on a value, and why.
+func (p *pass) failing(roles ...string) string {
+	for _, role := range roles {
+		if err := p.failures[role]; err != nil {
+			return fmt.Sprintf("mend --%s, which fails on a value (%.200s)", role, err)
+		}
+	}
+	return ""
 }
 
 type described struct {

@@ -42,13 +42,15 @@ type pass struct {
 
 	tally     episode.Tally
 	forgotten *int64
+	// failures says, by role, why an expression gave null.
+	failures map[string]error
 }
 
 func (j *job) newPass(rules episode.Rules, guess bool) *pass {
 	store, s := spill.NewStore(j.opts.spillDir(), j.budget.stored), &j.header.Settings
 	p := &pass{job: j, rules: rules, guess: guess, spill: store, shuffled: spill.Buckets{Store: store}, carried: spill.Buckets{Store: store},
 		reducer: reducer.New(store, j.budget.table, j.codec.AppendKey), claims: spill.NewSorter(store),
-		updates: spill.NewSorter(store), listed: spill.NewSorter(store)}
+		updates: spill.NewSorter(store), listed: spill.NewSorter(store), failures: map[string]error{}}
 	if mergeable := !s.Bootstraps() && (s.Alpha == 0 || j.mode == episode.Nightly); mergeable && j.output != nil && !j.opts.NoAnnex {
 		p.annex = &sink.Annex{Store: store}
 	}
@@ -207,6 +209,7 @@ func (p *pass) group(ctx context.Context) error {
 	for _, w := range p.workers {
 		if w.scanner != nil {
 			w.judge.Rows.Read, clock, latest = w.scanner.Rows, max(clock, w.scanner.Clock), max(latest, w.scanner.Latest)
+			w.scanner.AddFailures(p.failures)
 		}
 		w.endReading()
 	}

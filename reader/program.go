@@ -22,6 +22,16 @@ type program struct {
 	// inputs holds the places, in the log's fields, of all that the formulas read.
 	// stepInputs holds those that are read for each step, where rows hold lists.
 	inputs, stepInputs []int
+	byRole             map[string][]*formula.Formula
+}
+
+// AddFailures sets, for each role whose expression has failed on a value, a reason why.
+func (p *program) AddFailures(failures map[string]error) {
+	for role, formulas := range p.byRole {
+		for _, f := range formulas {
+			failures[role] = cmp.Or(failures[role], f.Failure)
+		}
+	}
 }
 
 // compiler keeps the first error, after which it compiles nothing.
@@ -34,6 +44,7 @@ type compiler struct {
 
 func (y *Layout) compile() (*program, error) {
 	c, r := &compiler{Layout: y, fields: y.log.Fields}, &y.Roles
+	c.byRole = map[string][]*formula.Formula{}
 	if len(r.Stream) > 0 {
 		c.id, c.idFields = c.composite("stream", r.Stream)
 	} else {
@@ -81,6 +92,7 @@ func (c *compiler) formula(role, source string) *formula.Formula {
 		c.err = fault.Usage("--%s %q: %w", role, source, err)
 		return nil
 	}
+	c.byRole[role] = append(c.byRole[role], f)
 	if c.inputs = append(c.inputs, f.Inputs...); c.columns == nil {
 		for _, input := range f.Inputs {
 			c.err = cmp.Or(c.err, c.log.check(input, slices.Contains(f.Optional, input)))

@@ -158,7 +158,7 @@ func (v *Vector) Value(i int) any {
 	case t.Is(Uint):
 		return word
 	case t.Is(Float):
-		return math.Float64frombits(word)
+		return math.Float64frombits(word) + 0 // -0 is 0
 	case t.Is(Decimal):
 		return v.decimalFloat(i)
 	case t.Is(Binary):

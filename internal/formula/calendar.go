@@ -1,6 +1,8 @@
 package formula
 
 import (
+	"math"
+	"reflect"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
@@ -8,34 +10,74 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// calendar has the methods of a time that run over whole columns.
-var calendar = map[string]func(time.Time) int{
-	"Year": time.Time.Year, "YearDay": time.Time.YearDay, "Day": time.Time.Day, "Hour": time.Time.Hour, "Minute": time.Time.Minute, "Second": time.Time.Second,
-	"Month":   func(t time.Time) int { return int(t.Month()) },
-	"Weekday": func(t time.Time) int { return int(t.Weekday()) },
-}
+// The methods of a time and of a duration that take no argument, and run over whole columns.
+var (
+	calendar = map[string]func(time.Time) int{
+		"Year": time.Time.Year, "YearDay": time.Time.YearDay, "Day": time.Time.Day, "Hour": time.Time.Hour, "Minute": time.Time.Minute, "Second": time.Time.Second,
+		"Month":   func(t time.Time) int { return int(t.Month()) },
+		"Weekday": func(t time.Time) int { return int(t.Weekday()) },
+		"Unix":    func(t time.Time) int { return int(t.Unix()) },
+	}
+	durationUnits = map[string]func(time.Duration) float64{"Seconds": time.Duration.Seconds, "Minutes": time.Duration.Minutes, "Hours": time.Duration.Hours}
+)
 
-// calendarPart compiles the likes of ts.Hour() and ts.In(timezone('Asia/Tokyo')).Hour(). It returns nil for any other node.
-func (c *compiler) calendarPart(n ast.Node) *node {
+// timeMethod compiles the likes of ts.Hour(), ts.In(timezone('Asia/Tokyo')).Format('15:04') and (end - start).Seconds(). It returns nil for any other node.
+func (c *compiler) timeMethod(n ast.Node) *node {
 	name, receiver, arguments := method(n)
-	part, zone := calendar[name], time.UTC
-	if part == nil || len(arguments) > 0 {
+	if name == "" || len(arguments) > 1 {
 		return nil
 	}
+	zone := time.UTC
 	if name, inner, arguments := method(receiver); name == "In" && len(arguments) == 1 {
 		zone, _ = constantZone(arguments[0]) // the interpreter reports any error
 		receiver = inner
 	}
-	instants, err := c.compile(receiver)
-	if zone == nil || namesZone(receiver) || err != nil || instants.constant != nil || !instants.typ.IsInstant() {
+	x, err := c.compile(receiver)
+	if zone == nil || namesZone(receiver) || err != nil || x.constant != nil {
 		return nil
 	}
-	return strict(column.Int64, func(out *column.Vector, args []*column.Vector) *column.Vector {
-		for i := range out.Words {
-			out.Words[i] = uint64(part(args[0].Instant(i).In(zone)))
+	switch part, unit := calendar[name], durationUnits[name]; {
+	case x.duration && unit != nil && len(arguments) == 0:
+		return eachRow(column.Float64, func(v []*column.Vector, i int) uint64 { return math.Float64bits(unit(time.Duration(v[0].Words[i]))) }, x)
+	case !x.typ.IsInstant():
+	case part != nil && len(arguments) == 0:
+		return eachRow(column.Int64, func(v []*column.Vector, i int) uint64 { return uint64(part(v[0].Instant(i).In(zone))) }, x)
+	case len(arguments) == 1:
+		arg, err := c.compile(arguments[0])
+		if err != nil {
+			break
 		}
-		return out
-	}, instants)
+		if name == "Format" && arg.constant != nil && arg.typ.Is(column.Text) {
+			layout := arg.constant.Text(0)
+			return eachText(func(dst []byte, v []*column.Vector, i int) []byte {
+				return v[0].Instant(i).In(zone).AppendFormat(dst, layout)
+			}, x)
+		}
+		return onInstant(name, x, arg)
+	}
+	return nil
+}
+
+// shifts has the operations that make a time of a time and a duration.
+var shifts = map[string]func(time.Time, time.Duration) time.Time{
+	"+": time.Time.Add, "Add": time.Time.Add, "Truncate": time.Time.Truncate, "Round": time.Time.Round,
+	"-": func(t time.Time, d time.Duration) time.Time { return t.Add(-d) },
+}
+
+// onInstant has the operators and methods of a time that take a time or a duration.
+func onInstant(name string, x, arg *node) *node {
+	switch shift := shifts[name]; {
+	case shift != nil && arg.duration:
+		typ, _ := column.TypeOf(reflect.TypeFor[time.Time]())
+		return eachRow(typ, func(v []*column.Vector, i int) uint64 {
+			return uint64(shift(v[0].Instant(i), time.Duration(v[1].Words[i])).UnixMicro())
+		}, x, arg)
+	case (name == "-" || name == "Sub") && arg.typ.IsInstant():
+		gap := eachRow(column.Int64, func(v []*column.Vector, i int) uint64 { return uint64(v[0].Instant(i).Sub(v[1].Instant(i))) }, x, arg)
+		gap.duration = true
+		return gap
+	}
+	return nil
 }
 
 // method takes apart a node that calls a method. The name is empty for any other.

@@ -55,6 +55,9 @@ func Compile(source string, fields []column.Field) (*Formula, error) {
 		if err != nil {
 			return nil, plain(err)
 		}
+		if err := c.checkVariables(tree.Node); err != nil {
+			return nil, err
+		}
 		ast.Walk(&tree.Node, &c)
 		root = tree.Node
 	}
@@ -128,6 +131,17 @@ func (c *compiler) fieldOf(n ast.Node) int {
 	return -1
 }
 
+// checkVariables refuses a variable that would be taken for a column.
+func (c *compiler) checkVariables(root ast.Node) (err error) {
+	ast.Walk(&root, visitor(func(n *ast.Node) {
+		let, ok := (*n).(*ast.VariableDeclaratorNode)
+		if ok && slices.ContainsFunc(c.fields, func(f column.Field) bool { return strings.HasPrefix(f.Name+".", let.Name+".") }) {
+			err = fmt.Errorf("%s is a column; give the variable another name", let.Name)
+		}
+	}))
+	return err
+}
+
 // Visit replaces each name or dotted path of a column with its placeholder.
 func (c *compiler) Visit(n *ast.Node) {
 	if name, ok := c.path(*n); ok {
@@ -190,8 +204,8 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if name, ok := c.path(n); ok {
 		return c.mapEntry(name)
 	}
-	if part := c.calendarPart(n); part != nil {
-		return part, nil
+	if call := c.timeMethod(n); call != nil {
+		return call, nil
 	}
 	name, operands := operation(n)
 	args := make([]*node, len(operands))
@@ -209,10 +223,14 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if name == "date" && len(args) == 1 && args[0].typ.Is(column.Text) && args[0].constant == nil {
 		return parseInstants(args[0], c.fail), nil
 	}
-	if vectorized, err := vectorize(name, args); vectorized != nil || err != nil {
-		return vectorized, err
+	vectorized, err := vectorize(name, args)
+	if vectorized == nil && err == nil {
+		return c.interpret(n)
 	}
-	return c.interpret(n)
+	if err == nil && vectorized.typ == column.Int64 && slices.Contains(keepDurations, name) {
+		vectorized.duration = vectorized.duration || slices.ContainsFunc(args, func(arg *node) bool { return arg.duration })
+	}
+	return vectorized, err
 }
 
 // operation names a node for vectorize, and lists its operands.
@@ -232,7 +250,7 @@ func operation(n ast.Node) (string, []ast.Node) {
 	case *ast.MemberNode:
 		return "index", []ast.Node{n.Node, n.Property}
 	case *ast.BuiltinNode:
-		if slices.Contains(vectorBuiltins, n.Name) {
+		if slices.Contains(vectorBuiltins, n.Name) && !slices.ContainsFunc(n.Arguments, isPredicate) {
 			return n.Name, n.Arguments
 		}
 	case *ast.CallNode:

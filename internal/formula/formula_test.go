@@ -131,9 +131,86 @@ func TestValues(t *testing.T) {
 		"'1970-01-01T12:00' < t":   "true false null",
 		"date(b ? '2026-01-01 01:00:00.5+01:00' : s)": "2026-01-01T00:00:00.5Z null null",
 		"-1": "-1 -1 -1",
+
+		"string(round(-f / 100))":        "0 0 null",
+		"min(i, f, 3)":                   "0.25 -7 null",
+		"float(let x = 1; max(i, f, x))": "7 1 null",
+		"float(mean(i, 2))":              "4.5 -2.5 null",
+		"float(median(i, 2, 3))":         "3 2 null",
+		"max(v)":                         "1.5 3 null",
+		"min(v[:0])":                     "null null null",
+		"mean(props.value)":              "1.5 3 null",
+		"sum([i, 1])":                    "8 -6 null",
+		"sum(bin(props.value, 2))":       "2 2 null",
+		"split(s + 'u', 'u')":            "[b, y, ] [12, ] null",
+		"len(s + 'é')":                   "4 3 null",
+
+		"(t - from_unix(i, 's')).Seconds()":                         "86393 7 null",
+		"t.Sub(from_unix(i, 's')).Milliseconds()":                   "86393000 7000 null",
+		"abs((from_unix(0, 's') - t) ?? duration('1h')).Hours()":    "24 0 1",
+		"t + duration(s + 'm')":                                     "null 1970-01-01T00:12:00Z null",
+		"(t - duration('1s')).Truncate(duration('1h')).Unix()":      "82800 -3600 null",
+		"t.In(timezone('Asia/Tokyo')).Format('Mon 15')":             "Fri 09 Thu 09 null",
+		"t.In(timezone('Asia/Tokyo')).Round(duration('1h')).Hour()": "9 9 null",
+		"let zone = timezone('Asia/Tokyo'); t.In(zone).Hour()":      "9 9 null",
+
+		// A null input spoils only the operations that need it, also where the machine runs them all.
+		"int(fromJSON(toJSON(v))[0] ?? 9)":        "1 3 9",
+		"fromJSON(toJSON(i)) != 7":                "false true true",
+		"fromJSON(toJSON(i)) == nil":              "false false true",
+		"int(fromJSON(toJSON(i ?? 5)))":           "7 -7 5",
+		"int(i == nil ? 0 : fromJSON(toJSON(i)))": "7 -7 0",
+		"float(b ? 0 : fromJSON(s + '.5'))":       "0 12.5 null",
+		"len(v ?? [])":                            "2 1 0",
+		"let x = i ?? 0; x + 1":                   "8 -6 1",
+		"count([1, 7], # != i)":                   "1 2 2",
+		"count([1, 7], # < i)":                    "1 0 null",
+		"fromJSON(s) == 12":                       "null true false",
 	} {
 		if got, err := results(t, source); err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s: got %v %v, want %s", source, got, err, want)
+		}
+	}
+}
+
+// The interpreter remembers results, forgets them when they are many, and for a while keeps none.
+func TestManyDistinctInputs(t *testing.T) {
+	f, err := formula.Compile("bitxor(i, 1)", fields[:1])
+	if err != nil {
+		t.Fatal(err)
+	}
+	const batch = 1 << 12
+	for round := range 100 {
+		v := column.New(column.Int64)[0]
+		for row := range batch {
+			if v.AppendWord(uint64(round%70*batch*(row%8) + row)); row%9 == 1 {
+				v.SetNull(row)
+			}
+		}
+		got := f.Eval(batch, []*column.Vector{v})
+		for row, word := range v.Words {
+			if got.IsNull(row) != v.IsNull(row) || !v.IsNull(row) && got.Words[row] != word^1 {
+				t.Fatalf("round %d: %s gives %s", round, v.Text(row), got.Text(row))
+			}
+		}
+	}
+}
+
+func TestListsWithNullsAndOverflow(t *testing.T) {
+	lists := column.New(column.Int64.List())
+	for _, list := range [][]any{{1, 0}, {1, nil}, {math.MaxInt64, 1}, {}} {
+		if err := lists[0].AppendGo(list); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for source, want := range map[string]string{"sum(l)": "1 null null 0", "min(l)": "0 null 1 null", "len(l)": "2 null 2 0", "count(l, # > 0)": "1 null 2 0"} {
+		f, err := formula.Compile(source, []column.Field{{Name: "l", Type: lists[0].Type}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		v := f.Eval(4, lists)
+		if got := strings.Join([]string{v.Text(0), v.Text(1), v.Text(2), v.Text(3)}, " "); got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}
 }
@@ -149,6 +226,9 @@ func TestErrors(t *testing.T) {
 		"bin(f, 0)":                              "above zero",
 		"t.In(timezone('Asia/Tokio')).Hour()":    "unknown time zone Asia/Tokio",
 		"from_unix(i, 'h')":                      "its unit",
+		"b ? 0 : fromJSON(s)":                    "wrap it in",
+		"any(v, # == s)":                         "mismatched types",
+		"let i = 3; i + 1":                       "i is a column",
 		"now()":                                  "now",
 		"i +":                                    "unexpected token",
 		strings.Repeat("(", formula.MaxLength+1): "longer than the limit",
@@ -166,7 +246,7 @@ func TestAgainstExprLang(t *testing.T) {
 	var number, condition func(depth int) string
 	number = func(depth int) string {
 		if depth == 0 {
-			return pick("i", "f", "v[0]", "2", "0.5", "-3")
+			return pick("i", "f", "v[0]", "2", "0.5", "-3", "sum(v)", "mean(v)", "min(v)", "max(v)", "len(v)", "len(s)", "(f ** 2)", "len(split(s, 'u'))")
 		}
 		a, b := number(depth-1), number(rng.IntN(depth))
 		return pick(fmt.Sprint("(", a, pick(" + ", " - ", " * "), b, ")"), fmt.Sprint("(", a, " / 4)"), fmt.Sprint(pick("min", "max"), "(", a, ", ", b, ")"),
@@ -174,13 +254,13 @@ func TestAgainstExprLang(t *testing.T) {
 	}
 	condition = func(depth int) string {
 		if depth == 0 {
-			return pick("b", "s == 'buy'", "s < 'a'")
+			return pick("b", "s == 'buy'", "s < 'a'", "s contains 'u'", "(s + 'x') endsWith 'yx'", "s startsWith '1'")
 		}
 		return pick(fmt.Sprint("(", number(depth-1), pick(" == ", " != ", " < ", " <= ", " > ", " >= "), number(depth-1), ")"),
 			fmt.Sprint("(", condition(depth-1), pick(" and ", " || "), condition(depth-1), ")"), "not ("+condition(depth-1)+")")
 	}
-	for range 500 {
-		source := pick(number(3), condition(3))
+	for range 800 {
+		source := pick(number(3), condition(3), "let x = 0; float("+number(3)+")", "let x = 0; "+condition(3))
 		got, err := results(t, source)
 		if err != nil {
 			t.Fatalf("%s: %v", source, err)
@@ -205,7 +285,7 @@ func TestTerms(t *testing.T) {
 }
 
 func FuzzFormula(f *testing.F) {
-	for _, seed := range []string{"a=i + f,b=s", "bin(v, 0.5)[0] ?? 1", "b ? props.a : u % 3", "t > '2020-01-01' and s in ['a']", "upper(s ?? '')", "nil ?? v"} {
+	for _, seed := range []string{"a=i + f,b=s", "bin(v, 0.5)[0] ?? 1", "b ? props.a : u % 3", "t > '2020-01-01' and s in ['a']", "upper(s ?? '')", "nil ?? v", "int(fromJSON(s).a ?? sum(v))", "(t - t).Hours()", "split(s, 'u')[0] + s"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, list string) {

@@ -29,6 +29,7 @@ func (p *instantParser) parse(text string) (time.Time, bool) {
 // parseInstants is date() over a column.
 func parseInstants(texts *node, fail func(error)) *node {
 	var parser instantParser
+	first, end := time.Date(1678, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2262, 1, 1, 0, 0, 0, 0, time.UTC)
 	return apply(column.Nanos, func(out *column.Vector, args []*column.Vector) *column.Vector {
 		for i := range out.Words {
 			if args[0].IsNull(i) {
@@ -37,7 +38,7 @@ func parseInstants(texts *node, fail func(error)) *node {
 			}
 			text := string(args[0].Bytes(i))
 			instant, ok := parser.parse(text)
-			if out.Words[i] = uint64(instant.UnixNano()); !ok || instant.Year() < 1678 || instant.Year() > 2261 {
+			if out.Words[i] = uint64(instant.UnixNano()); !ok || instant.Before(first) || !instant.Before(end) {
 				fail(fmt.Errorf("%q is no ISO 8601 time of the years 1678 to 2261", text))
 				out.SetNull(i)
 			}

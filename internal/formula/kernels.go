@@ -8,6 +8,16 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
+// eachRow makes a node of a function that gives the word of one row.
+func eachRow(typ column.Type, word func(args []*column.Vector, row int) uint64, args ...*node) *node {
+	return strict(typ, func(out *column.Vector, args []*column.Vector) *column.Vector {
+		for row := range out.Words {
+			out.Words[row] = word(args, row)
+		}
+		return out
+	}, args...)
+}
+
 func eachFloat(x *node, f func(float64) float64) *node {
 	return strict(column.Float64, func(out *column.Vector, args []*column.Vector) *column.Vector {
 		results := out.Floats()
@@ -57,7 +67,9 @@ func arithmetic[T int64 | float64](operator string, out, a, b []T) {
 		}
 	default:
 		for i := range out {
-			out[i] = T(math.Pow(float64(a[i]), float64(b[i])))
+			if out[i] = a[i] * a[i]; b[i] != 2 {
+				out[i] = T(math.Pow(float64(a[i]), float64(b[i])))
+			}
 		}
 	}
 }
@@ -206,64 +218,4 @@ func choose(condition, a, b *node) (*node, error) {
 		}
 		return out
 	}, operands...), nil
-}
-
-// picker takes one element from each list.
-type picker struct {
-	places      []int32
-	taken, flat column.Vector
-}
-
-func (p *picker) pick(lists *column.Vector) *column.Vector {
-	p.taken.Take(lists.Elems, p.places)
-	return p.taken.Flat(&p.flat)
-}
-
-// element indexes a list, from its end if the index is negative.
-func element(list, index *node) *node {
-	var p picker
-	return apply(list.typ.Elem(), func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		p.places = column.Fill(p.places, -1, args[0].Len())
-		for i, at := range args[1].Ints() {
-			from, to := column.Bounds(args[0].Words[i])
-			if at < 0 {
-				at += int64(to - from)
-			}
-			if at >= 0 && at < int64(to-from) && !args[1].IsNull(i) {
-				p.places[i] = int32(from) + int32(at)
-			}
-		}
-		return p.pick(args[0])
-	}, list, index)
-}
-
-// lookup finds the value under a key in a map, which is a list of keys and a list of values.
-func lookup(keys, values *node, key string) *node {
-	var p picker
-	return apply(values.typ.Elem(), func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		p.places = column.Fill(p.places, -1, args[0].Len())
-		for i, span := range args[0].Words {
-			place, end := column.Bounds(args[1].Words[i])
-			for at, to := column.Bounds(span); at < to && place < end; at, place = at+1, place+1 {
-				if names, j := args[0].Elems.At(at); string(names.Bytes(j)) == key {
-					p.places[i] = int32(place)
-				}
-			}
-		}
-		return p.pick(args[1])
-	}, keys, values)
-}
-
-// eachElement applies to the elements of a list the node that build makes.
-func eachElement(list *node, build func(elem *node) (*node, error)) (*node, error) {
-	inner, err := build(&node{typ: list.typ.Elem(), eval: func(_ int, elems []*column.Vector) *column.Vector { return elems[0] }})
-	if err != nil {
-		return nil, err
-	}
-	var out column.Vector
-	return apply(inner.typ.List(), func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		elems := args[0].Elems
-		out = column.Vector{Type: inner.typ.List(), Words: args[0].Words, Nulls: args[0].Nulls, Elems: inner.eval(elems.Len(), []*column.Vector{elems})}
-		return &out
-	}, list), nil
 }

@@ -12,6 +12,8 @@ type node struct {
 	eval func(n int, columns []*column.Vector) *column.Vector
 	// constant is the dictionary of a node that reads no column.
 	constant *column.Vector
+	// duration says that its integers are nanoseconds, which expr-lang has as a time.Duration.
+	duration bool
 }
 
 // A kernel computes from vectors of one length that have no dictionary. It

@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max", "date"}
+	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max", "date", "len", "sum", "mean", "split"}
 	ownFunctions   = []string{"bin", "from_unix"}
+	keepDurations  = []string{"+", "-", "*", "unary -", "abs", "min", "max", "??", "if"}
 )
 
 // vectorize returns the operation over whole columns, or nil if it has no such form for those types.
@@ -38,12 +39,24 @@ func vectorize(name string, args []*node) (*node, error) {
 	case "==", "!=", "<", "<=", ">", ">=":
 		return compare(name, args[0], args[1]), nil
 	}
+	all := func(is func(column.Type) bool) bool {
+		return !slices.ContainsFunc(args, func(arg *node) bool { return !is(arg.typ) })
+	}
 	switch {
-	case slices.ContainsFunc(args, func(arg *node) bool { return !arg.typ.IsNumber() }):
+	case len(args) == 0:
+	case len(args) == 1 && args[0].typ.Depth == 1:
+		return onList(name, args[0]), nil
+	case len(args) == 2 && args[0].typ.IsInstant():
+		return onInstant(name, args[0], args[1]), nil
+	case all(func(t column.Type) bool { return t.Is(column.Text) }):
+		return onText(name, args), nil
+	case !all(column.Type.IsNumber):
 	case len(args) == 1:
 		return unary(name, args[0]), nil
 	case len(args) == 2:
 		return binary(name, args[0], args[1]), nil
+	case name == "min" || name == "max":
+		return vectorize(name, append([]*node{binary(name, args[0], args[1])}, args[2:]...))
 	}
 	return nil, nil
 }
@@ -184,7 +197,7 @@ func lowerEdge(width float64, single bool) func(float64) float64 {
 		}
 	}
 	return func(f float64) float64 {
-		bin := math.Round(f / width)
+		bin := math.RoundToEven(f / width)
 		edge := bin * units / scale
 		if single {
 			edge = float64(float32(edge))

@@ -29,18 +29,18 @@ type Numberer struct {
 	served, passing int
 }
 
-// Number takes the next rows.
-func (n *Numberer) Number(columns []*column.Vector) {
+// Number takes the next rows, and reports whether all that was kept by number may go.
+func (n *Numberer) Number(columns []*column.Vector) (forgot bool) {
 	if held := len(n.seen); held > maxNumbers || n.parts == nil {
 		// When keys hardly ever come again, numbering them only costs time.
 		passing := 32 * maxNumbers * int(column.Bit(n.served < held+held/4))
 		*n = Numberer{parts: make([]part, len(columns)), pairs: make([]pairs, len(columns)-1), passing: passing}
 	}
-	rows := columns[0].Len()
+	rows, forgot := columns[0].Len(), len(n.seen) == 0
 	if n.passing > 0 {
 		n.passing, n.Fresh = n.passing-rows, column.Sequence(n.Fresh, 0, rows)
 		n.Numbers = n.Fresh
-		return
+		return forgot
 	}
 	n.served, n.Numbers, n.Fresh = n.served+rows, n.parts[0].number(columns[0]), n.Fresh[:0]
 	count := n.parts[0].count()
@@ -59,6 +59,7 @@ func (n *Numberer) Number(columns []*column.Vector) {
 		}
 		n.unseen -= len(n.Fresh)
 	}
+	return forgot
 }
 
 // Learn keeps in known, by number, what has been learned of each of the numberer's fresh rows.
