@@ -88,12 +88,10 @@ func (r *columnReader) decode(ctx context.Context, s *split, use func(int, []*co
 			return r.decodeParquet(source, s, fields, use)
 		}
 		file, err := arrowio.Open(source, o.Size)
-		for err == nil {
-			var record arrow.Record
-			if record, err = file.Next(); err != nil || record == nil {
-				break
-			}
-			err = r.arrow.Scan(file.Schema, record, 0, int(record.NumRows()), fields, use)
+		for i := 0; i < len(s.parts) && err == nil; i++ {
+			err = file.Each(int(s.parts[i].from), int(s.parts[i].to), func(record arrow.Record) error {
+				return r.arrow.Scan(file.Schema, record, 0, int(record.NumRows()), fields, use)
+			})
 		}
 		return err
 	})

@@ -35,6 +35,8 @@ type Object struct {
 
 	fields  []column.Field
 	parquet *parquetio.File
+	// batchRows has the size of each record of a local Arrow file, so that workers can share it.
+	batchRows []int64
 	// Records in memory have a schema, in place of a file.
 	records []arrow.Record
 	schema  *arrowio.Schema
@@ -117,8 +119,11 @@ func (o *Object) open(ctx context.Context, store storage.Store) error {
 			return o.foreign(head)
 		}
 		ipc, err := arrowio.Open(r, o.Size)
-		if err == nil {
-			o.fields, o.To = ipc.Schema.Fields, 1
+		if err != nil {
+			return err
+		}
+		if o.fields, o.To = ipc.Schema.Fields, 1; !storage.Remote(o.URL) {
+			o.batchRows, err = ipc.Sizes()
 		}
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"iter"
+	"math"
 	"slices"
 	"sync"
 
@@ -36,7 +37,7 @@ type Task struct {
 	streamed arrow.Record
 }
 
-// split is consecutive parts of one object, or all of an Arrow file.
+// split is consecutive parts of one object.
 type split struct {
 	object *Object
 	parts  []part
@@ -45,7 +46,7 @@ type split struct {
 	ranges       []*byteRange
 }
 
-// part is rows [from, to) of a row group, or of a record.
+// part is rows [from, to) of a row group or of a record, or those records of an Arrow file.
 type part struct {
 	record   arrow.Record
 	group    int
@@ -80,7 +81,7 @@ func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 		}
 		if o.parquet == nil {
 			if o.From < o.To && o.schema == nil {
-				p.add(split{object: o, bytes: o.Size}, taskRows)
+				p.addArrow(o, 4*workers)
 			}
 			continue
 		}
@@ -103,6 +104,24 @@ func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 		}
 	}
 	return p
+}
+
+// addArrow cuts a file into up to that many pieces. They are few, as each reads the footer and the dictionaries again.
+func (p *Plan) addArrow(o *Object, pieces int) {
+	if len(o.batchRows) == 0 {
+		p.add(split{object: o, parts: []part{{to: math.MaxInt}}, bytes: o.Size}, p.taskRows)
+		return
+	}
+	var first, from int64
+	for piece := range slices.Chunk(o.batchRows, (len(o.batchRows)+pieces-1)/pieces) {
+		var rows int64
+		for _, n := range piece {
+			rows += n
+		}
+		to := from + int64(len(piece))
+		p.add(split{object: o, parts: []part{{from: from, to: to}}, first: first, bytes: o.Size / int64(len(o.batchRows)) * (to - from)}, rows)
+		first, from = first+rows, to
+	}
 }
 
 func (p *Plan) add(s split, rows int64) {

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"strings"
 	"syscall"
 	_ "time/tzdata" // for timezone() in the image, which has no zone files
@@ -129,8 +130,8 @@ func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx c
 	return c
 }
 
-// tuneRuntime holds the process to --workers and --memory. The collector stays off while the first buffers are
-// made, which is all of a small job. After that it runs often, which costs
+// tuneRuntime holds the process to --workers and --memory. The collector runs only at the least limit while
+// little is live, which is all of a small job. After that it runs often, which costs
 // little, as the heap is large buffers without pointers.
 func (a *app) tuneRuntime() error {
 	if a.opts.Workers > 0 {
@@ -140,12 +141,19 @@ func (a *app) tuneRuntime() error {
 	if a.opts.Memory = limit; err == nil {
 		debug.SetGCPercent(-1)
 		debug.SetMemoryLimit(pipeline.MinMemory)
-		runtime.AddCleanup(new([64]byte), func(limit int64) {
-			debug.SetGCPercent(40)
-			debug.SetMemoryLimit(limit)
-		}, limit)
+		runtime.AddCleanup(new([64]byte), afterCollection, limit)
 	}
 	return err
+}
+
+func afterCollection(limit int64) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	if metrics.Read(live); live[0].Value.Uint64() < pipeline.MinMemory/2 {
+		runtime.AddCleanup(new([64]byte), afterCollection, limit)
+		return
+	}
+	debug.SetGCPercent(40)
+	debug.SetMemoryLimit(limit)
 }
 
 var errClosedPipe = errors.New("the reader of the output has gone")

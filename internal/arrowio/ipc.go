@@ -23,12 +23,19 @@ const endOfStream = StreamMagic + "\x00\x00\x00\x00"
 // maxBuffer bounds a record batch, and so what a damaged length can allocate.
 const maxBuffer = 4 << 30
 
+// maxRatio is the most that compression can gain: zstd takes 4 bytes for a block of 128 KiB.
+const maxRatio = 1 << 15
+
 // recycler hands the buffers of one record to the next. Fresh, zeroed memory costs several times the reading.
 type recycler struct {
-	free [64][][]byte
+	fileSize int64
+	free     [64][][]byte
 }
 
 func (r *recycler) Allocate(size int) []byte {
+	if int64(size)/maxRatio > r.fileSize {
+		panic("a buffer is larger than the file could hold")
+	}
 	if size > maxBuffer {
 		panic("a record batch is over the limit of 4 GiB")
 	}
@@ -64,11 +71,14 @@ func recoverDamage(err *error) {
 	}
 }
 
-// File reads the records of an IPC file or stream in turn.
+// File reads the records of an IPC file or stream.
 type File struct {
-	Schema *Schema
-	source watchedSource
-	next   func() (arrow.Record, error)
+	Schema  *Schema
+	source  watchedSource
+	section *io.SectionReader
+	// A stream has no footer, and is read in turn whatever number is asked for.
+	footer []byte
+	read   func(number int) (arrow.Record, error)
 }
 
 // watchedSource tells a failure of storage from damage, which Arrow's errors do not.
@@ -88,44 +98,72 @@ func (s *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
 // Open reads the schema of a file that starts with FileMagic or StreamMagic.
 func Open(r io.ReaderAt, size int64) (*File, error) {
 	f := &File{source: watchedSource{ReaderAt: r}}
+	f.section = io.NewSectionReader(&f.source, 0, size)
 	return f, f.guard(func() error {
-		section := io.NewSectionReader(&f.source, 0, size)
 		tail := make([]byte, len(endOfStream))
-		if _, err := section.ReadAt(tail, size-int64(len(tail))); err != nil {
+		if _, err := f.section.ReadAt(tail, size-int64(len(tail))); err != nil {
 			return err
 		}
-		allocator, isFile := ipc.WithAllocator(new(recycler)), bytes.HasSuffix(tail, []byte(FileMagic))
+		allocator, isFile := ipc.WithAllocator(&recycler{fileSize: size}), bytes.HasSuffix(tail, []byte(FileMagic))
 		// Arrow's reader takes a stream that was cut short for a whole one.
 		if !isFile && string(tail) != endOfStream {
 			return io.ErrUnexpectedEOF
 		}
-		if err := checkSchema(section, isFile); err != nil {
+		footer, err := checkSchema(f.section, isFile)
+		if err != nil {
 			return err
 		}
 		if isFile {
-			file, err := ipc.NewFileReader(section, allocator)
-			if err == nil {
-				f.Schema, f.next = Flatten(file.Schema()), file.Read
+			file, err := ipc.NewFileReader(f.section, allocator)
+			if err != nil {
+				return err
 			}
-			return err
+			f.Schema, f.footer, f.read = Flatten(file.Schema()), footer, func(number int) (arrow.Record, error) {
+				if number == file.NumRecords() {
+					return nil, io.EOF
+				}
+				return file.Record(number)
+			}
+			return nil
 		}
-		stream, err := ipc.NewReader(bufio.NewReaderSize(section, 64<<10), allocator)
+		stream, err := ipc.NewReader(bufio.NewReaderSize(f.section, 64<<10), allocator)
 		if err == nil {
-			f.Schema, f.next = Flatten(stream.Schema()), stream.Read
+			f.Schema, f.read = Flatten(stream.Schema()), func(int) (arrow.Record, error) { return stream.Read() }
 		}
 		return err
 	})
 }
 
-// Next returns the next record, which is valid until the next call, or nil at the end.
-func (f *File) Next() (record arrow.Record, err error) {
+// Sizes returns the rows of each record of a file, or nil for a stream.
+func (f *File) Sizes() (rows []int64, err error) {
+	if f.footer == nil {
+		return nil, nil
+	}
 	err = f.guard(func() (err error) {
-		if record, err = f.next(); err == io.EOF { //nolint:errorlint // a wrapped EOF is damage
-			record, err = nil, nil
-		}
+		rows, err = batchSizes(f.section, f.footer)
 		return err
 	})
-	return record, err
+	return rows, err
+}
+
+// Each gives use records [from, to), or as many as there are. Each is valid only during that call. A stream must be read from 0.
+func (f *File) Each(from, to int, use func(arrow.Record) error) error {
+	for number := from; number < to; number++ {
+		var record arrow.Record
+		err := f.guard(func() (err error) {
+			if record, err = f.read(number); err == io.EOF { //nolint:errorlint // a wrapped EOF is damage
+				record, err = nil, nil
+			}
+			return err
+		})
+		if err != nil || record == nil {
+			return err
+		}
+		if err := use(record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (f *File) guard(read func() error) (err error) {

@@ -1,6 +1,7 @@
 package arrowio
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"io"
@@ -15,7 +16,8 @@ import (
 
 // The places of fields in the tables of Arrow's File.fbs, Message.fbs and Schema.fbs, and the number of its type Duration.
 const (
-	footerSchema, messageHeader                            = 6, 8
+	footerSchema, footerBatches                            = 6, 10
+	messageHeader, batchLength                             = 8, 4
 	schemaFields, schemaMetadata                           = 6, 8
 	fieldTypeKind, fieldType, fieldChildren, fieldMetadata = 8, 10, 14, 16
 	durationUnit, durationKind                             = 4, 18
@@ -38,12 +40,16 @@ type rawSchema struct {
 // walkSchema takes the schema from a field of the root table of data.
 func walkSchema(data []byte, field flatbuffers.VOffsetT) []time.Duration {
 	s := rawSchema{room: len(data) / 4}
-	schema := member(flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}, field)
+	schema := member(root(data), field)
 	s.list(schema, schemaMetadata)
 	for _, field := range s.list(schema, schemaFields) {
 		s.field(field, 0)
 	}
 	return s.ticks
+}
+
+func root(data []byte) flatbuffers.Table {
+	return flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}
 }
 
 func member(parent flatbuffers.Table, field flatbuffers.VOffsetT) (table flatbuffers.Table) {
@@ -80,15 +86,15 @@ func (s *rawSchema) field(field flatbuffers.Table, depth int) {
 	}
 }
 
-// checkSchema walks the schema in a file's footer, or in a stream's first message.
-func checkSchema(r *io.SectionReader, isFile bool) error {
+// checkSchema walks the schema in a file's footer, or in a stream's first message, and returns that.
+func checkSchema(r *io.SectionReader, isFile bool) ([]byte, error) {
 	lengthAt, field := int64(len(StreamMagic)), flatbuffers.VOffsetT(messageHeader)
 	if isFile {
 		lengthAt, field = r.Size()-int64(len(FileMagic))-4, footerSchema
 	}
 	var length uint32
 	if err := binary.Read(io.NewSectionReader(r, lengthAt, 4), binary.LittleEndian, &length); err != nil {
-		return err
+		return nil, err
 	}
 	start := int64(messagePrefix)
 	if isFile {
@@ -96,10 +102,30 @@ func checkSchema(r *io.SectionReader, isFile bool) error {
 	}
 	data := make([]byte, min(int64(length), r.Size()))
 	if _, err := r.ReadAt(data, start); err != nil {
-		return err
+		return nil, err
 	}
 	walkSchema(data, field)
-	return nil
+	return data, nil
+}
+
+// batchSizes reads the rows of each record batch from the message that a file's footer points to. It panics at damage.
+func batchSizes(r *io.SectionReader, footer []byte) (rows []int64, err error) {
+	const blockSize = 24 // an offset, the length of the message, and that of its body
+	table, message := root(footer), []byte(nil)
+	at := flatbuffers.UOffsetT(table.Offset(footerBatches))
+	for i := 0; at != 0 && i < table.VectorLen(at); i++ {
+		block := table.Vector(at) + flatbuffers.UOffsetT(blockSize*i)
+		message = column.Resize(message, int(min(int64(table.GetUint32(block+8)), r.Size())))
+		if _, err := r.ReadAt(message, table.GetInt64(block)); err != nil {
+			return nil, err
+		}
+		// Before Arrow 0.15, a message had no marker.
+		batch := member(root(bytes.TrimPrefix(message, []byte(StreamMagic))[4:]), messageHeader)
+		if rows = append(rows, batch.GetInt64Slot(batchLength, 0)); uint64(rows[i]) > 8*maxBuffer {
+			panic("a record batch has an impossible number of rows")
+		}
+	}
+	return rows, nil
 }
 
 // SetTicks gives the durations among a Parquet file's fields their unit. Parquet has no such type, so Arrow's

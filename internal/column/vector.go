@@ -103,9 +103,12 @@ func (v *Vector) Take(src *Vector, index []int32) {
 		}
 		return
 	}
-	v.Nulls = Resize(v.Nulls, len(index))
-	for i, at := range index {
-		v.Nulls[i] = at < 0 || src.IsNull(int(at))
+	if v.Nulls = Resize(v.Nulls, len(index)); src.Nulls != nil {
+		gatherOr(v.Nulls, src.Nulls, index, true)
+	} else {
+		for i, at := range index {
+			v.Nulls[i] = at < 0
+		}
 	}
 	if src.Dict != nil {
 		v.Index = gatherOr(v.Index, src.Index, index, int32(src.Dict.Len()-1))
@@ -114,12 +117,15 @@ func (v *Vector) Take(src *Vector, index []int32) {
 	}
 }
 
+// gatherOr has no branch, as nulls cannot be predicted.
 func gatherOr[T any](dst, src []T, index []int32, missing T) []T {
-	dst = Fill(dst, missing, len(index))
+	if len(src) == 0 {
+		return Fill(dst, missing, len(index))
+	}
+	dst = Resize(dst, len(index))
 	for i, at := range index {
-		if at >= 0 {
-			dst[i] = src[at]
-		}
+		either := [2]T{src[at&^(at>>31)], missing}
+		dst[i] = either[uint32(at)>>31]
 	}
 	return dst
 }

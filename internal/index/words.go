@@ -84,9 +84,22 @@ func (w *Words) addFew(numbers []int32, keys []uint64) {
 			numbers[i] = int32(w.Keys[max(slot, 1)-1])
 		}
 	}
-	for i, key := range keys {
-		numbers[i] = w.Add(key)
+	for i := w.lookUp(numbers, keys); i < len(keys); i += 1 + w.lookUp(numbers[i+1:], keys[i+1:]) {
+		numbers[i] = w.Add(keys[i])
 	}
+}
+
+// lookUp stops at the first key that is new or that small has room for. With no call in it, the loop keeps all it needs in registers.
+func (w *Words) lookUp(numbers []int32, keys []uint64) int {
+	for i, key := range keys {
+		if key < 1<<18 || len(w.slots) == 0 {
+			return i
+		}
+		if numbers[i] = *w.slot(key) - 1; numbers[i] < 0 {
+			return i
+		}
+	}
+	return len(keys)
 }
 
 // Find returns the number of key, or -1.

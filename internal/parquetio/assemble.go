@@ -37,17 +37,15 @@ func (a *assembler) flatRows(n int) (*column.Vector, error) {
 
 // withNulls spreads values over the entries whose level is at least floor.
 func (a *assembler) withNulls(values *column.Vector, defs []int32, floor int32) *column.Vector {
-	a.places = a.places[:0]
-	var next int32
-	for _, level := range defs {
-		switch {
-		case level == int32(a.leaf.maxDef):
-			a.places = append(a.places, next)
-			next++
-		case level >= floor:
-			a.places = append(a.places, -1)
-		}
+	a.places = column.Resize(a.places, len(defs))
+	places, maxDef := a.places, int32(a.leaf.maxDef)
+	var next, n int32
+	for _, level := range defs { // with no branch, as nulls cannot be predicted
+		defined := int32(column.Bit(level == maxDef))
+		places[n] = next | (defined - 1)
+		next, n = next+defined, n+int32(column.Bit(level >= floor))
 	}
+	a.places = places[:n]
 	a.spread.Take(values, a.places)
 	return &a.spread
 }

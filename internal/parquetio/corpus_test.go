@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/arrow/go/v17/arrow"
+
 	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -83,15 +85,19 @@ func readArrow(data []byte) (leaves, error) {
 		return nil, err
 	}
 	got, all := newLeaves(file.Schema.Fields)
-	for {
-		record, err := file.Next()
-		if err != nil || record == nil {
-			return got, err
-		}
-		if err := new(arrowio.Decoder).Scan(file.Schema, record, 0, int(record.NumRows()), all, got.add); err != nil {
-			return nil, err
-		}
+	sizes, err := file.Sizes()
+	if err != nil {
+		return nil, err
 	}
+	return got, file.Each(0, math.MaxInt, func(record arrow.Record) error {
+		if sizes != nil {
+			if sizes[0] != record.NumRows() {
+				panic("the sizes are not those of the records")
+			}
+			sizes = sizes[1:]
+		}
+		return new(arrowio.Decoder).Scan(file.Schema, record, 0, int(record.NumRows()), all, got.add)
+	})
 }
 
 func check(t testing.TB, err error) {

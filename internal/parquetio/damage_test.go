@@ -112,6 +112,20 @@ func TestDamage(t *testing.T) {
 	sameLeaves(t, "the undamaged file", got, want)
 }
 
+func TestDamagedArrowTakesLittleMemory(t *testing.T) {
+	data := readFile(t, logtest.Path("testdata", "recipes", "minari", "data", "0", "part-0.arrow"))
+	var before, after runtime.MemStats
+	for at := range data {
+		damaged := bytes.Clone(data)
+		damaged[at] ^= 0x70
+		runtime.ReadMemStats(&before)
+		mustNotCrash(t, readArrow, damaged)
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 128<<20 {
+			t.Fatalf("damage at byte %d of %d took %d bytes", at, len(data), after.TotalAlloc-before.TotalAlloc)
+		}
+	}
+}
+
 func FuzzParquet(f *testing.F) {
 	for _, codec := range codecs {
 		data, _ := sampleFile(f, 20, parquet.Compression(codec))
