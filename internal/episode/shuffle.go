@@ -25,7 +25,9 @@ type Shuffler struct {
 
 // NewShuffler returns a shuffler that buffers up to limit rows.
 func NewShuffler(buckets *spill.Buckets, limit int) *Shuffler {
-	s := &Shuffler{buckets: buckets, limit: min(limit, MaxSegmentRows/2)}
+	// Far from any power of two. Rows of 256 environments in turn would else go to places 4 KiB apart, which all share one set of the cache.
+	limit = min(limit, MaxSegmentRows/2)
+	s := &Shuffler{buckets: buckets, limit: limit - limit*73/1000}
 	s.batch.Reset()
 	return s
 }
