@@ -118,7 +118,8 @@ func (j *job) openLog(ctx context.Context, entries []reader.Entry) (err error) {
 // bind finds the roles of the log, and records them in the header.
 func (j *job) bind(ctx context.Context) (err error) {
 	s := &j.header.Settings
-	needs := reader.Needs{Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: j.mode == episode.Nightly, Pairs: j.evaluator != nil, Reserved: sink.Reserved()}
+	needs := reader.Needs{Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: j.mode == episode.Nightly, Pairs: j.evaluator != nil,
+		Recalled: len(j.priors) > 0, Reserved: sink.Reserved()}
 	if s.Policy != "" {
 		if needs.Policy, err = policy.Load(ctx, j.store, s.Policy); err != nil {
 			return err

@@ -20,6 +20,8 @@ type Needs struct {
 	// Policy, if not nil, is the one to weight steps for. Pairs puts its actions in the key, and gives each key its policy.Pair for a code.
 	Policy *policy.Table
 	Pairs  bool
+	// Recalled says that the roles have served for earlier files.
+	Recalled bool
 	// Reserved holds names that key columns must not have.
 	Reserved []string
 }

@@ -46,6 +46,7 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	if len(entries) > episode.MaxObjects {
 		return nil, fault.Usage("the input is over the limit of %d files", episode.MaxObjects)
 	}
+	share := cache / int64(workers)
 	if slices.ContainsFunc(entries, func(e Entry) bool { return storage.Remote(e.URL) }) {
 		workers = maxRequests
 	}
@@ -58,7 +59,7 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 			var previous *Object
 			for i := next.Add(1) - 1; int(i) < len(entries) && !failed.Load() && ctx.Err() == nil; i = next.Add(1) - 1 {
 				o := &Object{Entry: entries[i], Number: int(i)}
-				if objects[i], errs[i] = o, o.open(ctx, store); errs[i] != nil && !errors.Is(errs[i], errNotData) {
+				if objects[i], errs[i] = o, o.open(ctx, store, share); errs[i] != nil && !errors.Is(errs[i], errNotData) {
 					failed.Store(true)
 				}
 				if int64(len(o.tail)) < o.Size || cached.Add(o.Size) > cache {

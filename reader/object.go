@@ -87,8 +87,8 @@ func (o *Object) blame(err error) error {
 // errNotData is for a file in a folder that makes no claim to be data.
 var errNotData = errors.New("not data")
 
-// open reads the schema, and sets the range of groups to all of them.
-func (o *Object) open(ctx context.Context, store storage.Store) error {
+// open reads the schema, and sets the range of groups to all of them. Workers share an Arrow file if each can hold a record in that many bytes.
+func (o *Object) open(ctx context.Context, store storage.Store, share int64) error {
 	if o.Size == 0 {
 		return nil
 	}
@@ -123,7 +123,7 @@ func (o *Object) open(ctx context.Context, store storage.Store) error {
 			return err
 		}
 		if o.fields, o.To = ipc.Schema.Fields, 1; !storage.Remote(o.URL) {
-			o.batchRows, err = ipc.Sizes()
+			o.batchRows, err = ipc.Sizes(share)
 		}
 		return err
 	})

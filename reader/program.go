@@ -65,6 +65,9 @@ func (y *Layout) compile() (*program, error) {
 	if c.action, keyActions = c.composite("action", r.Action); len(c.action) == 0 {
 		c.action, c.actionFields = c.composite("action", y.policyActions)
 	}
+	for _, f := range slices.Concat(c.state, c.action) {
+		f.WholeCharacters()
+	}
 	c.keyFields = DistinctNames(slices.Concat(stateFields, keyActions), y.needs.Reserved, "state_")
 	c.step, c.reward = c.number("step", r.Step, column.Int64), c.number("reward", r.Reward, column.Float64)
 	if y.needs.Policy != nil {
@@ -83,8 +86,16 @@ func (c *compiler) formula(role, source string) *formula.Formula {
 	if c.err != nil || !given(source) {
 		return nil
 	}
-	f, err := formula.Compile(source, c.fields)
+	compile := formula.Compile
+	if c.needs.Recalled {
+		compile = formula.Recompile
+	}
+	f, err := compile(source, c.fields)
 	if unknown, ok := errors.AsType[*formula.UnknownColumnError](err); ok {
+		if slices.ContainsFunc(c.fields, func(f column.Field) bool { return f.Struct == unknown.Name }) {
+			c.err = fault.Usage("--%s: %s is a struct or a map; an expression takes its parts, such as %[2]s.x. %s", role, unknown.Name, c.log.describeColumns())
+			return nil
+		}
 		c.err = fault.Usage("--%s: %w. %s", role, unknown, c.log.describeColumns())
 		return nil
 	}

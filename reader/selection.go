@@ -64,7 +64,7 @@ func (l *Listing) allows(condition *formula.Formula, e Entry) bool {
 func (l *Listing) filesHold(ctx context.Context, store storage.Store, condition *formula.Formula, keep []bool) bool {
 	someKept := slices.Contains(keep, true)
 	for i, e := range l.Entries {
-		if o := (&Object{Entry: e}); keep[i] == someKept && o.open(ctx, store) == nil && o.To > 0 {
+		if o := (&Object{Entry: e}); keep[i] == someKept && o.open(ctx, store, 0) == nil && o.To > 0 {
 			return slices.ContainsFunc(condition.Inputs, func(c int) bool { return o.field(l.pathFields[c].Name) >= 0 })
 		}
 	}

@@ -53,26 +53,23 @@ func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, cou
 			return t.returns[0]
 		}
 	}
-	if counts != FirstReturns {
-		g, fits := t.direct.addEveryVisit(codes, rewards, gamma, counts)
-		if !fits {
-			s, slots, size := t.place(codes)
-			column.Grow(&s.every, size)
-			g, _ = s.addEveryVisit(slots, rewards, gamma, counts)
-		}
-		return g
-	}
 	if t.stamp++; t.stamp == 0 {
 		t.evictAll()
 		t.stamp++
 	}
-	g, fits := t.direct.addFirstVisits(codes, rewards, gamma, t.stamp)
-	if !fits {
-		s, slots, size := t.place(codes)
-		column.Grow(&s.first, size)
-		g, _ = s.addFirstVisits(slots, rewards, gamma, t.stamp)
+	for s, slots, size := &t.direct, codes, 0; ; s, slots, size = t.place(codes) {
+		g, fits := 0.0, false
+		if counts == FirstReturns {
+			column.Grow(&s.first, size)
+			g, fits = s.addFirstVisits(slots, rewards, gamma, t.stamp)
+		} else {
+			column.Grow(&s.every, size)
+			g, fits = s.addEveryVisit(slots, rewards, gamma, counts)
+		}
+		if fits {
+			return g
+		}
 	}
-	return g
 }
 
 // place returns a slot for each code, the sheet that they are in, and the size that it must have.

@@ -134,18 +134,6 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	})
 }
 
-// Sizes returns the rows of each record of a file, or nil for a stream.
-func (f *File) Sizes() (rows []int64, err error) {
-	if f.footer == nil {
-		return nil, nil
-	}
-	err = f.guard(func() (err error) {
-		rows, err = batchSizes(f.section, f.footer)
-		return err
-	})
-	return rows, err
-}
-
 // Each gives use records [from, to), or as many as there are. Each is valid only during that call. A stream must be read from 0.
 func (f *File) Each(from, to int, use func(arrow.Record) error) error {
 	for number := from; number < to; number++ {

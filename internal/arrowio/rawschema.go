@@ -1,7 +1,6 @@
 package arrowio
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"io"
@@ -16,8 +15,7 @@ import (
 
 // The places of fields in the tables of Arrow's File.fbs, Message.fbs and Schema.fbs, and the number of its type Duration.
 const (
-	footerSchema, footerBatches                            = 6, 10
-	messageHeader, batchLength                             = 8, 4
+	footerSchema, messageHeader                            = 6, 8
 	schemaFields, schemaMetadata                           = 6, 8
 	fieldTypeKind, fieldType, fieldChildren, fieldMetadata = 8, 10, 14, 16
 	durationUnit, durationKind                             = 4, 18
@@ -106,26 +104,6 @@ func checkSchema(r *io.SectionReader, isFile bool) ([]byte, error) {
 	}
 	walkSchema(data, field)
 	return data, nil
-}
-
-// batchSizes reads the rows of each record batch from the message that a file's footer points to. It panics at damage.
-func batchSizes(r *io.SectionReader, footer []byte) (rows []int64, err error) {
-	const blockSize = 24 // an offset, the length of the message, and that of its body
-	table, message := root(footer), []byte(nil)
-	at := flatbuffers.UOffsetT(table.Offset(footerBatches))
-	for i := 0; at != 0 && i < table.VectorLen(at); i++ {
-		block := table.Vector(at) + flatbuffers.UOffsetT(blockSize*i)
-		message = column.Resize(message, int(min(int64(table.GetUint32(block+8)), r.Size())))
-		if _, err := r.ReadAt(message, table.GetInt64(block)); err != nil {
-			return nil, err
-		}
-		// Before Arrow 0.15, a message had no marker.
-		batch := member(root(bytes.TrimPrefix(message, []byte(StreamMagic))[4:]), messageHeader)
-		if rows = append(rows, batch.GetInt64Slot(batchLength, 0)); uint64(rows[i]) > 8*maxBuffer {
-			panic("a record batch has an impossible number of rows")
-		}
-	}
-	return rows, nil
 }
 
 // SetTicks gives the durations among a Parquet file's fields their unit. Parquet has no such type, so Arrow's

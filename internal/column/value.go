@@ -95,6 +95,8 @@ func (t Type) GoType() reflect.Type {
 	switch {
 	case t.Depth > 0:
 		return reflect.SliceOf(t.Elem().GoType())
+	case t.Is(Null):
+		return reflect.TypeFor[any]()
 	case t.Is(Bool):
 		return reflect.TypeFor[bool]()
 	case t.Is(Int):
@@ -134,7 +136,7 @@ func TypeOf(t reflect.Type) (Type, bool) {
 	return Type{}, false
 }
 
-// Value returns value i as a Go value, or nil for a null or a list that holds one.
+// Value returns value i as a Go value, or nil for a null. A list that holds one is a []any.
 func (v *Vector) Value(i int) any {
 	v, i = v.At(i)
 	switch word, t := v.Words[i], v.Type; {
@@ -142,15 +144,8 @@ func (v *Vector) Value(i int) any {
 		return nil
 	case t.Depth > 0:
 		from, to := Bounds(word)
-		list := reflect.MakeSlice(t.GoType(), to-from, to-from)
-		for at := from; at < to; at++ {
-			elem := v.Elems.Value(at)
-			if elem == nil {
-				return nil
-			}
-			list.Index(at - from).Set(reflect.ValueOf(elem))
-		}
-		return list.Interface()
+		elems := v.Elems.Slice(from, to)
+		return elems.values(t.GoType())
 	case t.Is(Bool):
 		return word != 0
 	case t.Is(Int):
@@ -158,7 +153,7 @@ func (v *Vector) Value(i int) any {
 	case t.Is(Uint):
 		return word
 	case t.Is(Float):
-		return math.Float64frombits(word) + 0 // -0 is 0
+		return math.Float64frombits(word)
 	case t.Is(Decimal):
 		return v.decimalFloat(i)
 	case t.Is(Binary):
@@ -167,6 +162,20 @@ func (v *Vector) Value(i int) any {
 		return v.Instant(i)
 	}
 	return v.Text(i)
+}
+
+// values returns all values as a slice of that type, if it holds them.
+func (v *Vector) values(typ reflect.Type) any {
+	list := reflect.MakeSlice(typ, v.Len(), v.Len())
+	for i := range v.Len() {
+		switch elem := reflect.ValueOf(v.Value(i)); {
+		case elem.IsValid() && elem.Type().AssignableTo(typ.Elem()):
+			list.Index(i).Set(elem)
+		case typ != reflect.TypeFor[[]any]():
+			return v.values(reflect.TypeFor[[]any]())
+		}
+	}
+	return list.Interface()
 }
 
 // AppendGo adds a Go value for which TypeOf gives v's type. An integer also serves for a float.

@@ -1,7 +1,6 @@
 package formula
 
 import (
-	"math"
 	"reflect"
 	"time"
 
@@ -10,16 +9,13 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// The methods of a time and of a duration that take no argument, and run over whole columns.
-var (
-	calendar = map[string]func(time.Time) int{
-		"Year": time.Time.Year, "YearDay": time.Time.YearDay, "Day": time.Time.Day, "Hour": time.Time.Hour, "Minute": time.Time.Minute, "Second": time.Time.Second,
-		"Month":   func(t time.Time) int { return int(t.Month()) },
-		"Weekday": func(t time.Time) int { return int(t.Weekday()) },
-		"Unix":    func(t time.Time) int { return int(t.Unix()) },
-	}
-	durationUnits = map[string]func(time.Duration) float64{"Seconds": time.Duration.Seconds, "Minutes": time.Duration.Minutes, "Hours": time.Duration.Hours}
-)
+// calendar has the methods of a time that take no argument, and run over whole columns.
+var calendar = map[string]func(time.Time) int{
+	"Year": time.Time.Year, "YearDay": time.Time.YearDay, "Day": time.Time.Day, "Hour": time.Time.Hour, "Minute": time.Time.Minute, "Second": time.Time.Second,
+	"Month":   func(t time.Time) int { return int(t.Month()) },
+	"Weekday": func(t time.Time) int { return int(t.Weekday()) },
+	"Unix":    func(t time.Time) int { return int(t.Unix()) },
+}
 
 // timeMethod compiles the likes of ts.Hour(), ts.In(timezone('Asia/Tokyo')).Format('15:04') and (end - start).Seconds(). It returns nil for any other node.
 func (c *compiler) timeMethod(n ast.Node) *node {
@@ -36,9 +32,9 @@ func (c *compiler) timeMethod(n ast.Node) *node {
 	if zone == nil || namesZone(receiver) || err != nil || x.constant != nil {
 		return nil
 	}
-	switch part, unit := calendar[name], durationUnits[name]; {
-	case x.duration && unit != nil && len(arguments) == 0:
-		return eachRow(column.Float64, func(v []*column.Vector, i int) uint64 { return math.Float64bits(unit(time.Duration(v[0].Words[i]))) }, x)
+	switch part := calendar[name]; {
+	case x.tick != 0 && len(arguments) == 0:
+		return onDuration(name, x)
 	case !x.typ.IsInstant():
 	case part != nil && len(arguments) == 0:
 		return eachRow(column.Int64, func(v []*column.Vector, i int) uint64 { return uint64(part(v[0].Instant(i).In(zone))) }, x)
@@ -67,29 +63,17 @@ var shifts = map[string]func(time.Time, time.Duration) time.Time{
 // onInstant has the operators and methods of a time that take a time or a duration.
 func onInstant(name string, x, arg *node) *node {
 	switch shift := shifts[name]; {
-	case shift != nil && arg.duration:
+	case shift != nil && arg.tick != 0:
 		typ, _ := column.TypeOf(reflect.TypeFor[time.Time]())
 		return eachRow(typ, func(v []*column.Vector, i int) uint64 {
 			return uint64(shift(v[0].Instant(i), time.Duration(v[1].Words[i])).UnixMicro())
-		}, x, arg)
+		}, x, inNanoseconds(arg))
 	case (name == "-" || name == "Sub") && arg.typ.IsInstant():
 		gap := eachRow(column.Int64, func(v []*column.Vector, i int) uint64 { return uint64(v[0].Instant(i).Sub(v[1].Instant(i))) }, x, arg)
-		gap.duration = true
+		gap.tick = time.Nanosecond
 		return gap
 	}
 	return nil
-}
-
-// method takes apart a node that calls a method. The name is empty for any other.
-func method(n ast.Node) (name string, receiver ast.Node, arguments []ast.Node) {
-	if call, ok := n.(*ast.CallNode); ok {
-		if member, ok := call.Callee.(*ast.MemberNode); ok {
-			if name, ok := member.Property.(*ast.StringNode); ok {
-				return name.Value, member.Node, call.Arguments
-			}
-		}
-	}
-	return "", nil, nil
 }
 
 // namesZone reports whether an expression asks for a time zone, which a column of times cannot hold.

@@ -26,6 +26,8 @@ const MaxLength = 64 << 10
 // Formula is a compiled expression. It has buffers, so each goroutine compiles its own.
 type Formula struct {
 	root *node
+	// cuts says that it takes a slice, which goes by bytes in text.
+	cuts bool
 	// Type is the type of the result.
 	Type column.Type
 	// Inputs holds the places, in the fields that it was compiled against, of the columns that it reads.
@@ -43,7 +45,16 @@ func (e *UnknownColumnError) Error() string { return "there is no column " + str
 
 // Compile compiles source. An exact column name wins over its reading as an expression.
 func Compile(source string, fields []column.Field) (*Formula, error) {
-	c := compiler{fields: fields, formula: new(Formula), compiled: map[ast.Node]outcome{}}
+	return compile(source, fields, false)
+}
+
+// Recompile is Compile for an expression that has served for other files, and so has no misspelled name. A column left of ?? may be absent.
+func Recompile(source string, fields []column.Field) (*Formula, error) {
+	return compile(source, fields, true)
+}
+
+func compile(source string, fields []column.Field, trusted bool) (*Formula, error) {
+	c := compiler{fields: fields, trusted: trusted, formula: new(Formula), compiled: map[ast.Node]outcome{}}
 	var root ast.Node
 	if i := c.find(source); i >= 0 {
 		root = placeholder(i)
@@ -59,6 +70,7 @@ func Compile(source string, fields []column.Field) (*Formula, error) {
 			return nil, err
 		}
 		ast.Walk(&tree.Node, &c)
+		ast.Walk(&tree.Node, visitor(c.markOptional))
 		root = tree.Node
 	}
 	n, err := c.compile(root)
@@ -66,6 +78,7 @@ func Compile(source string, fields []column.Field) (*Formula, error) {
 		return nil, err
 	}
 	c.formula.root, c.formula.Type = n, n.typ
+	c.formula.cuts = ast.Find(root, func(n ast.Node) bool { _, is := n.(*ast.SliceNode); return is }) != nil
 	return c.formula, nil
 }
 
@@ -77,6 +90,13 @@ func (f *Formula) Eval(n int, columns []*column.Vector) *column.Vector {
 // Convert makes the result a number or instant of another type, or null where it does not fit.
 func (f *Formula) Convert(to column.Type) {
 	f.root, f.Type = cast(f.root, to), to
+}
+
+// WholeCharacters makes it fail where a slice cuts a character in two, as other tools cannot read a file with such text.
+func (f *Formula) WholeCharacters() {
+	if f.cuts && f.Type.Is(column.Text) {
+		f.root = validText(f.root, func(err error) { f.Failure = cmp.Or(f.Failure, err) })
+	}
 }
 
 // Truth makes the result a boolean: a number is true unless it is zero or NaN.
@@ -101,6 +121,9 @@ type compiler struct {
 	fields   []column.Field
 	formula  *Formula
 	compiled map[ast.Node]outcome
+	trusted  bool
+	// variables holds the names that let gives.
+	variables []string
 }
 
 type outcome struct {
@@ -135,7 +158,10 @@ func (c *compiler) fieldOf(n ast.Node) int {
 func (c *compiler) checkVariables(root ast.Node) (err error) {
 	ast.Walk(&root, visitor(func(n *ast.Node) {
 		let, ok := (*n).(*ast.VariableDeclaratorNode)
-		if ok && slices.ContainsFunc(c.fields, func(f column.Field) bool { return strings.HasPrefix(f.Name+".", let.Name+".") }) {
+		if !ok {
+			return
+		}
+		if c.variables = append(c.variables, let.Name); slices.ContainsFunc(c.fields, func(f column.Field) bool { return strings.HasPrefix(f.Name+".", let.Name+".") }) {
 			err = fmt.Errorf("%s is a column; give the variable another name", let.Name)
 		}
 	}))
@@ -173,17 +199,27 @@ func (c *compiler) input(field int) *node {
 	if !slices.Contains(c.formula.Inputs, field) {
 		c.formula.Inputs = append(c.formula.Inputs, field)
 	}
-	return &node{typ: c.fields[field].Type, eval: func(_ int, columns []*column.Vector) *column.Vector { return columns[field] }}
+	return &node{typ: c.fields[field].Type, tick: c.fields[field].Tick, eval: func(_ int, columns []*column.Vector) *column.Vector { return columns[field] }}
 }
 
 func (c *compiler) fail(err error) { c.formula.Failure = cmp.Or(c.formula.Failure, plain(err)) }
 
-func (c *compiler) markOptional(n ast.Node) {
-	if field := c.fieldOf(n); field >= 0 {
-		c.formula.Optional = append(c.formula.Optional, field)
+// markOptional notes the column that stands left of a ??. If the expression is trusted, one that is not there becomes a null.
+func (c *compiler) markOptional(parent *ast.Node) {
+	or, ok := (*parent).(*ast.BinaryNode)
+	if !ok || or.Operator != "??" {
+		return
 	}
-	if name, operands := operation(n); name == "??" {
-		c.markOptional(operands[1])
+	place := &or.Left
+	if inner, ok := or.Left.(*ast.BinaryNode); ok && inner.Operator == "??" {
+		place = &inner.Right
+	}
+	if field := c.fieldOf(*place); field >= 0 {
+		c.formula.Optional = append(c.formula.Optional, field)
+	} else if name, ok := c.path(*place); ok && c.trusted && !slices.Contains(c.variables, strings.Split(name, ".")[0]) {
+		if _, err := c.mapEntry(name); err != nil {
+			*place = new(ast.NilNode)
+		}
 	}
 }
 
@@ -217,53 +253,26 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 			return nil, err
 		}
 	}
-	if name == "??" {
-		c.markOptional(operands[0])
-	}
 	if name == "date" && len(args) == 1 && args[0].typ.Is(column.Text) && args[0].constant == nil {
 		return parseInstants(args[0], c.fail), nil
 	}
+	tick := inOneUnit(name, args)
 	vectorized, err := vectorize(name, args)
 	if vectorized == nil && err == nil {
 		return c.interpret(n)
 	}
-	if err == nil && vectorized.typ == column.Int64 && slices.Contains(keepDurations, name) {
-		vectorized.duration = vectorized.duration || slices.ContainsFunc(args, func(arg *node) bool { return arg.duration })
+	if err == nil && tick != 0 && vectorized.typ.Is(column.Int) {
+		vectorized.tick = tick
 	}
 	return vectorized, err
 }
 
-// operation names a node for vectorize, and lists its operands.
-func operation(n ast.Node) (string, []ast.Node) {
-	switch n := n.(type) {
-	case *ast.UnaryNode:
-		return "unary " + n.Operator, []ast.Node{n.Node}
-	case *ast.BinaryNode:
-		if list, ok := n.Right.(*ast.ArrayNode); ok && n.Operator == "in" {
-			return "in", append([]ast.Node{n.Left}, list.Nodes...)
-		}
-		if n.Operator != "in" {
-			return n.Operator, []ast.Node{n.Left, n.Right}
-		}
-	case *ast.ConditionalNode:
-		return "if", []ast.Node{n.Cond, n.Exp1, n.Exp2}
-	case *ast.MemberNode:
-		return "index", []ast.Node{n.Node, n.Property}
-	case *ast.BuiltinNode:
-		if slices.Contains(vectorBuiltins, n.Name) && !slices.ContainsFunc(n.Arguments, isPredicate) {
-			return n.Name, n.Arguments
-		}
-	case *ast.CallNode:
-		if callee, ok := n.Callee.(*ast.IdentifierNode); ok && slices.Contains(ownFunctions, callee.Value) {
-			return callee.Value, n.Arguments
-		}
-	}
-	return "", nil
-}
-
-// mapEntry compiles name as a lookup, such as properties.page, in a map column.
+// mapEntry compiles name as a lookup, such as properties.page, in a map column. A map or struct that is all null is a plain column.
 func (c *compiler) mapEntry(name string) (*node, error) {
 	for i, f := range c.fields {
+		if f.Type == column.Nothing && strings.HasPrefix(name, f.Name+".") {
+			return c.input(i), nil
+		}
 		key, inMap := strings.CutPrefix(name, f.Struct+".")
 		values := c.find(f.Struct + ".value")
 		if inMap && f.Name == f.Struct+".key" && f.Type == column.String.List() && values >= 0 {

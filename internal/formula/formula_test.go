@@ -3,6 +3,7 @@ package formula_test
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"reflect"
 	"strings"
@@ -132,18 +133,27 @@ func TestValues(t *testing.T) {
 		"date(b ? '2026-01-01 01:00:00.5+01:00' : s)": "2026-01-01T00:00:00.5Z null null",
 		"-1": "-1 -1 -1",
 
-		"string(round(-f / 100))":        "0 0 null",
-		"min(i, f, 3)":                   "0.25 -7 null",
-		"float(let x = 1; max(i, f, x))": "7 1 null",
-		"float(mean(i, 2))":              "4.5 -2.5 null",
-		"float(median(i, 2, 3))":         "3 2 null",
-		"max(v)":                         "1.5 3 null",
-		"min(v[:0])":                     "null null null",
-		"mean(props.value)":              "1.5 3 null",
-		"sum([i, 1])":                    "8 -6 null",
-		"sum(bin(props.value, 2))":       "2 2 null",
-		"split(s + 'u', 'u')":            "[b, y, ] [12, ] null",
-		"len(s + 'é')":                   "4 3 null",
+		"string(round(-f / 100))":                              "0 0 null",
+		"string(float(i * 1000000))":                           "7000000 -7000000 null",
+		"max(u, u, u)":                                         "18446744073709551615 3 null",
+		"sum(v, max(0, #))":                                    "1.5 3 null",
+		"fromJSON(toJSON(b)) ? t.Weekday().String() : ''":      "Friday  ",
+		"int(fromJSON(b ? '[9007199254740993]' : '[-1]')[0])":  "9007199254740993 -1 -1",
+		"string(fromJSON(toJSON({'id': u})).id)":               "18446744073709551615 3 null",
+		"float(fromJSON(toJSON(u)) * 0.5 > 1e18 ? 1 : 0)":      "1 0 0",
+		"float(fromJSON(b ? '5000000000000000000' : '1') * 2)": "10000000000000000000 2 2",
+		"abs(from_unix(i, 's') - t).Milliseconds()":            "86393000 7000 null",
+		"min(i, f, 3)":                                         "0.25 -7 null",
+		"let x = 1; max(i, f, x)":                              "7 1 null",
+		"mean(i, 2)":                                           "4.5 -2.5 null",
+		"median(i, 2, 3)":                                      "3 2 null",
+		"max(v)":                                               "1.5 3 null",
+		"min(v[:0])":                                           "null null null",
+		"mean(props.value)":                                    "1.5 3 null",
+		"sum([i, 1])":                                          "8 -6 null",
+		"sum(bin(props.value, 2))":                             "2 2 null",
+		"split(s + 'u', 'u')":                                  "[b, y, ] [12, ] null",
+		"len(s + 'é')":                                         "4 3 null",
 
 		"(t - from_unix(i, 's')).Seconds()":                         "86393 7 null",
 		"t.Sub(from_unix(i, 's')).Milliseconds()":                   "86393000 7000 null",
@@ -155,20 +165,68 @@ func TestValues(t *testing.T) {
 		"let zone = timezone('Asia/Tokyo'); t.In(zone).Hour()":      "9 9 null",
 
 		// A null input spoils only the operations that need it, also where the machine runs them all.
-		"int(fromJSON(toJSON(v))[0] ?? 9)":        "1 3 9",
-		"fromJSON(toJSON(i)) != 7":                "false true true",
-		"fromJSON(toJSON(i)) == nil":              "false false true",
-		"int(fromJSON(toJSON(i ?? 5)))":           "7 -7 5",
-		"int(i == nil ? 0 : fromJSON(toJSON(i)))": "7 -7 0",
-		"float(b ? 0 : fromJSON(s + '.5'))":       "0 12.5 null",
-		"len(v ?? [])":                            "2 1 0",
-		"let x = i ?? 0; x + 1":                   "8 -6 1",
-		"count([1, 7], # != i)":                   "1 2 2",
-		"count([1, 7], # < i)":                    "1 0 null",
-		"fromJSON(s) == 12":                       "null true false",
+		"int(fromJSON(toJSON(v))[0] ?? 9)":              "1 3 9",
+		"fromJSON(toJSON(i)) != 7":                      "false true true",
+		"fromJSON(toJSON(i)) == nil":                    "false false true",
+		"int(fromJSON(toJSON(i ?? 5)))":                 "7 -7 5",
+		"int(i == nil ? 0 : fromJSON(toJSON(i)))":       "7 -7 0",
+		"float(b ? 0 : fromJSON(s + '.5'))":             "0 12.5 null",
+		"fromJSON(toJSON(s)) not in ['buy', '']":        "false true true",
+		"fromJSON(toJSON(s)) in ['buy', nil]":           "true false true",
+		"i not in 0..9":                                 "false true true",
+		"s not in split('buy,', ',')":                   "false true true",
+		"let x = 0; i in [0, 7]":                        "true false false",
+		"let x = 0; s in ['', '12']":                    "false true false",
+		"float(b ? fromJSON(toJSON(i)) : 0)":            "7 0 0",
+		"string(fromJSON('{\"buy\": 1}')[s]) ?? 'none'": "1 none none",
+		"len(v ?? [])":                                  "2 1 0",
+		"let x = i ?? 0; x + 1":                         "8 -6 1",
+		"count([1, 7], # != i)":                         "1 2 2",
+		"count([1, 7], # < i)":                          "1 0 null",
+		"fromJSON(s) == 12":                             "null true false",
 	} {
 		if got, err := results(t, source); err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s: got %v %v, want %s", source, got, err, want)
+		}
+	}
+}
+
+// TestOtherTypes has a column x of each type, with the values that follow.
+func TestOtherTypes(t *testing.T) {
+	words := func(typ column.Type, words ...uint64) *column.Vector { return &column.Vector{Type: typ, Words: words} }
+	floats := func(typ column.Type, a, b float64) *column.Vector {
+		return words(typ, math.Float64bits(a), math.Float64bits(b))
+	}
+	decimals := func(scale uint8, a, b int64) *column.Vector {
+		v := column.New(column.Type{Kind: column.Decimal, Digits: 38, Scale: scale})[0]
+		v.AppendDecimal(big.NewInt(a).Bytes())
+		v.AppendDecimal(big.NewInt(b).Bytes())
+		return v
+	}
+	singles := map[string]string{"bin(x, 0.1)": "0.7 0.6", "bin(min(abs(x ?? 0), 1), 0.1)": "0.7 0.6", "(x ?? 0) >= 0.7": "true false", "0.7 in [x]": "true false"}
+	for _, c := range []struct {
+		x    *column.Vector
+		tick time.Duration
+		want map[string]string
+	}{
+		{floats(column.Float32, float64(float32(0.7)), float64(float32(0.6999999))), 0, singles},
+		{floats(column.Float64, float64(float32(0.7)), 0.69999999), 0, singles},
+		{floats(column.Float64, 999999.875, 0.5), 0, map[string]string{"bin(x, 0.1)": "999999.8 0.5", "x < 999999.9 and x < 0.50000001": "false true", "x < 999999.9": "true true"}},
+		{decimals(0, 1<<53+1, 100), 0, map[string]string{"int(x)": "9007199254740993 100", "string(x)": "9007199254740993 100"}},
+		{decimals(2, 1990, 100), 0, map[string]string{"int(x)": "19 1", "string(x)": "19.9 1"}},
+		{words(column.Type{Kind: column.Time, Unit: time.Millisecond}, 9*3600_000, 17*3600_000), 0, map[string]string{"x == '09:00'": "true false", "x > '9:00:00.5'": "false true"}},
+		{words(column.Int64, 10_000, 90_000), time.Millisecond, map[string]string{"x > duration('1m')": "false true", "x": "10000 90000", "x.Minutes() > 1": "false true",
+			"(x ?? 0) / duration('1s')": "10 90", "x * 1000000 > duration('1m')": "false true", "(date('2026-01-01') + x).Second()": "10 30"}},
+		{&column.Vector{Words: make([]uint64, 2), Nulls: []bool{true, true}}, 0, map[string]string{"fromJSON(x).k != 'bot'": "true true", "x startsWith 'a'": "null null",
+			"x.k ?? 'no'": "no no", "upper(x) ?? 'no'": "no no", "x.Hour() ?? 1": "1 1", "x in 1..2": "false false", "count(['a'], # == x)": "0 0"}},
+	} {
+		for source, want := range c.want {
+			f, err := formula.Compile(source, []column.Field{{Name: "x", Type: c.x.Type, Tick: c.tick}})
+			if err != nil {
+				t.Errorf("%s of %v: %v", source, c.x.Type, err)
+			} else if v := f.Eval(2, []*column.Vector{c.x}); v.Text(0)+" "+v.Text(1) != want {
+				t.Errorf("%s of %v: got %s %s, want %s", source, c.x.Type, v.Text(0), v.Text(1), want)
+			}
 		}
 	}
 }
@@ -203,7 +261,8 @@ func TestListsWithNullsAndOverflow(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for source, want := range map[string]string{"sum(l)": "1 null null 0", "min(l)": "0 null 1 null", "len(l)": "2 null 2 0", "count(l, # > 0)": "1 null 2 0"} {
+	for source, want := range map[string]string{"sum(l)": "1 null null 0", "min(l)": "0 null 1 null", "len(l)": "2 2 2 0",
+		"1 in l": "true true true false", "l == l[:2]": "true true true true", "l[1:] == l[:1]": "false false false true", "toJSON(l[1])": "0 null 1 null", "count(l, # > 0)": "1 null 2 0"} {
 		f, err := formula.Compile(source, []column.Field{{Name: "l", Type: lists[0].Type}})
 		if err != nil {
 			t.Fatal(err)

@@ -15,11 +15,13 @@ import (
 // interpreter runs a script once for each distinct row of inputs.
 type interpreter struct {
 	*script
-	fail func(error)
+	inputs []*input
+	fail   func(error)
 
 	rows keys.Numberer
-	// nulls has a bit for each input, as the numberer does not tell a null from a zero.
-	nulls   []*column.Vector
+	// nulls sets apart the rows that have any, as the numberer does not tell a null from a zero. odd counts those that it sets apart from all others.
+	nulls   column.Vector
+	odd     uint64
 	results *column.Vector
 	// known holds the place in results for each number, and places that for each row.
 	known, places []int32
@@ -29,12 +31,15 @@ var errUntyped = errors.New("the type of its result is not known; wrap it in int
 
 // interpret leaves an operation to expr-lang's machine.
 func (c *compiler) interpret(n ast.Node) (*node, error) {
-	s, err := c.newScript(n)
+	if null := c.nullOperand(n); null != nil {
+		return null, nil
+	}
+	s, inputs, err := c.newScript(n)
 	if err != nil {
 		return nil, err
 	}
 	var args []*node
-	for _, in := range s.inputs {
+	for _, in := range inputs {
 		args = append(args, in.node)
 	}
 	result := s.program.Node().Type()
@@ -49,21 +54,37 @@ func (c *compiler) interpret(n ast.Node) (*node, error) {
 	if !known {
 		return nil, errUntyped
 	}
-	in := &interpreter{script: s, fail: c.fail, results: column.New(typ)[0], nulls: column.New(make([]column.Type, len(args)/64+1)...)}
+	in := &interpreter{script: s, inputs: inputs, fail: c.fail, results: column.New(typ)[0]}
 	var rows column.Vector
 	interpreted := apply(typ, func(_ *column.Vector, args []*column.Vector) *column.Vector {
 		in.runAll(args)
 		rows.Take(in.results, in.places)
 		return &rows
 	}, args...)
-	interpreted.duration = result == reflect.TypeFor[time.Duration]()
+	if result == reflect.TypeFor[time.Duration]() {
+		interpreted.tick = time.Nanosecond
+	}
 	return interpreted, nil
+}
+
+// nullOperand returns an operand that makes an operation null in every row, as a column does that is all null and so has no type.
+func (c *compiler) nullOperand(n ast.Node) *node {
+	allowed, _ := nullable(n)
+	if name, _ := operation(n); slices.Contains([]string{"and", "&&", "or", "||"}, name) {
+		return nil
+	}
+	for _, place := range operands(n) {
+		if arg, err := c.compile(*place); err == nil && arg.constant == nil && arg.typ.Is(column.Null) && !slices.Contains(allowed, place) {
+			return arg
+		}
+	}
+	return nil
 }
 
 // runAll finds the place in results of each row's result.
 func (in *interpreter) runAll(args []*column.Vector) {
 	in.markNulls(args)
-	if forgot := in.rows.Number(slices.Concat(args, in.nulls)); forgot {
+	if forgot := in.rows.Number(append(slices.Clip(args), &in.nulls)); forgot {
 		in.results.Reset(in.results.Type)
 	}
 	in.places = column.Sequence(in.places, in.results.Len(), in.results.Len()+len(in.rows.Fresh))
@@ -84,15 +105,20 @@ func (in *interpreter) runAll(args []*column.Vector) {
 	in.places = column.Gather(in.places, in.known, in.rows.Numbers)
 }
 
+// markNulls gives a row a bit for each input that is null. Where bits cannot say it, as of a null in a list, the row gets a word of its own.
 func (in *interpreter) markNulls(args []*column.Vector) {
-	for _, bits := range in.nulls {
-		bits.Size(column.Uint64, args[0].Len())
-		clear(bits.Words)
-	}
+	const bits = 32
+	in.nulls.Size(column.Uint64, args[0].Len())
+	clear(in.nulls.Words)
 	for i, arg := range args {
 		for row, missing := range arg.Missing() {
-			if missing && arg.Value(row) == nil {
-				in.nulls[i/64].Words[row] |= 1 << (i % 64)
+			switch {
+			case !missing:
+			case i < bits && arg.IsNull(row):
+				in.nulls.Words[row] |= 1 << i
+			case i >= bits || arg.Type.Depth > 0:
+				in.odd++
+				in.nulls.Words[row] = in.odd << bits
 			}
 		}
 	}

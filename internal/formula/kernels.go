@@ -74,7 +74,9 @@ func arithmetic[T int64 | float64](operator string, out, a, b []T) {
 	}
 }
 
-// nullOverflows makes a null of each integer that wrapped around, which its float shows.
+// wrapped reports whether an integer has wrapped around, which the same sum or product in floats shows.
+func wrapped(integer, float float64) bool { return math.Abs(float-integer) > 0x1p62 }
+
 func nullOverflows(operator string, out *column.Vector, a, b []int64) {
 	var large int64
 	for i := range a {
@@ -82,7 +84,7 @@ func nullOverflows(operator string, out *column.Vector, a, b []int64) {
 	}
 	for i := 0; large >= 1<<31 && i < len(a); i++ {
 		var exact [1]float64
-		if arithmetic(operator, exact[:], []float64{float64(a[i])}, []float64{float64(b[i])}); math.Abs(exact[0]-float64(out.Ints()[i])) > 0x1p62 {
+		if arithmetic(operator, exact[:], []float64{float64(a[i])}, []float64{float64(b[i])}); wrapped(float64(out.Ints()[i]), exact[0]) {
 			out.SetNull(i)
 		}
 	}
@@ -114,6 +116,9 @@ func compare(operator string, a, b *node) *node {
 	a, b, ok := common(suited(a, b.typ), suited(b, a.typ))
 	if !ok || a.typ.Depth > 0 && b.constant == nil {
 		return nil
+	}
+	if a.typ.Is(column.Float) {
+		a, b = snapped(a, b), snapped(b, a)
 	}
 	if operator[0] == '>' {
 		a, b, operator = b, a, "<"+operator[1:]

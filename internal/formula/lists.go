@@ -1,7 +1,6 @@
 package formula
 
 import (
-	"math"
 	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
@@ -69,12 +68,15 @@ func eachElement(list *node, build func(elem *node) (*node, error)) (*node, erro
 	}, list), nil
 }
 
-// onList has the operations that make a number of a flat list. Each gives null for a list that holds one.
+// onList has the operations that make a number of a flat list.
 func onList(name string, list *node) *node {
 	elem := list.typ.Elem()
 	switch {
 	case name == "len":
-		return reduce(column.Int64, list, func(elems []uint64) (uint64, bool) { return uint64(len(elems)), true })
+		return eachRow(column.Int64, func(v []*column.Vector, i int) uint64 {
+			from, to := column.Bounds(v[0].Words[i])
+			return uint64(to - from)
+		}, list)
 	case !elem.Is(column.Int, column.Float):
 	case name == "mean":
 		return binary("/", onList("sum", cast(list, column.Float64.List())), binary("max", onList("len", list), literal(column.Int64, 1)))
@@ -102,17 +104,16 @@ func reduceNumbers[T int64 | float64](name string, typ column.Type, list *node) 
 	})
 }
 
-// sum reports false for integers that wrapped around, which their float shows.
 func sum[T int64 | float64](elems []T) (total T, fits bool) {
 	var exact float64
 	for _, elem := range elems {
 		total, exact = total+elem, exact+float64(elem)
 	}
-	return total, !(math.Abs(exact-float64(total)) > 0x1p62)
+	return total, !wrapped(float64(total), exact)
 }
 
-// reduce gives null where f reports false.
-func reduce[T uint64 | int64 | float64](typ column.Type, list *node, f func(elems []T) (T, bool)) *node {
+// reduce gives null for a list that holds one, and where f reports false.
+func reduce[T int64 | float64](typ column.Type, list *node, f func(elems []T) (T, bool)) *node {
 	var flat column.Vector
 	return strict(typ, func(out *column.Vector, args []*column.Vector) *column.Vector {
 		elems := args[0].Elems.Flat(&flat)

@@ -2,6 +2,7 @@ package formula
 
 import (
 	"slices"
+	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -12,8 +13,8 @@ type node struct {
 	eval func(n int, columns []*column.Vector) *column.Vector
 	// constant is the dictionary of a node that reads no column.
 	constant *column.Vector
-	// duration says that its integers are nanoseconds, which expr-lang has as a time.Duration.
-	duration bool
+	// tick is the unit of a duration, and zero for anything else.
+	tick time.Duration
 }
 
 // A kernel computes from vectors of one length that have no dictionary. It

@@ -2,6 +2,8 @@ package formula
 
 import (
 	"bytes"
+	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -36,6 +38,31 @@ func eachText(appendText func(dst []byte, args []*column.Vector, row int) []byte
 		}
 		return out
 	}, args...)
+}
+
+// decimalText spells a decimal in full, with no zeros at the end of its fraction.
+func decimalText(x *node) *node {
+	return eachText(func(dst []byte, v []*column.Vector, i int) []byte {
+		text := v[0].Text(i)
+		if x.typ.Scale > 0 {
+			text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+		}
+		return append(dst, text...)
+	}, x)
+}
+
+func validText(x *node, fail func(error)) *node {
+	return strict(column.String, func(out *column.Vector, args []*column.Vector) *column.Vector {
+		for row := range args[0].Words {
+			if text := args[0].Bytes(row); utf8.Valid(text) {
+				out.AppendBytes(text)
+			} else {
+				fail(fmt.Errorf("a slice goes by bytes, and %q ends or starts inside a character", text))
+				out.AppendNull()
+			}
+		}
+		return out
+	}, x)
 }
 
 // split copies no text: the parts are spans of the whole.

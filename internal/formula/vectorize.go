@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -13,7 +14,6 @@ import (
 var (
 	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max", "date", "len", "sum", "mean", "split"}
 	ownFunctions   = []string{"bin", "from_unix"}
-	keepDurations  = []string{"+", "-", "*", "unary -", "abs", "min", "max", "??", "if"}
 )
 
 // vectorize returns the operation over whole columns, or nil if it has no such form for those types.
@@ -55,7 +55,7 @@ func vectorize(name string, args []*node) (*node, error) {
 		return unary(name, args[0]), nil
 	case len(args) == 2:
 		return binary(name, args[0], args[1]), nil
-	case name == "min" || name == "max":
+	case (name == "min" || name == "max") && !args[0].typ.Is(column.Uint): // which an int64 may not hold
 		return vectorize(name, append([]*node{binary(name, args[0], args[1])}, args[2:]...))
 	}
 	return nil, nil
@@ -78,7 +78,7 @@ func unary(name string, x *node) *node {
 	case "float":
 		return cast(x, column.Float64)
 	case "int":
-		if !isInteger(x.typ) {
+		if !isInteger(x.typ) && (!x.typ.Is(column.Decimal) || x.typ.Scale > 0) {
 			x = eachFloat(x, math.Trunc)
 		}
 		return cast(x, column.Int64)
@@ -152,12 +152,47 @@ func suited(c *node, beside column.Type) *node {
 		if instant, ok := new(instantParser).parse(c.constant.Text(0)); ok {
 			return literal(column.Type{Kind: column.Timestamp, Unit: time.Microsecond}, instant)
 		}
+	case beside.Is(column.Time) && c.typ.Is(column.Text):
+		for _, layout := range []string{time.TimeOnly, "15:04"} {
+			if clock, err := time.Parse(layout, c.constant.Text(0)); err == nil {
+				dict := &column.Vector{Type: column.Type{Kind: column.Time, Unit: time.Nanosecond}, Words: []uint64{uint64(clock.Sub(clock.Truncate(24 * time.Hour)))}}
+				dict.AppendNull()
+				return constant(dict)
+			}
+		}
 	case beside.Is(column.Uint) && c.typ.Is(column.Int) && c.constant.Ints()[0] < 0:
 		return cast(c, column.Float64)
 	case beside == column.Float32 && c.typ.Is(column.Float):
 		return literal(column.Float32, float32(c.constant.Floats()[0]))
 	}
 	return c
+}
+
+// single returns the float32 that prints as a decimal, or else the decimal itself. Any float of just that value counts as the decimal,
+// since it will have been a float32 before a cast, an operation or a writer made it wider. Not so for large ones, which are round numbers in their own right.
+func single(decimal float64) float64 {
+	if printed, _ := strconv.ParseFloat(strconv.FormatFloat(decimal, 'g', -1, 32), 64); printed == decimal && math.Abs(decimal) < 1<<12 {
+		return float64(float32(decimal))
+	}
+	return decimal
+}
+
+// snapped has the floats of x that count as a constant equal it.
+func snapped(x, beside *node) *node {
+	if x.constant != nil || beside.constant == nil {
+		return x
+	}
+	decimal := beside.constant.Floats()[0]
+	near := single(decimal)
+	if near == decimal {
+		return x
+	}
+	return eachFloat(x, func(f float64) float64 {
+		if f == near {
+			return decimal
+		}
+		return f
+	})
 }
 
 // common casts two operands to one type.
@@ -188,7 +223,7 @@ func bin(args []*node) (*node, error) {
 }
 
 // lowerEdge takes a width for the decimal that it prints as, so that 0.3 lies in the bin 0.3 of width 0.1, and not in 0.2.
-func lowerEdge(width float64, single bool) func(float64) float64 {
+func lowerEdge(width float64, isSingle bool) func(float64) float64 {
 	units, scale := width, 1.0
 	for power := 1.0; power <= 1e15; power *= 10 {
 		if whole := math.Round(width * power); whole/power == width {
@@ -199,8 +234,8 @@ func lowerEdge(width float64, single bool) func(float64) float64 {
 	return func(f float64) float64 {
 		bin := math.RoundToEven(f / width)
 		edge := bin * units / scale
-		if single {
-			edge = float64(float32(edge))
+		if float64(float32(edge)) == f && edge > f && (isSingle || single(edge) == f) {
+			edge = f
 		}
 		return (bin - float64(column.Bit(edge > f))) * units / scale
 	}

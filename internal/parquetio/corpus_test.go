@@ -85,7 +85,7 @@ func readArrow(data []byte) (leaves, error) {
 		return nil, err
 	}
 	got, all := newLeaves(file.Schema.Fields)
-	sizes, err := file.Sizes()
+	sizes, err := file.Sizes(math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}
