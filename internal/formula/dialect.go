@@ -11,6 +11,7 @@ import (
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/builtin"
 )
 
 // dialect returns the ways in which the script of a node departs from plain expr-lang.
@@ -19,6 +20,7 @@ func dialect(n ast.Node) []expr.Option {
 		expr.Env(map[string]any{}),
 		expr.DisableBuiltin("now"), // the clock would make a result depend on when it was computed
 		expr.Function("string", spell, new(func(any) string)),
+		expr.Function("int", toInt, new(func(any) int)),
 		expr.Function(untyped, func(args ...any) (any, error) { return args[0], nil }),
 		expr.Patch(visitor(doubtIntegers)),
 		expr.Patch(visitor(keepLists)),
@@ -42,6 +44,15 @@ func spell(args ...any) (any, error) {
 		return nil, errNull
 	}
 	return fmt.Sprint(args[0]), nil
+}
+
+// toInt is int(), which fails where expr-lang's would wrap around.
+func toInt(args ...any) (any, error) {
+	f, _ := args[0].(float64)
+	if u, _ := args[0].(uint64); u >= 1<<63 || !(math.Abs(f) < 1<<63) {
+		return nil, fmt.Errorf("%v does not fit an integer of 64 bits; use string() or float()", args[0])
+	}
+	return builtin.Int(args[0]), nil
 }
 
 // fromJSON keeps the integers that a float would round, such as ids.

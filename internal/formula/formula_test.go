@@ -135,6 +135,8 @@ func TestValues(t *testing.T) {
 
 		"string(round(-f / 100))":                              "0 0 null",
 		"string(float(i * 1000000))":                           "7000000 -7000000 null",
+		"int(fromJSON(toJSON(u)))":                             "null 3 null",
+		"int(fromJSON(b ? '1e30' : '2.5'))":                    "null 2 2",
 		"max(u, u, u)":                                         "18446744073709551615 3 null",
 		"sum(v, max(0, #))":                                    "1.5 3 null",
 		"fromJSON(toJSON(b)) ? t.Weekday().String() : ''":      "Friday  ",
