@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from compare import measure
 from workloads import skewed, step_log
@@ -39,6 +40,10 @@ CASES = {
     "tiny row groups": "run tiny_groups -o OUT",
     "200 unused columns": "run wide -o OUT",
     "Arrow file": "run arrow -o OUT",
+    "Feather file, compressed": "run feather -o OUT",
+    "256 environments in turn": "run environments -o OUT",
+    "256 streams in turn": "run environments --stream env -o OUT",
+    "sparse rewards as nulls": "run null_rewards --reward 'reward ?? 0' -o OUT",
     "one stream": "run plain --episode none --step none -o OUT",
     "idle streams": "run plain --stream 'episode_id % 1000' --step none --order \"from_unix(episode_id * 10000 + step, 's')\""
     " --idle 1h -o OUT",
@@ -46,7 +51,8 @@ CASES = {
     "arithmetic": "run plain --reward 'reward * 2 - action' --state 'floor(state / 10)' -o OUT",
     "hour of a time": "run plain --state \"from_unix(episode_id * 10000 + step, 's').Hour()\" -o OUT",
     "interpreted, new values in each row": "run plain --state 'bitand(episode_id * 10000 + step, 7)' -o OUT",
-    "part of a text": "run text_keys --state \"split(state + '-' + string(action), '-')[2]\" -o OUT",
+    "part of a text, new in each row": "run json --state \"split(props, ',')[0]\" -o OUT",
+    "member of JSON, new in each row": "run json --state 'string(fromJSON(props).page)' -o OUT",
     "sum of a list": "run vector_keys --reward 'sum(state)' -o OUT",
     "condition on text": "run text_keys --reward \"state == 'page-7' or state startsWith 'page-1'\" -o OUT",
     "where": "run plain --where 'action != 3' -o OUT",
@@ -98,6 +104,22 @@ def write_logs(folder: Path, rows: int) -> None:
         unused = pa.array(rng.integers(0, 2, n, dtype=np.int8))
         return pa.table({**{name: plain[name] for name in plain.column_names}, **{f"unused_{i}": unused for i in range(200)}})
 
+    def environments() -> pa.Table:
+        env = plain["episode_id"].to_numpy() % 256
+        grouped = np.argsort(env, kind="stable")
+        turn = np.arange(n) - np.searchsorted(env[grouped], env[grouped])
+        return plain.append_column("env", pa.array(env)).take(grouped[np.argsort(turn, kind="stable")])
+
+    def with_json() -> pa.Table:
+        parts = [
+            '{"page":"p',
+            plain["state"].cast(pa.string()),
+            '","n":',
+            pa.array(rng.integers(0, 10**9, n)).cast(pa.string()),
+            "}",
+        ]
+        return plain.append_column("props", pc.binary_join_element_wise(*parts, ""))
+
     pairs = np.stack([state // 60, state % 60], axis=1)
     logs: dict[str, Callable[[], pa.Table]] = {
         "plain": lambda: plain,
@@ -113,14 +135,19 @@ def write_logs(folder: Path, rows: int) -> None:
         "giant_group": lambda: plain,
         "tiny_groups": lambda: plain,
         "wide": wide,
+        "environments": environments,
+        "null_rewards": lambda: replace(reward=pa.array(plain["reward"].to_numpy(), mask=rng.random(n) < 0.7)),
+        "json": with_json,
     }
     for name, make in logs.items():
         (folder / name).mkdir(parents=True)
         group = {"giant_group": n, "tiny_groups": 500}.get(name, 1 << 19)
         pq.write_table(make(), folder / name / "log.parquet", row_group_size=group)
-    (folder / "arrow").mkdir()
-    with pa.ipc.new_file(folder / "arrow" / "log.arrow", plain.schema) as file:
-        file.write_table(plain, max_chunksize=1 << 16)
+    for name, compression in {"arrow": None, "feather": "lz4"}.items():
+        (folder / name).mkdir()
+        options = pa.ipc.IpcWriteOptions(compression=compression)
+        with pa.ipc.new_file(folder / name / "log.arrow", plain.schema, options=options) as file:
+            file.write_table(plain, max_chunksize=1 << 16)
     index = np.arange(4 * STATES)
     policy = {"state": index // 4, "action": index % 4, "probability": np.tile([0.22, 0.24, 0.26, 0.28], STATES)}
     pq.write_table(pa.table(policy), folder / "policy.parquet")

@@ -42,7 +42,7 @@ const (
 )
 
 // AddEpisode adds an episode's visits, and returns its return.
-func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, counts Counts) float64 {
+func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, counts Counts) (g float64) {
 	if t.passing > 0 && len(codes) > 0 {
 		if t.passing -= len(codes); t.seen.distinct(codes) {
 			if t.returns = Returns(t.returns, rewards, gamma); counts == EveryReward {
@@ -58,7 +58,7 @@ func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, cou
 		t.stamp++
 	}
 	for s, slots, size := &t.direct, codes, 0; ; s, slots, size = t.place(codes) {
-		g, fits := 0.0, false
+		var fits bool
 		if counts == FirstReturns {
 			column.Grow(&s.first, size)
 			g, fits = s.addFirstVisits(slots, rewards, gamma, t.stamp)

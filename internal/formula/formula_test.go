@@ -1,14 +1,18 @@
 package formula_test
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/expr-lang/expr"
 
@@ -167,25 +171,26 @@ func TestValues(t *testing.T) {
 		"let zone = timezone('Asia/Tokyo'); t.In(zone).Hour()":      "9 9 null",
 
 		// A null input spoils only the operations that need it, also where the machine runs them all.
-		"int(fromJSON(toJSON(v))[0] ?? 9)":              "1 3 9",
-		"fromJSON(toJSON(i)) != 7":                      "false true true",
-		"fromJSON(toJSON(i)) == nil":                    "false false true",
-		"int(fromJSON(toJSON(i ?? 5)))":                 "7 -7 5",
-		"int(i == nil ? 0 : fromJSON(toJSON(i)))":       "7 -7 0",
-		"float(b ? 0 : fromJSON(s + '.5'))":             "0 12.5 null",
-		"fromJSON(toJSON(s)) not in ['buy', '']":        "false true true",
-		"fromJSON(toJSON(s)) in ['buy', nil]":           "true false true",
-		"i not in 0..9":                                 "false true true",
-		"s not in split('buy,', ',')":                   "false true true",
-		"let x = 0; i in [0, 7]":                        "true false false",
-		"let x = 0; s in ['', '12']":                    "false true false",
-		"float(b ? fromJSON(toJSON(i)) : 0)":            "7 0 0",
-		"string(fromJSON('{\"buy\": 1}')[s]) ?? 'none'": "1 none none",
-		"len(v ?? [])":                                  "2 1 0",
-		"let x = i ?? 0; x + 1":                         "8 -6 1",
-		"count([1, 7], # != i)":                         "1 2 2",
-		"count([1, 7], # < i)":                          "1 0 null",
-		"fromJSON(s) == 12":                             "null true false",
+		"int(fromJSON(toJSON(v))[0] ?? 9)":                         "1 3 9",
+		"fromJSON(toJSON(i)) != 7":                                 "false true true",
+		"fromJSON(toJSON(i)) == nil":                               "false false true",
+		"int(fromJSON(toJSON(i ?? 5)))":                            "7 -7 5",
+		"int(i == nil ? 0 : fromJSON(toJSON(i)))":                  "7 -7 0",
+		"float(b ? 0 : fromJSON(s + '.5'))":                        "0 12.5 null",
+		"fromJSON(toJSON(s)) not in ['buy', '']":                   "false true true",
+		"fromJSON(toJSON(s)) in ['buy', nil]":                      "true false true",
+		"i not in 0..9":                                            "false true true",
+		"s not in split('buy,', ',')":                              "false true true",
+		"let x = 0; i in [0, 7]":                                   "true false false",
+		"let x = 0; s in ['', '12']":                               "false true false",
+		"float(b ? fromJSON(toJSON(i)) : 0)":                       "7 0 0",
+		"string(fromJSON('{\"buy\": 1}')[s]) ?? 'none'":            "1 none none",
+		"int(fromJSON(b ? '{\"a\": {\"b\": 4}}' : '{}').a.b ?? 0)": "4 0 0",
+		"len(v ?? [])":                                             "2 1 0",
+		"let x = i ?? 0; x + 1":                                    "8 -6 1",
+		"count([1, 7], # != i)":                                    "1 2 2",
+		"count([1, 7], # < i)":                                     "1 0 null",
+		"fromJSON(s) == 12":                                        "null true false",
 	} {
 		if got, err := results(t, source); err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s: got %v %v, want %s", source, got, err, want)
@@ -356,6 +361,36 @@ func FuzzFormula(f *testing.F) {
 			}
 			formula.Conjuncts(term.Source)
 			_, _ = results(t, term.Source) // most do not compile
+		}
+	})
+}
+
+// FuzzJSON holds fromJSON, and its way to a member, against encoding/json.
+func FuzzJSON(f *testing.F) {
+	for _, seed := range []string{`{"a": 1, "a": [2.5e3, null, {"b": "\u00e9\n\""}]}`, ` {"b": {"a": true}, "\u0061": "x\\"} `, `{"a": {}}`, `[[], -0.1]`, `{"a": 1`, `null`, ``} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var whole any
+		err := json.Unmarshal([]byte(text), &whole)
+		if _, outOfRange := errors.AsType[*json.UnmarshalTypeError](err); outOfRange || !utf8.ValidString(text) || regexp.MustCompile(`(?i)\d{16}|\\ud[89a-f]`).MatchString(text) {
+			t.Skip("the two are meant to differ, or JSON leaves it open")
+		}
+		object, isObject := whole.(map[string]any)
+		texts := column.New(column.String)
+		texts[0].AppendBytes([]byte(text))
+		for source, want := range map[string]any{"fromJSON(s)": whole, "fromJSON(s).a": object["a"]} {
+			f, compileErr := formula.Compile("toJSON("+source+")", []column.Field{{Name: "s", Type: column.String}})
+			if compileErr != nil {
+				t.Fatal(compileErr)
+			}
+			v, got := f.Eval(1, texts), any(nil)
+			if fails := err != nil || source != "fromJSON(s)" && !isObject && whole != nil; fails != (f.Failure != nil) {
+				t.Fatalf("%s: got the failure %v", source, f.Failure)
+			}
+			if err := json.Unmarshal([]byte(v.Text(0)), &got); err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("%s: got %v %v, want %v", source, got, err, want)
+			}
 		}
 	})
 }

@@ -69,12 +69,8 @@ func (c *compiler) interpret(n ast.Node) (*node, error) {
 
 // nullOperand returns an operand that makes an operation null in every row, as a column does that is all null and so has no type.
 func (c *compiler) nullOperand(n ast.Node) *node {
-	allowed, _ := nullable(n)
-	if name, _ := operation(n); slices.Contains([]string{"and", "&&", "or", "||"}, name) {
-		return nil
-	}
 	for _, place := range operands(n) {
-		if arg, err := c.compile(*place); err == nil && arg.constant == nil && arg.typ.Is(column.Null) && !slices.Contains(allowed, place) {
+		if arg, err := c.compile(*place); err == nil && arg.constant == nil && arg.typ.Is(column.Null) && needs(n, place) {
 			return arg
 		}
 	}
@@ -90,19 +86,25 @@ func (in *interpreter) runAll(args []*column.Vector) {
 	in.places = column.Sequence(in.places, in.results.Len(), in.results.Len()+len(in.rows.Fresh))
 	keys.Learn(&in.known, &in.rows, in.places)
 	for _, row := range in.rows.Fresh {
-		for i, input := range in.inputs {
-			input.value = args[i].Value(int(row))
-		}
-		value, err := in.run()
-		if err == nil {
-			err = in.results.AppendGo(value)
-		}
-		if err != nil {
+		if err := in.add(args, int(row)); err != nil {
 			in.fail(err)
 			in.results.AppendNull()
 		}
 	}
 	in.places = column.Gather(in.places, in.known, in.rows.Numbers)
+}
+
+func (in *interpreter) add(args []*column.Vector, row int) error {
+	for i, input := range in.inputs {
+		if input.value = args[i].Value(row); input.value == nil && input.needed {
+			return in.results.AppendGo(nil)
+		}
+	}
+	value, err := in.run()
+	if err != nil {
+		return err
+	}
+	return in.results.AppendGo(value)
 }
 
 // markNulls gives a row a bit for each input that is null. Where bits cannot say it, as of a null in a list, the row gets a word of its own.

@@ -37,6 +37,8 @@ func (s *script) run() (any, error) {
 type input struct {
 	*node
 	value any
+	// needed says that the result is null if this is, which spares the machine a slow failure.
+	needed bool
 }
 
 // scriptWriter replaces parts of a tree with calls that give their values.
@@ -86,7 +88,7 @@ func (w *scriptWriter) bindOperands(n ast.Node) error {
 		case arg.typ.Is(column.Decimal) && isBuiltin(n, "string"):
 			w.bind(places[0], decimalText(arg))
 		default:
-			w.bind(places[0], arg)
+			w.bind(places[0], arg).needed = needs(n, places[0])
 		}
 	}
 	return nil
@@ -106,7 +108,7 @@ func (w *scriptWriter) bindRest(n ast.Node) (badZone error) {
 	return badZone
 }
 
-func (w *scriptWriter) bind(place *ast.Node, arg *node) {
+func (w *scriptWriter) bind(place *ast.Node, arg *node) *input {
 	in := &input{node: arg}
 	w.inputs = append(w.inputs, in)
 	w.replace(place, arg.typ.GoType(), func(...any) (any, error) {
@@ -115,6 +117,7 @@ func (w *scriptWriter) bind(place *ast.Node, arg *node) {
 		}
 		return in.value, nil
 	})
+	return in
 }
 
 // catchNulls makes a script of each operand that may be null, so that a null input ends only that.
@@ -157,6 +160,13 @@ func nullable(n ast.Node) (places []*ast.Node, null any) {
 		}
 	}
 	return nil, nil
+}
+
+// needs reports whether a node is null wherever one of its own operands is.
+func needs(n ast.Node, operand *ast.Node) bool {
+	allowed, _ := nullable(n)
+	name, _ := operation(n)
+	return slices.Contains(operands(n), operand) && !slices.Contains(allowed, operand) && !slices.Contains([]string{"and", "&&", "or", "||"}, name)
 }
 
 const argumentPrefix = "$argument"
