@@ -33,7 +33,7 @@ func (c *compiler) timeMethod(n ast.Node) *node {
 		return nil
 	}
 	switch part := calendar[name]; {
-	case x.tick != 0 && len(arguments) == 0:
+	case x.isDuration() && len(arguments) == 0:
 		return onDuration(name, x)
 	case !x.typ.IsInstant():
 	case part != nil && len(arguments) == 0:
@@ -63,14 +63,14 @@ var shifts = map[string]func(time.Time, time.Duration) time.Time{
 // onInstant has the operators and methods of a time that take a time or a duration.
 func onInstant(name string, x, arg *node) *node {
 	switch shift := shifts[name]; {
-	case shift != nil && arg.tick != 0:
+	case shift != nil && arg.isDuration():
 		typ, _ := column.TypeOf(reflect.TypeFor[time.Time]())
 		return eachRow(typ, func(v []*column.Vector, i int) uint64 {
 			return uint64(shift(v[0].Instant(i), time.Duration(v[1].Words[i])).UnixMicro())
-		}, x, inNanoseconds(arg))
+		}, x, wholeNanoseconds(arg))
 	case (name == "-" || name == "Sub") && arg.typ.IsInstant():
 		gap := eachRow(column.Int64, func(v []*column.Vector, i int) uint64 { return uint64(v[0].Instant(i).Sub(v[1].Instant(i))) }, x, arg)
-		gap.tick = time.Nanosecond
+		gap.unit = nanoseconds
 		return gap
 	}
 	return nil

@@ -3,8 +3,6 @@ package formula
 import (
 	"fmt"
 	"math"
-	"reflect"
-	"slices"
 	"strconv"
 
 	"github.com/expr-lang/expr"
@@ -12,27 +10,32 @@ import (
 	"github.com/expr-lang/expr/builtin"
 )
 
-// dialect returns the ways in which the script of a node departs from plain expr-lang.
-func dialect(n ast.Node) []expr.Option {
-	// In a sum or a product, a large integer could wrap around, where its float only rounds.
-	arithmetic := ast.Find(n, func(n ast.Node) bool {
-		name, _ := operation(n)
-		return name == "+" || name == "*" || isBuiltin(n, "sum")
-	})
+// dialect returns the ways in which a script departs from plain expr-lang.
+func dialect() []expr.Option {
+	same := func(args ...any) (any, error) { return args[0], nil }
 	return []expr.Option{
 		expr.Env(map[string]any{}),
 		expr.DisableBuiltin("now"), // the clock would make a result depend on when it was computed
 		expr.Function("string", spell, new(func(any) string)),
 		expr.Function("int", toInt, new(func(any) int)),
-		expr.Function("fromJSON", jsonReader{exact: arithmetic == nil}.read, new(func(string, ...string) any)),
-		expr.Function(untyped, func(args ...any) (any, error) { return args[0], nil }),
-		expr.Patch(visitor(func(place *ast.Node) {
-			pickMembers(place)
-			keepLists(place)
-			doubtIntegers(place)
-		})),
+		expr.Function("fromJSON", readJSON, new(func(string, ...string) any)),
+		expr.Function(untyped, same),
+		expr.Function(orNull+"int", same, new(func(any) *int)),
+		expr.Function(orNull+"string", same, new(func(any) *string)),
+		expr.Function(rounded, func(args ...any) (any, error) { return roundLarge(args[0]), nil }),
+		expr.Function(snap, func(args ...any) (any, error) { return replaceFloat(args[0], args[1], args[2]), nil }),
+		expr.Patch(visitor(patch)),
+		expr.Patch(forgetTypes{}),
 	}
 }
+
+// forgetTypes has expr-lang check a patched tree afresh. Or else it passes by every call, and by any error in its
+// arguments. Only a patch that could be repeated runs right before that check.
+type forgetTypes struct{}
+
+func (forgetTypes) Visit(n *ast.Node)  { (*n).SetType(nil) }
+func (forgetTypes) Reset()             {}
+func (forgetTypes) ShouldRepeat() bool { return false }
 
 // spell is string(), which keeps a null a null, and spells a whole number the same whether it comes as an integer or a float.
 func spell(args ...any) (any, error) {
@@ -56,35 +59,4 @@ func toInt(args ...any) (any, error) {
 		return nil, fmt.Errorf("%v does not fit an integer of 64 bits; use string() or float()", args[0])
 	}
 	return builtin.Int(args[0]), nil
-}
-
-// untyped names a function that hides the type of its argument.
-const untyped = "$untyped"
-
-// keepLists keeps expr-lang from making a set of a list that holds the empty text, as there it would find a null.
-func keepLists(place *ast.Node) {
-	isEmpty := func(n ast.Node) bool { text, ok := n.(*ast.StringNode); return ok && text.Value == "" }
-	if name, operands := operation(*place); name == "in" && slices.ContainsFunc(operands[1:], isEmpty) {
-		in := (*place).(*ast.BinaryNode)
-		in.Right = call(untyped, in.Right)
-	}
-}
-
-// doubtIntegers mends the type of what expr-lang takes for an integer only because its first operand is one.
-func doubtIntegers(place *ast.Node) {
-	other := func(n ast.Node) bool { return n.Type().Kind() != reflect.Int && !n.Nature().Nil }
-	if other(*place) {
-		return
-	}
-	switch n := (*place).(type) {
-	case *ast.ConditionalNode:
-		if other(n.Exp2) {
-			*place = call(untyped, n)
-		}
-	case *ast.BuiltinNode:
-		if isBuiltin(n, "mean", "median") || isBuiltin(n, "min", "max") && slices.ContainsFunc(n.Arguments, other) {
-			*place = &ast.BuiltinNode{Name: "float", Arguments: []ast.Node{n}}
-			(*place).SetType(reflect.TypeFor[float64]())
-		}
-	}
 }

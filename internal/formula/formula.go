@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,8 @@ import (
 
 // MaxLength bounds an expression's text, and so its nesting.
 const MaxLength = 64 << 10
+
+var errTooLong = fmt.Errorf("the expression is longer than the limit of %d bytes", MaxLength)
 
 // Formula is a compiled expression. It has buffers, so each goroutine compiles its own.
 type Formula struct {
@@ -60,13 +63,13 @@ func compile(source string, fields []column.Field, trusted bool) (*Formula, erro
 		root = placeholder(i)
 	} else {
 		if len(source) > MaxLength {
-			return nil, fmt.Errorf("the expression is longer than the limit of %d bytes", MaxLength)
+			return nil, errTooLong
 		}
 		tree, err := parser.Parse(source)
 		if err != nil {
 			return nil, plain(err)
 		}
-		if err := c.checkVariables(tree.Node); err != nil {
+		if err := c.expandVariables(&tree.Node); err != nil {
 			return nil, err
 		}
 		ast.Walk(&tree.Node, &c)
@@ -122,7 +125,7 @@ type compiler struct {
 	formula  *Formula
 	compiled map[ast.Node]outcome
 	trusted  bool
-	// variables holds the names that let gives.
+	// variables holds the names of those that were not expanded.
 	variables []string
 }
 
@@ -152,20 +155,6 @@ func (c *compiler) fieldOf(n ast.Node) int {
 		}
 	}
 	return -1
-}
-
-// checkVariables refuses a variable that would be taken for a column.
-func (c *compiler) checkVariables(root ast.Node) (err error) {
-	ast.Walk(&root, visitor(func(n *ast.Node) {
-		let, ok := (*n).(*ast.VariableDeclaratorNode)
-		if !ok {
-			return
-		}
-		if c.variables = append(c.variables, let.Name); slices.ContainsFunc(c.fields, func(f column.Field) bool { return strings.HasPrefix(f.Name+".", let.Name+".") }) {
-			err = fmt.Errorf("%s is a column; give the variable another name", let.Name)
-		}
-	}))
-	return err
 }
 
 // Visit replaces each name or dotted path of a column with its placeholder.
@@ -199,7 +188,7 @@ func (c *compiler) input(field int) *node {
 	if !slices.Contains(c.formula.Inputs, field) {
 		c.formula.Inputs = append(c.formula.Inputs, field)
 	}
-	return &node{typ: c.fields[field].Type, tick: c.fields[field].Tick, eval: func(_ int, columns []*column.Vector) *column.Vector { return columns[field] }}
+	return &node{typ: c.fields[field].Type, unit: unit{tick: c.fields[field].Tick}, eval: func(_ int, columns []*column.Vector) *column.Vector { return columns[field] }}
 }
 
 func (c *compiler) fail(err error) { c.formula.Failure = cmp.Or(c.formula.Failure, plain(err)) }
@@ -216,7 +205,7 @@ func (c *compiler) markOptional(parent *ast.Node) {
 	}
 	if field := c.fieldOf(*place); field >= 0 {
 		c.formula.Optional = append(c.formula.Optional, field)
-	} else if name, ok := c.path(*place); ok && c.trusted && !slices.Contains(c.variables, strings.Split(name, ".")[0]) {
+	} else if name, ok := c.path(*place); ok && c.trusted && !c.isVariable(name) {
 		if _, err := c.mapEntry(name); err != nil {
 			*place = new(ast.NilNode)
 		}
@@ -247,8 +236,11 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	args := make([]*node, len(operands))
 	for i, operand := range operands {
 		var err error
-		if args[i], err = c.compile(operand); errors.Is(err, errUntyped) {
-			return c.interpret(n)
+		if args[i], err = c.compile(operand); errors.Is(err, errUntyped) && slices.Contains(logicOperators, name) {
+			args[i], err = c.interpret(operand, reflect.TypeFor[bool]())
+		}
+		if errors.Is(err, errUntyped) {
+			return c.interpret(n, nil)
 		} else if err != nil {
 			return nil, err
 		}
@@ -256,13 +248,18 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if name == "date" && len(args) == 1 && args[0].typ.Is(column.Text) && args[0].constant == nil {
 		return parseInstants(args[0], c.fail), nil
 	}
-	tick := inOneUnit(name, args)
+	unit, err := inOneUnit(name, args)
+	if err != nil {
+		return nil, err
+	}
 	vectorized, err := vectorize(name, args)
 	if vectorized == nil && err == nil {
-		return c.interpret(n)
+		return c.interpret(n, nil)
 	}
-	if err == nil && tick != 0 && vectorized.typ.Is(column.Int) {
-		vectorized.tick = tick
+	if err == nil && slices.ContainsFunc(args, func(arg *node) bool { return arg.tick != 0 }) && !vectorized.typ.Is(column.Bool, column.Timestamp) {
+		own := *vectorized // it may be an operand
+		own.unit = unit
+		return &own, nil
 	}
 	return vectorized, err
 }
@@ -276,7 +273,9 @@ func (c *compiler) mapEntry(name string) (*node, error) {
 		key, inMap := strings.CutPrefix(name, f.Struct+".")
 		values := c.find(f.Struct + ".value")
 		if inMap && f.Name == f.Struct+".key" && f.Type == column.String.List() && values >= 0 {
-			return lookup(c.input(i), c.input(values), key), nil
+			entry := lookup(c.input(i), c.input(values), key)
+			entry.tick = c.fields[values].Tick
+			return entry, nil
 		}
 	}
 	return nil, &UnknownColumnError{name}

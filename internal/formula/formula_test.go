@@ -150,7 +150,7 @@ func TestValues(t *testing.T) {
 		"float(fromJSON(b ? '5000000000000000000' : '1') * 2)": "10000000000000000000 2 2",
 		"abs(from_unix(i, 's') - t).Milliseconds()":            "86393000 7000 null",
 		"min(i, f, 3)":                                         "0.25 -7 null",
-		"let x = 1; max(i, f, x)":                              "7 1 null",
+		"sum([1], max(i, f, #))":                               "7 1 null",
 		"mean(i, 2)":                                           "4.5 -2.5 null",
 		"median(i, 2, 3)":                                      "3 2 null",
 		"max(v)":                                               "1.5 3 null",
@@ -181,8 +181,7 @@ func TestValues(t *testing.T) {
 		"fromJSON(toJSON(s)) in ['buy', nil]":                      "true false true",
 		"i not in 0..9":                                            "false true true",
 		"s not in split('buy,', ',')":                              "false true true",
-		"let x = 0; i in [0, 7]":                                   "true false false",
-		"let x = 0; s in ['', '12']":                               "false true false",
+		"any([0], i in [#, 7])":                                    "true false false",
 		"float(b ? fromJSON(toJSON(i)) : 0)":                       "7 0 0",
 		"string(fromJSON('{\"buy\": 1}')[s]) ?? 'none'":            "1 none none",
 		"int(fromJSON(b ? '{\"a\": {\"b\": 4}}' : '{}').a.b ?? 0)": "4 0 0",
@@ -191,6 +190,28 @@ func TestValues(t *testing.T) {
 		"count([1, 7], # != i)":                                    "1 2 2",
 		"count([1, 7], # < i)":                                     "1 0 null",
 		"fromJSON(s) == 12":                                        "null true false",
+
+		// A part means the same wherever it stands.
+		"float(b ? 0 : fromJSON(toJSON({'n': f})).n)":                                    "0 -2.5 null",
+		"(b ? 0 : fromJSON(toJSON({'n': i})).n) == -7":                                   "false true false",
+		"string(b ? 'x' : fromJSON(toJSON({'n': i})).n)":                                 "x -7 null",
+		"string(props.a ?? fromJSON(s)) ?? 'none'":                                       "1 12 none",
+		"count(v, # > props.b - 1)":                                                      "1 1 null",
+		"fromJSON(toJSON(b)) || i == nil":                                                "true false true",
+		"fromJSON(toJSON(b)) && i != nil":                                                "true false false",
+		"not fromJSON(b ? '{}' : '{\"a\": false}').a":                                    "null true true",
+		"let j = fromJSON(toJSON(i)); j != 7":                                            "false true true",
+		"let x = i; let y = x ?? 0; y + 1":                                               "8 -6 1",
+		"sum(v, let x = #; count(v, # < x))":                                             "1 0 null",
+		"let d = t - from_unix(i, 's'); d.Seconds()":                                     "86393 7 null",
+		"t.In(timezone('Asia/Tokyo')).Add(t - from_unix(i, 's')).Hour()":                 "8 9 null",
+		"(t - from_unix(i, 's').In(timezone('Asia/Tokyo'))).Nanoseconds()":               "86393000000000 7000000000 null",
+		"let x = 5; sum(v, let x = #; float(string(x ?? 0)))":                            "1.4 3 null",
+		"count(v, let x = #; string(x ?? i) == '3')":                                     "0 1 null",
+		"t.Weekday().String()":                                                           "Friday Thursday null",
+		"join(map(fromJSON(toJSON([{'k': s, 'id': u}])), #.k + string(#.id)))":           "buy18446744073709551615 123 null",
+		"float(sum(fromJSON(b ? '[5000000000000000000, 5000000000000000000]' : '[1]')))": "10000000000000000000 1 1",
+		"float(sum(fromJSON('[5000000000000000000, 5000000000000000000]'), b ? # : 1))":  "10000000000000000000 2 2",
 	} {
 		if got, err := results(t, source); err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%s: got %v %v, want %s", source, got, err, want)
@@ -210,6 +231,10 @@ func TestOtherTypes(t *testing.T) {
 		v.AppendDecimal(big.NewInt(b).Bytes())
 		return v
 	}
+	lists := func(elems *column.Vector) *column.Vector {
+		return &column.Vector{Type: elems.Type.List(), Words: []uint64{column.Span(0, 1), column.Span(1, 2)}, Elems: elems}
+	}
+	const units = "durations of different units"
 	singles := map[string]string{"bin(x, 0.1)": "0.7 0.6", "bin(min(abs(x ?? 0), 1), 0.1)": "0.7 0.6", "(x ?? 0) >= 0.7": "true false", "0.7 in [x]": "true false"}
 	for _, c := range []struct {
 		x    *column.Vector
@@ -223,14 +248,23 @@ func TestOtherTypes(t *testing.T) {
 		{decimals(2, 1990, 100), 0, map[string]string{"int(x)": "19 1", "string(x)": "19.9 1"}},
 		{words(column.Type{Kind: column.Time, Unit: time.Millisecond}, 9*3600_000, 17*3600_000), 0, map[string]string{"x == '09:00'": "true false", "x > '9:00:00.5'": "false true"}},
 		{words(column.Int64, 10_000, 90_000), time.Millisecond, map[string]string{"x > duration('1m')": "false true", "x": "10000 90000", "x.Minutes() > 1": "false true",
-			"(x ?? 0) / duration('1s')": "10 90", "x * 1000000 > duration('1m')": "false true", "(date('2026-01-01') + x).Second()": "10 30"}},
+			"(x ?? 0) / duration('1s')": "10 90", "int(x) * 1000000 > duration('1m')": "false true", "(date('2026-01-01') + x).Second()": "10 30",
+			"[x][0] * 2": "20000 180000", "x * 2 > x + 20000": "false true", "(x / 2).Seconds()": "5 45", "x > duration('5s') * 3": "false true", "x.Round(duration('1m')).Minutes()": "0 2",
+			"let d = x; d > duration('1m')": "false true", "date('2026-01-01').In(timezone('Asia/Tokyo')).Add(x).Minute()": "0 1", "(date('2026-01-01') + x * 0.5).Second()": "5 45",
+			"x * 2 > duration('1m')": units, "x > duration('1h') / 60": units, "x > duration('1m') * 1.5": units, "bitand(x, x - duration('1s'))": units}},
+		{lists(words(column.Int64, 10_000, 90_000)), time.Millisecond, map[string]string{"x[0] > duration('1m')": "false true", "sum(x) > duration('1m')": "false true",
+			"max(x).Seconds()": "10 90", "len(x) > duration('0s')": "true true"}},
+		{lists(floats(column.Float32, float64(float32(0.7)), float64(float32(-0.1)))), 0, map[string]string{"any(x, # >= 0.7)": "true false", "0.7 in x": "true false",
+			"any(x, -0.1 == #)": "false true", "any(x, # in [0.7, -0.1])": "true true", "let a = x[0]; a >= 0.7": "true false", "fromJSON('true') ? x[0] >= 0.7 : false": "true false"}},
 		{&column.Vector{Words: make([]uint64, 2), Nulls: []bool{true, true}}, 0, map[string]string{"fromJSON(x).k != 'bot'": "true true", "x startsWith 'a'": "null null",
 			"x.k ?? 'no'": "no no", "upper(x) ?? 'no'": "no no", "x.Hour() ?? 1": "1 1", "x in 1..2": "false false", "count(['a'], # == x)": "0 0"}},
 	} {
 		for source, want := range c.want {
 			f, err := formula.Compile(source, []column.Field{{Name: "x", Type: c.x.Type, Tick: c.tick}})
 			if err != nil {
-				t.Errorf("%s of %v: %v", source, c.x.Type, err)
+				if want != units || !strings.Contains(err.Error(), units) {
+					t.Errorf("%s of %v: %v", source, c.x.Type, err)
+				}
 			} else if v := f.Eval(2, []*column.Vector{c.x}); v.Text(0)+" "+v.Text(1) != want {
 				t.Errorf("%s of %v: got %s %s, want %s", source, c.x.Type, v.Text(0), v.Text(1), want)
 			}
@@ -269,7 +303,8 @@ func TestListsWithNullsAndOverflow(t *testing.T) {
 		}
 	}
 	for source, want := range map[string]string{"sum(l)": "1 null null 0", "min(l)": "0 null 1 null", "len(l)": "2 2 2 0",
-		"1 in l": "true true true false", "l == l[:2]": "true true true true", "l[1:] == l[:1]": "false false false true", "toJSON(l[1])": "0 null 1 null", "count(l, # > 0)": "1 null 2 0"} {
+		"1 in l": "true true true false", "l == l[:2]": "true true true true", "l[1:] == l[:1]": "false false false true", "toJSON(l[1])": "0 null 1 null", "count(l, # > 0)": "1 null 2 0",
+		"count(l, # == 1)": "1 1 1 0", "count(l, 0 != #)": "1 2 2 0", "count(l, # in [0, 5])": "1 0 0 0", "count(l, # in 0..1)": "2 1 1 0"} {
 		f, err := formula.Compile(source, []column.Field{{Name: "l", Type: lists[0].Type}})
 		if err != nil {
 			t.Fatal(err)
@@ -283,18 +318,24 @@ func TestListsWithNullsAndOverflow(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for source, want := range map[string]string{
-		"j + 1":                                  `no column "j"`,
-		"next.rewrd":                             `no column "next.rewrd"`,
-		"upper(j)":                               `no column "j"`,
-		"s == 1":                                 "mismatched types",
-		"s ?? 0":                                 "text and int64",
-		"bin(s, 1)":                              "bin takes numbers",
-		"bin(f, 0)":                              "above zero",
-		"t.In(timezone('Asia/Tokio')).Hour()":    "unknown time zone Asia/Tokio",
-		"from_unix(i, 'h')":                      "its unit",
-		"b ? 0 : fromJSON(s)":                    "wrap it in",
-		"any(v, # == s)":                         "mismatched types",
-		"let i = 3; i + 1":                       "i is a column",
+		"j + 1":                               `no column "j"`,
+		"next.rewrd":                          `no column "next.rewrd"`,
+		"upper(j)":                            `no column "j"`,
+		"s == 1":                              "mismatched types",
+		"s ?? 0":                              "text and int64",
+		"bin(s, 1)":                           "bin takes numbers",
+		"bin(f, 0)":                           "above zero",
+		"t.In(timezone('Asia/Tokio')).Hour()": "unknown time zone Asia/Tokio",
+		"from_unix(i, 'h')":                   "its unit",
+		"b ? 0 : fromJSON(s)":                 "wrap it in",
+		"any(v, # == s)":                      "mismatched types",
+		"let i = 3; i + 1":                    "i is a column",
+		"string(j ?? fromJSON(s))":            `no column "j"`,
+		"any(v, # > (j ?? 0))":                `no column "j"`,
+		"b ? 0 : fromJSON(s).a":               "wrap it in",
+		"let a = i + i + i + i;" + strings.Repeat("let a = a + a + a + a;", 12) + "a": "longer than the limit",
+		"string(any(v, # == s))":                 "mismatched types",
+		"int(now().Unix() + fromJSON(s))":        "now",
 		"now()":                                  "now",
 		"i +":                                    "unexpected token",
 		strings.Repeat("(", formula.MaxLength+1): "longer than the limit",
@@ -325,8 +366,10 @@ func TestAgainstExprLang(t *testing.T) {
 		return pick(fmt.Sprint("(", number(depth-1), pick(" == ", " != ", " < ", " <= ", " > ", " >= "), number(depth-1), ")"),
 			fmt.Sprint("(", condition(depth-1), pick(" and ", " || "), condition(depth-1), ")"), "not ("+condition(depth-1)+")")
 	}
+	// What depends on the # of a predicate is left to the machine.
+	inPredicate := func(source string) string { return regexp.MustCompile(`\bf\b`).ReplaceAllString(source, "#") }
 	for range 800 {
-		source := pick(number(3), condition(3), "let x = 0; float("+number(3)+")", "let x = 0; "+condition(3))
+		source := pick(number(3), condition(3), "sum([f], float("+inPredicate(number(3))+"))", "all([f], "+inPredicate(condition(3))+")")
 		got, err := results(t, source)
 		if err != nil {
 			t.Fatalf("%s: %v", source, err)

@@ -1,6 +1,7 @@
 package formula
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
@@ -29,8 +30,8 @@ type interpreter struct {
 
 var errUntyped = errors.New("the type of its result is not known; wrap it in int(), float() or string()")
 
-// interpret leaves an operation to expr-lang's machine.
-func (c *compiler) interpret(n ast.Node) (*node, error) {
+// interpret leaves an operation to expr-lang's machine. If result is not nil, it stands for a type that is not known.
+func (c *compiler) interpret(n ast.Node, result reflect.Type) (*node, error) {
 	if null := c.nullOperand(n); null != nil {
 		return null, nil
 	}
@@ -42,7 +43,9 @@ func (c *compiler) interpret(n ast.Node) (*node, error) {
 	for _, in := range inputs {
 		args = append(args, in.node)
 	}
-	result := s.program.Node().Type()
+	if result = cmp.Or(result, s.program.Node().Type()); mixesUnits(args) {
+		return nil, errUnits
+	}
 	if len(args) == 0 {
 		value, err := s.run()
 		if err != nil {
@@ -62,7 +65,7 @@ func (c *compiler) interpret(n ast.Node) (*node, error) {
 		return &rows
 	}, args...)
 	if result == reflect.TypeFor[time.Duration]() {
-		interpreted.tick = time.Nanosecond
+		interpreted.unit = nanoseconds
 	}
 	return interpreted, nil
 }

@@ -10,9 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// jsonReader is fromJSON(). If it is exact, it keeps the integers that a float would round, such as ids.
-type jsonReader struct{ exact bool }
-
 // pickMembers turns fromJSON(text).a.b into fromJSON(text, 'a', 'b'), which builds no map.
 func pickMembers(place *ast.Node) {
 	member, ok := (*place).(*ast.MemberNode)
@@ -25,7 +22,8 @@ func pickMembers(place *ast.Node) {
 	}
 }
 
-func (r jsonReader) read(args ...any) (any, error) {
+// readJSON is fromJSON().
+func readJSON(args ...any) (any, error) {
 	text, ok := args[0].(string)
 	switch {
 	case args[0] == nil:
@@ -51,24 +49,25 @@ func (r jsonReader) read(args ...any) (any, error) {
 			}
 		}
 	}
-	return r.value(value), nil
+	return jsonValue(value), nil
 }
 
-func (r jsonReader) value(v gjson.Result) any {
+// jsonValue keeps the integers that a float would round, such as ids.
+func jsonValue(v gjson.Result) any {
 	switch {
 	case v.IsObject():
 		members := map[string]any{}
 		for key, member := range v.ForEach {
-			members[key.Str] = r.value(member)
+			members[key.Str] = jsonValue(member)
 		}
 		return members
 	case v.IsArray():
 		elements := []any{}
 		for _, element := range v.ForEach {
-			elements = append(elements, r.value(element))
+			elements = append(elements, jsonValue(element))
 		}
 		return elements
-	case r.exact && math.Abs(v.Num) >= 1<<53:
+	case math.Abs(v.Num) >= 1<<53:
 		if n, err := strconv.Atoi(v.Raw); err == nil {
 			return n
 		}

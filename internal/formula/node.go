@@ -2,7 +2,6 @@ package formula
 
 import (
 	"slices"
-	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -13,8 +12,7 @@ type node struct {
 	eval func(n int, columns []*column.Vector) *column.Vector
 	// constant is the dictionary of a node that reads no column.
 	constant *column.Vector
-	// tick is the unit of a duration, and zero for anything else.
-	tick time.Duration
+	unit
 }
 
 // A kernel computes from vectors of one length that have no dictionary. It

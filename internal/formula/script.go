@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
@@ -51,13 +52,13 @@ type scriptWriter struct {
 
 // newScript leaves the tree as it was, for the operation around this one may need it whole.
 func (c *compiler) newScript(n ast.Node) (*script, []*input, error) {
-	w := &scriptWriter{compiler: c, options: dialect(n)}
+	w := &scriptWriter{compiler: c, options: dialect()}
 	defer func() {
 		for _, restore := range slices.Backward(w.undo) {
 			restore()
 		}
 	}()
-	if err := cmp.Or(w.bindOperands(n), w.bindRest(n)); err != nil {
+	if err := w.bindParts(n, n); err != nil {
 		return nil, nil, err
 	}
 	ast.Walk(&n, visitor(w.catchNulls))
@@ -74,48 +75,60 @@ func (c *compiler) newScript(n ast.Node) (*script, []*input, error) {
 	return nil, nil, err
 }
 
-// bindOperands has the operands computed over whole columns, where they can be.
-func (w *scriptWriter) bindOperands(n ast.Node) error {
-	for places := operands(n); len(places) > 0; places = places[1:] {
-		arg, err := w.compile(*places[0])
-		_, unknown := errors.AsType[*UnknownColumnError](err)
+// bindParts has the largest parts of a node that are values by themselves computed over whole columns. The script is of root.
+func (w *scriptWriter) bindParts(root, n ast.Node) error {
+	methodName, receiver, _ := method(n)
+	for _, place := range parts(n) {
+		arg, err := w.compile(*place)
+		zone, badZone := constantZone(*place)
+		path, isPath := w.path(*place)
 		switch {
-		case unknown:
-			return err
-		case err != nil || arg.constant != nil:
-		case arg.typ.IsInstant() && namesZone(*places[0]):
-			places = append(places, operands(*places[0])...)
+		case badZone != nil || err != nil && isPath && !w.isVariable(path):
+			return cmp.Or(badZone, err)
+		case zone != nil: // the machine would load it again for each row
+			w.replace(place, reflect.TypeOf(zone), func(...any) (any, error) { return zone, nil })
+		case err == nil && arg.constant == nil && arg.isDuration() && methodName != "":
+			w.bindDuration(place, arg)
+		case err != nil || arg.constant != nil || !isPath && losesMeaning(*place, arg, *place == receiver, n == root && slices.Contains(operands(n), place)):
+			if err := w.bindParts(root, *place); err != nil {
+				return err
+			}
 		case arg.typ.Is(column.Decimal) && isBuiltin(n, "string"):
-			w.bind(places[0], decimalText(arg))
+			w.bind(place, decimalText(arg))
 		default:
-			w.bind(places[0], arg).needed = needs(n, places[0])
+			w.bind(place, arg).needed = n == root && needs(n, place)
 		}
 	}
 	return nil
 }
 
-// bindRest binds the other columns, and the time zones, which the machine would load again for each row.
-func (w *scriptWriter) bindRest(n ast.Node) (badZone error) {
-	ast.Walk(&n, visitor(func(place *ast.Node) {
-		if field := w.fieldOf(*place); field >= 0 {
-			w.bind(place, w.input(field))
-		} else if zone, err := constantZone(*place); zone != nil {
-			w.replace(place, reflect.TypeOf(zone), func(...any) (any, error) { return zone, nil })
-		} else if err != nil {
-			badZone = err
-		}
-	}))
-	return badZone
+// losesMeaning reports whether a column would lack what the machine knows of a value: a time's zone,
+// the methods of a weekday, or that a number is a duration. As an operand, that is its bare count.
+func losesMeaning(n ast.Node, value *node, isReceiver, isOperand bool) bool {
+	if value.typ.IsInstant() {
+		return namesZone(n)
+	}
+	return isReceiver && !value.typ.Is(column.Null) || value.isDuration() && !isOperand
 }
 
 func (w *scriptWriter) bind(place *ast.Node, arg *node) *input {
+	return w.bindAs(place, arg, arg.typ.GoType(), func(value any) any { return value })
+}
+
+func (w *scriptWriter) bindDuration(place *ast.Node, arg *node) {
+	count := *wholeNanoseconds(arg)
+	count.unit = unit{}
+	w.bindAs(place, &count, reflect.TypeFor[time.Duration](), func(value any) any { return time.Duration(value.(int)) })
+}
+
+func (w *scriptWriter) bindAs(place *ast.Node, arg *node, typ reflect.Type, convert func(any) any) *input {
 	in := &input{node: arg}
 	w.inputs = append(w.inputs, in)
-	w.replace(place, arg.typ.GoType(), func(...any) (any, error) {
+	w.replace(place, typ, func(...any) (any, error) {
 		if in.value == nil {
 			return nil, errNull
 		}
-		return in.value, nil
+		return convert(in.value), nil
 	})
 	return in
 }
@@ -132,11 +145,8 @@ func (w *scriptWriter) catchNulls(parent *ast.Node) {
 		if err != nil { // it needs a variable from outside, or else the whole will say what is wrong
 			continue
 		}
-		inner, typ := &script{program: program}, program.Node().Type()
-		if name, _ := operation(*parent); name != "??" && null == nil && typ.Kind() != reflect.Interface {
-			typ = reflect.PointerTo(typ) // or else the machine compares in a way that fails on nil
-		}
-		w.replace(place, typ, func(...any) (any, error) {
+		inner := &script{program: program}
+		w.replace(place, program.Node().Type(), func(...any) (any, error) {
 			value, err := inner.run()
 			if value == nil {
 				value = null
@@ -166,7 +176,7 @@ func nullable(n ast.Node) (places []*ast.Node, null any) {
 func needs(n ast.Node, operand *ast.Node) bool {
 	allowed, _ := nullable(n)
 	name, _ := operation(n)
-	return slices.Contains(operands(n), operand) && !slices.Contains(allowed, operand) && !slices.Contains([]string{"and", "&&", "or", "||"}, name)
+	return slices.Contains(operands(n), operand) && !slices.Contains(allowed, operand) && !slices.Contains(logicOperators, name)
 }
 
 const argumentPrefix = "$argument"

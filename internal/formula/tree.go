@@ -25,25 +25,50 @@ func isPredicate(n ast.Node) bool {
 	return is
 }
 
-// operands returns the places of the parts of a node that are values by themselves.
-func operands(n ast.Node) (places []*ast.Node) {
+// operands returns the parts of an operator or a call that are always computed.
+func operands(n ast.Node) []*ast.Node {
+	switch n.(type) {
+	case *ast.BinaryNode, *ast.MemberNode, *ast.SliceNode, *ast.BuiltinNode, *ast.CallNode:
+		return slices.DeleteFunc(parts(n), func(place *ast.Node) bool { return isPredicate(*place) })
+	}
+	return nil
+}
+
+// parts returns the places of all that a node is made of, but for the name of what it calls.
+func parts(n ast.Node) (places []*ast.Node) {
 	var list []ast.Node
 	switch n := n.(type) {
+	case *ast.UnaryNode:
+		places = []*ast.Node{&n.Node}
+	case *ast.ChainNode:
+		places = []*ast.Node{&n.Node}
+	case *ast.PredicateNode:
+		places = []*ast.Node{&n.Node}
 	case *ast.BinaryNode:
 		places = []*ast.Node{&n.Left, &n.Right}
 	case *ast.MemberNode:
-		places = []*ast.Node{&n.Node}
+		places = []*ast.Node{&n.Node, &n.Property}
+	case *ast.PairNode:
+		places = []*ast.Node{&n.Key, &n.Value}
+	case *ast.VariableDeclaratorNode:
+		places = []*ast.Node{&n.Value, &n.Expr}
+	case *ast.ConditionalNode:
+		places = []*ast.Node{&n.Cond, &n.Exp1, &n.Exp2}
 	case *ast.SliceNode:
-		places = []*ast.Node{&n.Node}
+		places = slices.DeleteFunc([]*ast.Node{&n.Node, &n.From, &n.To}, func(place *ast.Node) bool { return *place == nil })
+	case *ast.CallNode:
+		places, list = parts(n.Callee), n.Arguments
 	case *ast.BuiltinNode:
 		list = n.Arguments
-	case *ast.CallNode:
-		places, list = operands(n.Callee), n.Arguments
+	case *ast.ArrayNode:
+		list = n.Nodes
+	case *ast.SequenceNode:
+		list = n.Nodes
+	case *ast.MapNode:
+		list = n.Pairs
 	}
 	for i := range list {
-		if !isPredicate(list[i]) {
-			places = append(places, &list[i])
-		}
+		places = append(places, &list[i])
 	}
 	return places
 }

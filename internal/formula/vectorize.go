@@ -14,6 +14,7 @@ import (
 var (
 	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max", "date", "len", "sum", "mean", "split"}
 	ownFunctions   = []string{"bin", "from_unix"}
+	logicOperators = []string{"and", "&&", "or", "||", "unary not", "unary !"}
 )
 
 // vectorize returns the operation over whole columns, or nil if it has no such form for those types.
