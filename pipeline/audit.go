@@ -69,7 +69,7 @@ func (a *auditor) overlap(earlier, next *episode.Claim) error {
 	case a.mode == episode.Nightly:
 		if a.rules.Settled == nil {
 			end := slices.MinFunc([]episode.ID{earlier.End(), next.End()}, episode.ID.Compare)
-			a.late = append(a.late, episode.Claim{ID: next.ID, More: end.Low - next.ID.Low, Until: old.Until})
+			a.late = append(a.late, episode.Claim{ID: next.ID, More: end.Low - next.ID.Low, From: old.From, Until: old.Until})
 		}
 		return nil
 	case a.opts.DistinctEpisodes || a.follows(fresh, old) || a.follows(old, fresh):

@@ -83,6 +83,10 @@ func (p *pass) findings() (findings []Finding) {
 	if !strings.ContainsAny(s.Reward, " +-*/([") {
 		zero = "if a null means no reward, use --reward " + shell.Quote(s.Reward+" ?? 0")
 	}
+	finalRows := ""
+	if (s.FinalRow || s.RewardOnArrival) && !p.rules.AwaitFinalRow {
+		finalRows = "if they are final rows, whose episodes were counted without them, start a new output with --final-flag before"
+	}
 	// A result that is being added to cannot change how its log is read.
 	if len(p.priors) > 0 {
 		restart, gap, after = "", "", ""
@@ -103,7 +107,7 @@ func (p *pass) findings() (findings []Finding) {
 		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ""),
 		episode.Repeat:       {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
 		episode.LoneRow:      {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
-		episode.Late:         {"row", p.describeLate(), "on-late", p.opts.OnLate, []string{episode.Drop}, ""},
+		episode.Late:         {"row", p.describeLate(), "on-late", p.opts.OnLate, []string{episode.Drop}, finalRows},
 	} {
 		if seen := p.tally.Sightings[cause]; seen.Count > 0 && d.chosen == "" {
 			findings = append(findings, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -120,6 +121,9 @@ func (j *job) bind(ctx context.Context) (err error) {
 	s := &j.header.Settings
 	needs := reader.Needs{Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: j.mode == episode.Nightly, Pairs: j.evaluator != nil,
 		Recalled: len(j.priors) > 0, Reserved: sink.Reserved()}
+	if needs.Recalled {
+		needs.Members = j.priors[0].Header.Members
+	}
 	if s.Policy != "" {
 		if needs.Policy, err = policy.Load(ctx, j.store, s.Policy); err != nil {
 			return err
@@ -131,7 +135,7 @@ func (j *job) bind(ctx context.Context) (err error) {
 	}
 	h, y := &j.header, j.layout
 	h.Key, h.ActionParts, h.Shape, h.ID, h.Order, j.codec = slices.Clone(y.Key), y.ActionParts, y.Shape, column.Types(y.ID), y.Order, y.Codec
-	if h.Ticks = y.Ticks(); y.Policy != nil && !needs.Pairs {
+	if h.Ticks, h.Members = y.Ticks(), maps.Clone(y.Members); y.Policy != nil && !needs.Pairs {
 		h.PolicyDigest = y.Policy.Digest()
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -58,8 +59,9 @@ func (p *prior) renumber(place uint64) (uint64, bool) {
 func (j *job) takeLayout(from *sink.Header) {
 	h := &j.header
 	h.Key, h.ActionParts, h.PolicyDigest, h.Shape, h.ID = slices.Clone(from.Key), from.ActionParts, from.PolicyDigest, from.Shape, slices.Clone(from.ID)
-	h.Ticks = map[string]time.Duration{}
+	h.Ticks, h.Members = map[string]time.Duration{}, map[string][]string{}
 	maps.Copy(h.Ticks, from.Ticks)
+	maps.Copy(h.Members, from.Members)
 }
 
 // absorb widens the job's header to hold a prior too. The header so far is that of other.
@@ -77,12 +79,25 @@ func (j *job) absorb(p *prior, other string) error {
 		}
 		h.Ticks[name] = tick
 	}
+	otherParts := func(what string, own, others []string) error {
+		return fault.Data("%s has the parts %s in %s and %s in %s, so they cannot be added up; compute them alike, with the parts named in one order",
+			what, strings.Join(own, ","), other, strings.Join(others, ","), p.Location)
+	}
+	for name, members := range theirs.Members {
+		if own := h.Members[name]; own != nil && !slices.Equal(own, members) {
+			return otherParts(name, own, members)
+		}
+		h.Members[name] = members
+	}
+	if own, others := column.Names(h.Key), column.Names(theirs.Key); !slices.Equal(own, others) {
+		return otherParts("the key", own, others)
+	}
 	clash := func(what string, a, b column.Type) error {
 		return fault.Data("%s is %v in %s and %v in %s, so they cannot be added up; rewrite the log with one type", what, a, other, b, p.Location)
 	}
 	for i, f := range theirs.Key {
 		wide, ok := column.Widen(h.Key[i].Type, f.Type)
-		if !ok || f.Name != h.Key[i].Name {
+		if !ok {
 			return clash("the key "+f.Name, h.Key[i].Type, f.Type)
 		}
 		h.Key[i].Type = wide

@@ -77,7 +77,8 @@ func (j *job) findLog(ctx context.Context) (err error) {
 
 // openShard lays the listed files end to end, cuts their bytes into equal
 // parts, and takes the row groups whose middle lies in its part. So it needs
-// the footers of its own files only, and shards agree without talking.
+// the footers of its own files only, and shards agree without talking. Those of
+// the first and the last file tell it of columns that have come, gone or moved.
 func (j *job) openShard(ctx context.Context) error {
 	shard, entries := j.opts.Shard, j.listing.Entries
 	var total int64
@@ -94,7 +95,9 @@ func (j *job) openShard(ctx context.Context) error {
 		return int64(at)
 	}
 	from, to := cut(shard.Index), cut(shard.Index+1)
-	own := slices.DeleteFunc(slices.Clone(entries), func(e reader.Entry) bool { return starts[e.URL] >= to || starts[e.URL]+e.Size <= from })
+	own := slices.DeleteFunc(slices.Clone(entries), func(e reader.Entry) bool {
+		return (starts[e.URL] >= to || starts[e.URL]+e.Size <= from) && e.URL != entries[0].URL && e.URL != entries[len(entries)-1].URL
+	})
 	err := j.openLog(ctx, own)
 	// A shard without rows still needs a schema, for its result to merge with the others.
 	for i := 0; err == nil && len(j.log.Objects) == 0 && i < len(entries); i++ {

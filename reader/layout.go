@@ -22,6 +22,8 @@ type Needs struct {
 	Pairs  bool
 	// Recalled says that the roles have served for earlier files.
 	Recalled bool
+	// Members has the order in which earlier files had the fields of each struct.
+	Members map[string][]string
 	// Reserved holds names that key columns must not have.
 	Reserved []string
 }
@@ -36,8 +38,10 @@ type Layout struct {
 	ActionParts int
 	ID          []column.Field
 	Order       []column.Type
-	Codec       *keys.Codec
-	Policy      *policy.Policy
+	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
+	Members map[string][]string
+	Codec   *keys.Codec
+	Policy  *policy.Policy
 
 	log   *Log
 	needs Needs
@@ -70,7 +74,7 @@ func (l *Log) Bind(roles Roles, needs Needs) (*Layout, error) {
 	if needs.Pauses && !y.HasClock() {
 		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as --order \"from_unix(ts, 'ms')\" for a number or --order 'date(ts)' for text")
 	}
-	y.policyFields = p.actionFields
+	y.policyFields, y.Members = p.actionFields, p.members
 	return y, y.SetKeyTypes(column.Types(y.Key))
 }
 

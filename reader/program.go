@@ -23,6 +23,7 @@ type program struct {
 	// stepInputs holds those that are read for each step, where rows hold lists.
 	inputs, stepInputs []int
 	byRole             map[string][]*formula.Formula
+	members            map[string][]string
 }
 
 // AddFailures sets, for each role whose expression has failed on a value, a reason why.
@@ -44,7 +45,7 @@ type compiler struct {
 
 func (y *Layout) compile() (*program, error) {
 	c, r := &compiler{Layout: y, fields: y.log.Fields}, &y.Roles
-	c.byRole = map[string][]*formula.Formula{}
+	c.byRole, c.members = map[string][]*formula.Formula{}, map[string][]string{}
 	if len(r.Stream) > 0 {
 		c.id, c.idFields = c.composite("stream", r.Stream)
 	} else {
@@ -73,7 +74,8 @@ func (y *Layout) compile() (*program, error) {
 	if y.needs.Policy != nil {
 		c.propensity = c.number("propensity", r.Propensity, column.Float64)
 	}
-	c.terminated, c.truncated, c.where = c.condition("terminated", r.Terminated), c.condition("truncated", r.Truncated), c.condition("where", r.Where)
+	// The truncated flag goes first, as the other may be made of it.
+	c.truncated, c.terminated, c.where = c.condition("truncated", r.Truncated), c.condition("terminated", r.Terminated), c.condition("where", r.Where)
 	if c.err == nil && (c.reward == nil || len(c.state) == 0 || y.needs.Policy != nil && c.propensity == nil) {
 		c.err = fault.Usage("the state, the reward and a policy's propensity cannot be none")
 	}
@@ -155,7 +157,7 @@ func (c *compiler) terms(role string, lists []string) (terms []formula.Term) {
 			parts = formula.Terms(list)
 		}
 		for _, term := range parts {
-			members := c.members(role, term.Source)
+			members := c.membersOf(role, term.Source)
 			switch {
 			case slices.Contains(names, term.Source):
 				term.Name = cmp.Or(term.Name, c.fields[slices.Index(names, term.Source)].OwnName())
@@ -170,7 +172,8 @@ func (c *compiler) terms(role string, lists []string) (terms []formula.Term) {
 	return terms
 }
 
-func (c *compiler) members(role, parent string) (terms []formula.Term) {
+// membersOf keeps to the order of earlier files, as the parts of an id or a key go by their place.
+func (c *compiler) membersOf(role, parent string) (terms []formula.Term) {
 	for _, f := range c.fields {
 		if f.Struct != "" && strings.HasPrefix(f.Struct+".", parent+".") {
 			terms = append(terms, formula.Term{Name: f.OwnName(), Source: f.Name})
@@ -178,6 +181,11 @@ func (c *compiler) members(role, parent string) (terms []formula.Term) {
 				c.err = cmp.Or(c.err, fault.Usage("--%s %s holds the map %s, whose entries have no set order, so equal maps could count as different; name its entries, as in %[3]s.x,%[3]s.y, or give %[3]s.key,%[3]s.value if they always come in one order", role, parent, f.Struct))
 			}
 		}
+	}
+	earlier := c.needs.Members[parent]
+	slices.SortStableFunc(terms, func(a, b formula.Term) int { return slices.Index(earlier, a.Source) - slices.Index(earlier, b.Source) })
+	for i, term := range terms {
+		c.members[parent] = append(c.members[parent][:i], term.Source)
 	}
 	return terms
 }

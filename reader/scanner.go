@@ -116,7 +116,7 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	if s.step != nil {
 		steps := s.step.Eval(n, columns).Flat(&s.flat[episode.Step])
 		b.Words[episode.Step] = steps.Words
-		s.mark(steps.Nulls, episode.Unplaced)
+		s.mark(steps.Nulls, episode.NoStep)
 	}
 	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
 	if len(s.order) > 0 {
@@ -214,7 +214,7 @@ func (s *Scanner) setOrder(parts []*column.Vector) {
 	b, lead := &s.batch, parts[0].Flat(&s.flat[episode.Order])
 	for _, part := range parts {
 		if s.layout.HasOrder {
-			s.mark(part.Missing(), episode.Unplaced)
+			s.mark(part.Missing(), episode.NoOrder)
 		}
 	}
 	b.Words[episode.Order] = lead.Words

@@ -46,6 +46,8 @@ type Header struct {
 	Order []column.Type `json:"order,omitempty"`
 	// Ticks holds the unit of each column of durations that was read.
 	Ticks map[string]time.Duration `json:"ticks,omitempty"`
+	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
+	Members map[string][]string `json:"members,omitempty"`
 	// Clock is the latest time in the log, and Forgotten the latest of any id that has expired.
 	Clock     *int64 `json:"clock,omitempty"`
 	Forgotten *int64 `json:"forgotten,omitempty"`

@@ -13,7 +13,7 @@ const (
 
 // cut judges the rows of an id that can hold several episodes.
 func (j *Judge) cut(rows []int32) error {
-	if at := j.firstWith(rows, Unplaced); at >= 0 && j.HasOrder {
+	if at := j.firstWith(rows, NoOrder); at >= 0 && j.HasOrder {
 		// There is no telling which episode the row belongs to.
 		j.claim.Open = false
 		j.reject(NullPlace, rows[at], rows)

@@ -200,10 +200,16 @@ func (j *Judge) group(rows []int32) error {
 	if earlier := j.Settled.Find(j.id); earlier != nil || !j.sound {
 		rows = slices.DeleteFunc(rows, func(row int32) bool {
 			late := j.has(row, TooOld) || earlier != nil && j.rows.word(Order, row) <= earlier.Until
-			if late = late || j.rows.Words[Flags][row]&(Filtered|Unplaced) == Filtered|Unplaced; late {
-				j.discard(Late, row)
+			switch {
+			case j.has(row, Filtered) && (j.has(row, unplaced) || late && !j.shapesEpisodes(row, earlier)):
+				j.Rows.Filtered++
+			case late:
+				j.sight(Late, row)
+				j.Rows.Dropped++
+			default:
+				return false
 			}
-			return late
+			return true
 		})
 	}
 	j.claim = Claim{ID: j.id, Until: Forever, Open: true}
@@ -216,6 +222,18 @@ func (j *Judge) group(rows []int32) error {
 	open, err := j.piece(rows, notClosed)
 	j.claim.Open = open
 	return err
+}
+
+// shapesEpisodes reports whether a late row that --where removes could still have changed what is counted,
+// by filling a pause, ending an episode or being its final row. One from before the ids that are kept is taken not to.
+func (j *Judge) shapesEpisodes(row int32, earlier *Claim) bool {
+	switch {
+	case j.Stream && !j.HasOrder:
+		return j.has(row, ends)
+	case earlier == nil || j.has(row, TooOld) || j.Cuts() && j.rows.word(Order, row) < earlier.From:
+		return false
+	}
+	return j.Idle > 0 || j.FinalRow || j.has(row, ends)
 }
 
 // carry hands on the rows of an open episode as they are.

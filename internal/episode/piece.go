@@ -10,7 +10,7 @@ import (
 // piece judges the rows of one episode: it counts, drops or carries them.
 func (j *Judge) piece(rows []int32, closed closure) (open bool, err error) {
 	var p problem
-	if at := j.firstWith(rows, Unplaced|Ragged); at >= 0 && j.has(rows[at], Unplaced) {
+	if at := j.firstWith(rows, unplaced|Ragged); at >= 0 && j.has(rows[at], unplaced) {
 		p.note(NullPlace, rows[at])
 	} else if at >= 0 {
 		p.note(RaggedLists, rows[at])
@@ -45,7 +45,7 @@ func (j *Judge) complete(rows []int32) bool {
 	last := rows[len(rows)-1]
 	if j.HasStep {
 		steps := j.rows.Words[Step]
-		placed := slices.DeleteFunc(append(j.ties[:0], rows...), func(row int32) bool { return j.has(row, Unplaced) })
+		placed := slices.DeleteFunc(append(j.ties[:0], rows...), func(row int32) bool { return j.has(row, unplaced) })
 		if j.ties = placed; len(placed) == 0 {
 			return false
 		}

@@ -37,20 +37,23 @@ const (
 	columnCount
 )
 
-// The bits of Flags. Results store them. None may be Filtered << 8; see flaggedBytes.
+// The bits of Flags. Results store them.
 const (
 	Terminated = 1 << iota
 	Truncated
 	Filtered      // --where removed the row
 	Final         // the row holds only a final state
 	NoKey         // a part of the key is null or NaN
-	Unplaced      // the step or order is null
+	NoOrder       // the order is null; in results of the first release, or the step
 	Ragged        // the row's lists differ in length
 	NoPolicy      // the policy lacks the state
 	BadPropensity // Ratio holds the propensity instead
 	TooOld        // the row is older than the ids that are still kept
+	_             // Filtered << 8; see flaggedBytes
+	NoStep        // the step is null
 
-	ends = Terminated | Truncated
+	ends     = Terminated | Truncated
+	unplaced = NoOrder | NoStep
 )
 
 const rowBits = 36

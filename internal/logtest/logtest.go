@@ -23,7 +23,7 @@ var types = map[string]column.Type{
 // Parquet converts a table whose cells are set apart by spaces.
 //
 // The first line has name:type for each column, where the type defaults to int
-// and [type] is a list. A line of three dashes starts a row group. A cell is
+// and [type] is a list, and a/b is a field of a struct. A line of three dashes starts a row group. A cell is
 // null, or JSON, or bare text; a time is 15:04, on 1 January 2026, or 02T15:04.
 func Parquet(table string) ([]byte, error) {
 	lines := strings.Split(strings.TrimSpace(table), "\n")
@@ -35,7 +35,8 @@ func Parquet(table string) ([]byte, error) {
 			return nil, fmt.Errorf("unknown type in %s", heading)
 		}
 		typ.Depth = uint8(strings.Count(spelled, "["))
-		fields = append(fields, column.Field{Name: name, Type: typ, Nullable: true})
+		parent, _, _ := strings.Cut(name, "/")
+		fields = append(fields, column.Field{Name: strings.Replace(name, "/", ".", 1), Struct: strings.TrimSuffix(parent, name), Type: typ, Nullable: true})
 	}
 	var out bytes.Buffer
 	w, columns := parquetio.NewWriter(&out, fields), column.New(column.Types(fields)...)
