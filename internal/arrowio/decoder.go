@@ -1,7 +1,6 @@
 package arrowio
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -224,7 +223,6 @@ func (l *level) bytes(a arrow.Array, typ column.Type, from, to int) error {
 		return l.spans(typ, contiguous.ValueOffsets()[from:to+1], a.Data().Buffers()[2])
 	}
 	l.out.Reset(typ)
-	var unscaled [column.DecimalSize]byte
 	for i := from; i < to; i++ {
 		if a.IsNull(i) {
 			l.out.AppendWord(0)
@@ -240,7 +238,7 @@ func (l *level) bytes(a arrow.Array, typ column.Type, from, to int) error {
 				return fault.Data("the Arrow type %v is not supported; cast the column to a plain type", a.DataType())
 			}
 			n := a.(*array.Decimal128).Value(i)
-			l.out.AppendDecimal(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(unscaled[:0], uint64(n.HighBits())), n.LowBits()))
+			l.out.AppendDecimalWords(uint64(n.HighBits()), n.LowBits())
 		}
 	}
 	return nil

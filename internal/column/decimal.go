@@ -16,24 +16,31 @@ const DecimalSize = 16
 // AppendDecimal adds an unscaled integer given in big-endian two's complement.
 // It reports false if that needs more than 128 bits.
 func (v *Vector) AppendDecimal(unscaled []byte) bool {
-	var sign byte
-	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
-		sign = 0xff
+	var high, low uint64
+	if len(unscaled) > 0 {
+		high = uint64(int64(int8(unscaled[0])) >> 7)
+		low = high
 	}
 	for len(unscaled) > DecimalSize {
-		if unscaled[0] != sign || (unscaled[1]^sign) >= 0x80 {
+		if unscaled[0] != byte(high) || (unscaled[1]^byte(high)) >= 0x80 {
 			return false
 		}
 		unscaled = unscaled[1:]
 	}
-	var b [DecimalSize]byte
-	for i := range DecimalSize - len(unscaled) {
-		b[i] = sign
+	for ; len(unscaled)%8 != 0; unscaled = unscaled[1:] {
+		low = low<<8 | uint64(unscaled[0])
 	}
-	copy(b[DecimalSize-len(unscaled):], unscaled)
-	b[0] ^= 0x80
-	v.AppendBytes(b[:])
+	for ; len(unscaled) > 0; unscaled = unscaled[8:] {
+		high, low = low, binary.BigEndian.Uint64(unscaled)
+	}
+	v.AppendDecimalWords(high, low)
 	return true
+}
+
+// AppendDecimalWords adds an unscaled integer of 128 bits.
+func (v *Vector) AppendDecimalWords(high, low uint64) {
+	v.AppendWord(Span(len(v.Data), len(v.Data)+DecimalSize))
+	v.Data = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(v.Data, high^signBit), low)
 }
 
 // TwosComplement undoes AppendDecimal.

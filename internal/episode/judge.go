@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/radix"
 )
 
 // Verdicts receives what a Judge makes of rows.
@@ -30,6 +31,8 @@ type Judge struct {
 	sound bool
 
 	picks, kept, ties []int32
+	pairs []radix.Pair
+	sorter radix.Sorter
 	steps             Rows
 	open              Batch
 }

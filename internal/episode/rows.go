@@ -125,10 +125,14 @@ func (r *Rows) word(c int, i int32) int64 {
 	return int64(r.Words[c][i])
 }
 
-func (r *Rows) compareOrder(a, b int32) int {
-	order := cmp.Compare(r.word(Order, a), r.word(Order, b))
-	if order != 0 || r.Tails.Len() == 0 {
-		return order
+// sameOrder reports whether two rows are tied.
+func (r *Rows) sameOrder(a, b int32) bool {
+	return r.word(Order, a) == r.word(Order, b) && r.compareTails(a, b) == 0
+}
+
+func (r *Rows) compareTails(a, b int32) int {
+	if r.Tails.Len() == 0 {
+		return 0
 	}
 	return bytes.Compare(r.Tails.Bytes(int(a)), r.Tails.Bytes(int(b)))
 }

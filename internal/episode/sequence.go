@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/radix"
 )
 
 // sortByOrder reports whether rows may be tied in the order.
@@ -20,18 +21,26 @@ func (j *Judge) sortByOrder(rows []int32) (tied bool) {
 	if breaks == 0 {
 		return false
 	}
+	j.pairs = column.Resize(j.pairs, len(rows))
+	for i, row := range rows {
+		j.pairs[i] = radix.Pair{Key: sequence[row] ^ 1<<63, Value: uint64(row)}
+	}
+	j.sorter.Sort(j.pairs)
 	compare := func(a, b int32) int {
-		if j.HasOrder {
-			if order := j.rows.compareOrder(a, b); order != 0 {
-				return order
-			}
+		return cmp.Or(j.rows.compareTails(a, b), cmp.Compare(places[a], places[b]))
+	}
+	from := 0
+	for i, pair := range j.pairs {
+		if rows[i] = int32(pair.Value); i+1 < len(rows) && j.pairs[i+1].Key == pair.Key {
+			continue
 		}
-		return cmp.Compare(places[a], places[b])
+		if i > from && j.HasOrder {
+			tied = true
+			slices.SortFunc(rows[from:i+1], compare)
+		}
+		from = i + 1
 	}
-	if !slices.IsSortedFunc(rows, compare) {
-		slices.SortFunc(rows, compare)
-	}
-	return j.HasOrder
+	return tied
 }
 
 // sortByStep reports whether there is a gap or a repeat. If not, as in a shuffled log, it puts each row straight in its place.
@@ -67,7 +76,7 @@ func (j *Judge) dropRepeats(rows []int32) []int32 {
 	}
 	found := false
 	for from, to := 0, 1; from < len(rows); from, to = to, to+1 {
-		for to < len(rows) && j.rows.compareOrder(rows[from], rows[to]) == 0 {
+		for to < len(rows) && j.rows.sameOrder(rows[from], rows[to]) {
 			to++
 		}
 		if to-from > 1 && j.markRepeats(rows[from:to]) {
@@ -152,7 +161,7 @@ func (j *Judge) oneRowPerStep(rows []int32, p *problem) []int32 {
 // countTies counts the rows that only input order has placed.
 func (j *Judge) countTies(rows []int32) {
 	for i, row := range rows[1:] {
-		if j.rows.compareOrder(rows[i], row) == 0 {
+		if j.rows.sameOrder(rows[i], row) {
 			j.Rows.Tied++
 		}
 	}

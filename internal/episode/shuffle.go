@@ -14,8 +14,10 @@ type Shuffler struct {
 	level int
 	// unused holds the bits of that byte to ignore, when fewer buckets will do.
 	unused uint8
-	// unjoined counts down flushes that do not look for runs of one id, as the last that did found few.
+	// unjoined counts down flushes that do not look for runs of one id, as the last full one that did found few.
 	unjoined int
+	// added counts the rows since the last break.
+	added int
 
 	batch    Batch
 	arranger arranger
@@ -35,6 +37,7 @@ func NewShuffler(buckets *spill.Buckets, limit int) *Shuffler {
 // AddRuns adds runs [from, to) of a batch.
 func (s *Shuffler) AddRuns(b *Batch, from, to int) error {
 	own := &s.batch
+	s.added += b.Start(to) - b.Start(from)
 	for row, end := b.Start(from), b.Start(to); row < end; {
 		stop, offset := min(end, row+s.limit-own.Len()), int32(own.Len()-row)
 		own.Append(&b.Rows, row, stop)
@@ -59,7 +62,8 @@ func (s *Shuffler) AddRuns(b *Batch, from, to int) error {
 
 // Break says that the next rows do not follow the last. It keeps them apart if that costs little.
 func (s *Shuffler) Break() error {
-	if s.batch.Len() < s.limit/8 {
+	few := s.added < s.limit/8
+	if s.added = 0; few {
 		return nil
 	}
 	return s.Flush()
@@ -85,7 +89,7 @@ func (s *Shuffler) Flush() error {
 		}
 		ends[bucket] = uint32(len(s.data))
 	}
-	if s.unjoined = max(s.unjoined-1, 0); join && 4*len(b.IDs) > 3*runs {
+	if s.unjoined = max(s.unjoined-1, 0); join && 4*len(b.IDs) > 3*runs && b.Len() == s.limit {
 		s.unjoined = 16
 	}
 	return s.buckets.PutAll(rank, s.data, ends, &loads)

@@ -410,19 +410,22 @@ func FuzzFormula(f *testing.F) {
 
 // FuzzJSON holds fromJSON, and its way to a member, against encoding/json.
 func FuzzJSON(f *testing.F) {
-	for _, seed := range []string{`{"a": 1, "a": [2.5e3, null, {"b": "\u00e9\n\""}]}`, ` {"b": {"a": true}, "\u0061": "x\\"} `, `{"a": {}}`, `[[], -0.1]`, `{"a": 1`, `null`, ``} {
-		f.Add(seed)
+	for _, seed := range []string{`{"a": 1, "a": [2.5e3, null, {"b": "\u00e9\n\""}]}`, ` {"b": {"a": true}, "\u0061": "x\\"} `, `{"a": {}}`, `[[], -0.1]`, `{"a": 1`, `null`, ``, `{"a": 1, "a": 2}`} {
+		f.Add(seed, "a")
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	for _, name := range []string{"a.b", "*", "@this", "#", "", "0", "!true", "[a]", "é"} {
+		f.Add(`{"a": {"b": 1}, "`+name+`": 2}`, name)
+	}
+	f.Fuzz(func(t *testing.T, text, name string) {
 		var whole any
 		err := json.Unmarshal([]byte(text), &whole)
-		if _, outOfRange := errors.AsType[*json.UnmarshalTypeError](err); outOfRange || !utf8.ValidString(text) || regexp.MustCompile(`(?i)\d{16}|\\ud[89a-f]`).MatchString(text) {
+		if _, outOfRange := errors.AsType[*json.UnmarshalTypeError](err); outOfRange || !utf8.ValidString(text) || !utf8.ValidString(name) || regexp.MustCompile(`(?i)\d{16}|\\ud[89a-f]`).MatchString(text) {
 			t.Skip("the two are meant to differ, or JSON leaves it open")
 		}
 		object, isObject := whole.(map[string]any)
 		texts := column.New(column.String)
 		texts[0].AppendBytes([]byte(text))
-		for source, want := range map[string]any{"fromJSON(s)": whole, "fromJSON(s).a": object["a"]} {
+		for source, want := range map[string]any{"fromJSON(s)": whole, fmt.Sprintf("fromJSON(s)[%q]", name): object[name]} {
 			f, compileErr := formula.Compile("toJSON("+source+")", []column.Field{{Name: "s", Type: column.String}})
 			if compileErr != nil {
 				t.Fatal(compileErr)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/parquet-go/bitpack/unsafecast"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
@@ -36,7 +38,7 @@ func parseInstants(texts *node, fail func(error)) *node {
 				out.SetNull(i)
 				continue
 			}
-			text := string(args[0].Bytes(i))
+			text := unsafecast.String(args[0].Bytes(i))
 			instant, ok := parser.parse(text)
 			if out.Words[i] = uint64(instant.UnixNano()); !ok || instant.Before(first) || !instant.Before(end) {
 				fail(fmt.Errorf("%q is no ISO 8601 time of the years 1678 to 2261", text))

@@ -1,13 +1,18 @@
 package formula
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/expr-lang/expr/ast"
+	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/tidwall/gjson"
+
+	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 // pickMembers turns fromJSON(text).a.b into fromJSON(text, 'a', 'b'), which builds no map.
@@ -22,34 +27,84 @@ func pickMembers(place *ast.Node) {
 	}
 }
 
-// readJSON is fromJSON().
+// memberPath takes apart fromJSON(text).a.b, or returns nil.
+func memberPath(n ast.Node) (text *ast.Node, names []string) {
+	if read, ok := n.(*ast.BuiltinNode); ok && read.Name == "fromJSON" && len(read.Arguments) == 1 {
+		return &read.Arguments[0], nil
+	}
+	if member, ok := n.(*ast.MemberNode); ok && !member.Optional && !member.Method {
+		if name, named := member.Property.(*ast.StringNode); named {
+			text, names = memberPath(member.Node)
+			return text, append(names, name.Value)
+		}
+	}
+	return nil, nil
+}
+
+// onlyMember cuts each text down to one member. Those come again far more often than whole texts do, and so the machine seldom has to run.
+func onlyMember(texts *node, names []string) *node {
+	var before []byte
+	for _, name := range names {
+		quoted, _ := json.Marshal(name) // any text can be
+		before = fmt.Appendf(before, "{%s:", quoted)
+	}
+	after := strings.Repeat("}", len(names))
+	return eachText(func(dst []byte, v []*column.Vector, i int) []byte {
+		value, err := findMember(unsafecast.String(v[0].Bytes(i)), names)
+		if err != nil { // the machine will come to the same
+			return append(dst, v[0].Bytes(i)...)
+		}
+		return append(append(append(dst, before...), cmp.Or(value.Raw, "null")...), after...)
+	}, texts)
+}
+
+// readJSON is fromJSON(), of a text and the names of any members.
 func readJSON(args ...any) (any, error) {
 	text, ok := args[0].(string)
-	switch {
-	case args[0] == nil:
+	if args[0] == nil {
 		return nil, errNull
-	case !ok:
+	} else if !ok {
 		return nil, fmt.Errorf("fromJSON takes text, not %v", args[0])
-	case !json.Valid([]byte(text)): // gjson trusts its input, and has no limit on nesting
-		return nil, json.Unmarshal([]byte(text), new(any))
 	}
-	value := gjson.Parse(text)
+	names := make([]string, 0, 4)
 	for _, name := range args[1:] {
+		names = append(names, name.(string))
+	}
+	value, err := findMember(text, names)
+	return jsonValue(value), err
+}
+
+// shallow is the length of a text that cannot be nested too deeply. gjson has no limit of its own.
+const shallow = 10_000
+
+func findMember(text string, names []string) (value gjson.Result, err error) {
+	if !(len(text) < shallow && gjson.Valid(text)) && !json.Valid([]byte(text)) {
+		return value, json.Unmarshal([]byte(text), new(any))
+	}
+	value = gjson.Parse(text)
+	for _, name := range names {
 		if value.Type == gjson.Null {
-			return nil, errNull
+			return value, errNull
 		}
 		if !value.IsObject() {
-			return nil, fmt.Errorf("%s has no member %s", value.Raw, name)
+			return gjson.Result{}, fmt.Errorf("%s has no member %s", value.Raw, name)
 		}
-		object := value
-		value = gjson.Result{}
-		for key, member := range object.ForEach { // Get would take the name for a pattern
-			if name == key.Str {
-				value = member
-			}
+		value = lastMember(value, name)
+	}
+	return value, nil
+}
+
+// lastMember takes the last of two members with one name, as most parsers do. Get is faster, but takes the first.
+func lastMember(object gjson.Result, name string) (last gjson.Result) {
+	if name != "" && !strings.Contains(object.Raw, `\`) && strings.Count(object.Raw, `"`+name+`"`) < 2 {
+		return object.Get(gjson.Escape(name))
+	}
+	for key, member := range object.ForEach {
+		if name == key.Str {
+			last = member
 		}
 	}
-	return jsonValue(value), nil
+	return last
 }
 
 // jsonValue keeps the integers that a float would round, such as ids.

@@ -77,6 +77,12 @@ func (c *compiler) newScript(n ast.Node) (*script, []*input, error) {
 
 // bindParts has the largest parts of a node that are values by themselves computed over whole columns. The script is of root.
 func (w *scriptWriter) bindParts(root, n ast.Node) error {
+	if place, names := memberPath(n); place != nil && len(names) > 0 {
+		if text, err := w.compile(*place); err == nil && text.constant == nil && text.typ.Is(column.Text, column.Binary) {
+			w.bind(place, onlyMember(text, names))
+			return nil
+		}
+	}
 	methodName, receiver, _ := method(n)
 	for _, place := range parts(n) {
 		arg, err := w.compile(*place)

@@ -166,13 +166,10 @@ func int96Nanos(dst []uint64, src []byte) error {
 func (v *values) decimals() (*column.Vector, error) {
 	v.decimal.Reset(v.leaf.value)
 	isInt := v.leaf.physical == format.Int32 || v.leaf.physical == format.Int64
-	var integer [8]byte
 	for i, word := range v.out.Words {
-		unscaled := binary.BigEndian.AppendUint64(integer[:0], word)
-		if !isInt {
-			unscaled = v.out.Bytes(i)
-		}
-		if !v.decimal.AppendDecimal(unscaled) {
+		if isInt {
+			v.decimal.AppendDecimalWords(uint64(int64(word)>>63), word)
+		} else if !v.decimal.AppendDecimal(v.out.Bytes(i)) {
 			return nil, fault.Data("a decimal has more than the limit of %d digits", column.MaxDigits)
 		}
 	}
