@@ -36,6 +36,9 @@ CASES = {
     "a composite key per row": "run plain --state episode_id,step -o OUT",
     "text ids": "run text_ids -o OUT",
     "shuffled rows": "run shuffled -o OUT",
+    "events in time order": "run events -o OUT",
+    "events in no order": "run shuffled --step none --order step -o OUT",
+    "decimals": "run decimals -o OUT",
     "one giant row group": "run giant_group -o OUT",
     "tiny row groups": "run tiny_groups -o OUT",
     "200 unused columns": "run wide -o OUT",
@@ -110,6 +113,15 @@ def write_logs(folder: Path, rows: int) -> None:
         turn = np.arange(n) - np.searchsorted(env[grouped], env[grouped])
         return plain.append_column("env", pa.array(env)).take(grouped[np.argsort(turn, kind="stable")])
 
+    def events() -> pa.Table:
+        starts = rng.integers(0, 86_400_000, n)[plain["episode_id"].to_numpy()]
+        times = pa.array(starts + 40_000 * plain["step"].to_numpy(), pa.timestamp("ms"))
+        return plain.select(["episode_id", "state", "reward"]).append_column("timestamp", times).sort_by("timestamp")
+
+    def decimals() -> pa.Table:
+        whole = {name: plain[name].cast(pa.decimal128(38, 0)) for name in ["episode_id", "step", "state"]}
+        return replace(**whole, reward=plain["reward"].cast(pa.decimal128(38, 6)))
+
     def with_json() -> pa.Table:
         parts = [
             '{"page":"p',
@@ -138,10 +150,12 @@ def write_logs(folder: Path, rows: int) -> None:
         "environments": environments,
         "null_rewards": lambda: replace(reward=pa.array(plain["reward"].to_numpy(), mask=rng.random(n) < 0.7)),
         "json": with_json,
+        "events": events,
+        "decimals": decimals,
     }
     for name, make in logs.items():
         (folder / name).mkdir(parents=True)
-        group = {"giant_group": n, "tiny_groups": 500}.get(name, 1 << 19)
+        group = {"giant_group": n, "tiny_groups": 500, "events": 122_880}.get(name, 1 << 19)  # the last is DuckDB's
         pq.write_table(make(), folder / name / "log.parquet", row_group_size=group)
     for name, compression in {"arrow": None, "feather": "lz4"}.items():
         (folder / name).mkdir()

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"math/big"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -97,4 +99,23 @@ func FuzzKey(f *testing.F) {
 			t.Errorf("%s came back as %s, %v", column.RowText(columns, 0), column.RowText(decoded, 0), err)
 		}
 	})
+}
+
+func TestDecimalsOfEveryLength(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 3))
+	for range 2000 {
+		unscaled := make([]byte, 1+rng.IntN(20))
+		for i := range unscaled {
+			unscaled[i] = []byte{0, 0xff, byte(rng.Uint32())}[rng.IntN(3)]
+		}
+		want := new(big.Int).SetBytes(unscaled)
+		if unscaled[0] >= 0x80 {
+			want.Sub(want, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
+		}
+		high := new(big.Int).Rsh(want, 64)
+		v := column.New(column.Type{Kind: column.Decimal, Digits: 38})[0]
+		if fits := v.AppendDecimal(unscaled); fits != high.IsInt64() || fits && v.Text(0) != want.String() {
+			t.Fatalf("%x: fits %v, want %v", unscaled, fits, want)
+		}
+	}
 }
