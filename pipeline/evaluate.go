@@ -125,13 +125,17 @@ func (j *job) baselines(ctx context.Context, location string) (*estimate.Baselin
 	h, types := &j.header, column.Types(j.header.Key)
 	fits := result.Header.ActionParts == h.ActionParts && len(result.Header.Key) == len(h.Key)
 	for i := 0; fits && i < len(types); i++ {
-		types[i], fits = column.Widen(types[i], result.Header.Key[i].Type)
+		own, theirs := types[i], result.Header.Key[i].Type
+		if own.Kind == column.Float && theirs.Kind == column.Float && own.Bits != theirs.Bits {
+			return nil, fault.Usage("%s is %v in --q %s and %v in the log, where the same numbers are not equal; give them one type", h.Key[i].Name, theirs, location, own)
+		}
+		types[i], fits = column.Widen(own, theirs)
 	}
 	if !fits || !slices.Equal(column.Names(result.Header.Key)[:len(types)-h.ActionParts], column.Names(h.Key)[:len(types)-h.ActionParts]) {
 		return nil, fault.Usage("--q %s is keyed by %s; it must hold action values keyed by %s, from batch run --action", location,
 			strings.Join(column.Names(result.Header.Key), ", "), strings.Join(column.Names(h.Key), ", "))
 	}
-	if err := j.layout.SetKeyTypes(types); err != nil {
+	if err := cmp.Or(result.CheckKeyUnits(h, "the log"), j.layout.SetKeyTypes(types)); err != nil {
 		return nil, err
 	}
 	j.codec = j.layout.Codec

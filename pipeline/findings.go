@@ -76,6 +76,7 @@ func (p *pass) findings() (findings []Finding) {
 		restart = "if ids restart in each file, use --episode " + shell.Quote("_file,"+strings.Join(s.Episode, ","))
 	}
 	if p.rules.Lists {
+		gap = "if the list does not count up by one, use --step none"
 		restart = strings.TrimPrefix(restart+"; if a row is one step, with its reward in a list, use --reward "+shell.Quote(s.Reward+"[0]"), "; ")
 	}
 	// An expression can also be null because it fails on a value, which a default would hide.

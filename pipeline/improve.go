@@ -44,7 +44,7 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	}
 	g := &greedy{opts: opts, q: q.Header}
 	table := &sink.Table{
-		Header: &sink.Header{Kind: sink.Policy, Key: q.Header.Key, ActionParts: q.Header.ActionParts},
+		Header: &sink.Header{Kind: sink.Policy, Key: q.Header.Key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks},
 		Fields: append(slices.Clone(q.Header.Key), column.Field{Name: policy.Probability, Type: column.Float64}),
 	}
 	table.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {

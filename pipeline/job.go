@@ -122,7 +122,7 @@ func (j *job) bind(ctx context.Context) (err error) {
 	needs := reader.Needs{Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: j.mode == episode.Nightly, Pairs: j.evaluator != nil,
 		Recalled: len(j.priors) > 0, Reserved: sink.Reserved()}
 	if needs.Recalled {
-		needs.Members = j.priors[0].Header.Members
+		needs.Members, needs.Lists = j.priors[0].Header.Members, j.priors[0].Header.Shape.Lists
 	}
 	if s.Policy != "" {
 		if needs.Policy, err = policy.Load(ctx, j.store, s.Policy); err != nil {
@@ -137,6 +137,15 @@ func (j *job) bind(ctx context.Context) (err error) {
 	h.Key, h.ActionParts, h.Shape, h.ID, h.Order, j.codec = slices.Clone(y.Key), y.ActionParts, y.Shape, column.Types(y.ID), y.Order, y.Codec
 	if h.Ticks, h.Members = y.Ticks(), maps.Clone(y.Members); y.Policy != nil && !needs.Pairs {
 		h.PolicyDigest = y.Policy.Digest()
+	}
+	// A policy of improve has the units of its durations in its header.
+	if y.Policy != nil && len(h.Ticks) > 0 {
+		if own, err := sink.Open(ctx, j.store, s.Policy); !errors.Is(err, sink.ErrNotOurs) {
+			if err != nil {
+				return err
+			}
+			return own.CheckKeyUnits(h, "the log")
+		}
 	}
 	return nil
 }

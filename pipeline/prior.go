@@ -93,7 +93,11 @@ func (j *job) absorb(p *prior, other string) error {
 		return otherParts("the key", own, others)
 	}
 	clash := func(what string, a, b column.Type) error {
-		return fault.Data("%s is %v in %s and %v in %s, so they cannot be added up; rewrite the log with one type", what, a, other, b, p.Location)
+		remedy := "rewrite the log with one type"
+		if a.Is(column.Text) != b.Is(column.Text) {
+			remedy += ", or fix it with int() or string() from the start, as the type of a partition depends on the folders that were seen"
+		}
+		return fault.Data("%s is %v in %s and %v in %s, so they cannot be added up; %s", what, a, other, b, p.Location, remedy)
 	}
 	for i, f := range theirs.Key {
 		wide, ok := column.Widen(h.Key[i].Type, f.Type)

@@ -48,10 +48,8 @@ func (r *columnReader) scan(ctx context.Context, s *split, use func(first int64,
 	o, log, first := s.object, r.layout.log, s.first
 	for _, c := range r.layout.columns {
 		r.constants[c] = nil
-		if c >= log.fromPaths {
+		if o.field(log.Fields[c].Name) < 0 {
 			r.constants[c], _ = pathValue(o.Name, log.Fields[c])
-		} else if o.field(log.Fields[c].Name) < 0 {
-			r.constants[c], _ = pathValue("", log.Fields[c])
 		}
 	}
 	// An error of use is not the object's, and must not be blamed on it.

@@ -22,6 +22,8 @@ type Needs struct {
 	Pairs  bool
 	// Recalled says that the roles have served for earlier files.
 	Recalled bool
+	// Lists says that those held an episode in each row.
+	Lists bool
 	// Members has the order in which earlier files had the fields of each struct.
 	Members map[string][]string
 	// Reserved holds names that key columns must not have.
@@ -113,6 +115,12 @@ func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
 			return TickClash(f.Name, own, "the log", f.Tick, y.needs.Policy.Location)
 		}
 	}
+	for _, f := range action {
+		// Such an action would seem to be one that the policy never takes.
+		if o := y.log.withSingles(f.Name); o != nil && f.Type.Kind == column.Float && f.Type.Bits == 64 && !y.needs.Policy.FitsSingles(f.Name) {
+			return fault.Data("the action %s is float32 in %s and float64 elsewhere, where the same numbers are not equal; rewrite the log with one type", f.Name, o.Path)
+		}
+	}
 	y.Policy, err = y.needs.Policy.Bind(state, action)
 	return err
 }
@@ -122,6 +130,7 @@ func (y *Layout) findRoles() error {
 	f.one("reward", &r.Reward)
 	f.many("state", &r.State)
 	if y.Lists = given(r.Reward) && y.rewardIsList(); y.Lists {
+		y.findListedStep()
 		if len(r.Stream) > 0 || y.needs.Pauses {
 			return fault.Usage("the reward is a list, so each row is a whole episode; --stream and --idle do not apply")
 		}
@@ -186,11 +195,41 @@ func (l *Log) typeOf(name string) column.Type {
 
 // rewardIsList reports whether the reward needs lists, and gives no single number for a row.
 func (y *Layout) rewardIsList() bool {
-	if whole, err := formula.Compile(y.Roles.Reward, y.log.Fields); err == nil && whole.Type.Depth == 0 {
-		return false
+	whole, err := y.compileFormula(y.Roles.Reward, y.log.Fields)
+	if err == nil && whole.Type.Depth == 0 {
+		// The lists that it reads may be absent from these files.
+		return y.needs.Lists && len(y.listsOf(whole)) == 0 && len(y.rewardSiblings()) > 0
 	}
-	each, err := formula.Compile(y.Roles.Reward, stepFields(y.log.Fields))
-	return err == nil && slices.ContainsFunc(each.Inputs, func(i int) bool { return y.log.Fields[i].Type.Depth > 0 })
+	each, err := y.compileFormula(y.Roles.Reward, stepFields(y.log.Fields))
+	return err == nil && len(y.listsOf(each)) > 0
+}
+
+// rewardSiblings returns the fields of any list of structs that the reward names. They are as long as it is, even where it is absent.
+func (y *Layout) rewardSiblings() (lists []int) {
+	for c, f := range y.log.Fields {
+		if top, _, _ := strings.Cut(f.Struct, "."); f.Type.Depth > 0 && top != "" && strings.Contains(y.Roles.Reward, top+".") {
+			lists = append(lists, c)
+		}
+	}
+	return lists
+}
+
+// findListedStep takes for the step a list of integers with a usual name, unless earlier files were read without one.
+func (y *Layout) findListedStep() {
+	r, found := &y.Roles, y.log.candidates(usualNames["step"]...)
+	if r.Step != "" || y.needs.Recalled || len(found) != 1 || slices.Contains(r.State, found[0]) || r.Reward == found[0] {
+		return
+	}
+	if t := y.log.typeOf(found[0]); t.Depth == 1 && t.Elem().Is(column.Int, column.Uint) {
+		r.Step = found[0]
+	}
+}
+
+func (y *Layout) compileFormula(source string, fields []column.Field) (*formula.Formula, error) {
+	if y.needs.Recalled {
+		return formula.Recompile(source, fields)
+	}
+	return formula.Compile(source, fields)
 }
 
 // stepFields is the fields as one step sees them when a row holds an episode.

@@ -12,7 +12,7 @@ import (
 
 // lists has the buffers for turning rows that hold episodes into steps.
 type lists struct {
-	// These hold the list columns that the reward, the state and any role reads.
+	// These hold the list columns that the reward, the state and any role reads. The first also has those that are as long as the reward's.
 	rewards, states, all []int
 
 	columns     []*column.Vector
@@ -35,6 +35,7 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 	if l.columns == nil {
 		l.rewards, l.states = s.layout.listsOf(s.reward), s.layout.listsOf(s.state...)
 		l.all = s.layout.listsOf(&formula.Formula{Inputs: s.stepInputs})
+		l.rewards = append(l.rewards, slices.DeleteFunc(s.layout.rewardSiblings(), func(c int) bool { return !slices.Contains(l.all, c) })...)
 		l.columns, l.flat, l.taken = make([]*column.Vector, len(rows)), make([]column.Vector, len(rows)), make([]column.Vector, len(rows))
 	}
 	for _, c := range l.all {
@@ -80,7 +81,10 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 // measure returns the number of steps in a row, a final state included, and the flags of the last.
 func (l *lists) measure(row int) (length int, last uint64) {
 	size := func(c int) int { from, to := column.Bounds(l.columns[c].Words[row]); return to - from }
-	rewards := size(l.rewards[0])
+	present, rewards := slices.IndexFunc(l.rewards, func(c int) bool { return !l.columns[c].IsNull(row) }), 0
+	if present >= 0 {
+		rewards = size(l.rewards[present])
+	}
 	if length = rewards; len(l.states) > 0 && size(l.states[0]) == rewards+1 {
 		length, last = rewards+1, episode.Final
 	}
@@ -90,10 +94,23 @@ func (l *lists) measure(row int) (length int, last uint64) {
 			return max(length, 1), episode.Ragged
 		}
 	}
-	if l.columns[l.rewards[0]].IsNull(row) {
+	if present < 0 {
 		return 1, 0
 	}
 	return length, last
+}
+
+// numberFinalStates gives a step to each final state whose list of steps is only as long as that of rewards.
+func (s *Scanner) numberFinalStates() {
+	b := &s.batch
+	steps := s.lists.steps // which is as long, and not needed
+	copy(steps, b.Words[episode.Step])
+	for run, end := range b.Ends {
+		if flags := &s.flags[end-1]; *flags&episode.Final != 0 && *flags&episode.NoStep != 0 && int(end)-1 > b.Start(run) {
+			steps[end-1], *flags = steps[end-2]+1, *flags&^episode.NoStep
+		}
+	}
+	b.Words[episode.Step] = steps
 }
 
 // elements returns the elements of each run's list, with nulls where that is too short.

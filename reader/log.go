@@ -184,12 +184,31 @@ func TickClash(name string, a time.Duration, inA string, b time.Duration, inB st
 // check makes sure that every object can give a column.
 func (l *Log) check(field int, optional bool) error {
 	name := l.Fields[field].Name
-	if err := l.clashes[name]; err != nil || optional || field >= l.fromPaths {
+	if err := l.clashes[name]; err != nil || field >= l.fromPaths {
 		return err
 	}
 	for _, o := range l.Objects {
-		if o.field(name) < 0 && !slices.ContainsFunc(o.fields, func(f column.Field) bool { return isNullParent(f, name) }) {
+		if o.field(name) >= 0 {
+			continue
+		}
+		value, inPath := pathValue(o.Name, l.Fields[field])
+		if value == nil {
+			return fault.Data("%s has %s only in its folder's name, which cannot be read as the %v that it is in %s; rewrite one of them", o.Path, name, l.Fields[field].Type, l.widest[name].Path)
+		}
+		if !inPath && !optional && !slices.ContainsFunc(o.fields, func(f column.Field) bool { return isNullParent(f, name) }) {
 			return fault.Data("%s has no column %s, which %s has; leave the file out, or give the column a default with ??", o.Path, name, l.first[name].Path)
+		}
+	}
+	return nil
+}
+
+// withSingles returns an object that has a column of float32 with that name of its own, or nil.
+func (l *Log) withSingles(name string) *Object {
+	for _, o := range l.Objects {
+		if slices.ContainsFunc(o.fields, func(f column.Field) bool {
+			return f.Type.Kind == column.Float && f.Type.Bits == 32 && f.OwnName() == name
+		}) {
+			return o
 		}
 	}
 	return nil

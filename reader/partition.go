@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -58,21 +59,38 @@ func (l *Listing) Remember(name string) {
 }
 
 // pathValue returns a dictionary of the one value that a path gives a field, and whether it gives one.
+// The dictionary is nil if the field's type, which files have given it, cannot hold that.
 func pathValue(name string, field column.Field) (dict *column.Vector, found bool) {
-	var value any
+	var spelled *string
 	if field.Name == FileColumn {
-		value, found = name, true
+		spelled, found = &name, true
 	}
 	partitions(name, func(key string, text *string) {
-		if key != field.Name {
-			return
-		}
-		if value, found = nil, true; text != nil && field.Type == column.String {
-			value = *text
-		} else if text != nil {
-			value, _ = strconv.ParseInt(*text, 10, 64) // Remember has seen that it is one
+		if key == field.Name {
+			spelled, found = text, true
 		}
 	})
-	dict, _ = column.Constant(field.Type, value) // the value has the field's type
+	dict = column.New(field.Type)[0]
+	if spelled == nil {
+		dict.AppendNull()
+	} else if !appendSpelled(dict, *spelled) {
+		return nil, true
+	}
+	dict.AppendNull()
 	return dict, found
+}
+
+func appendSpelled(v *column.Vector, text string) bool {
+	switch {
+	case v.Type.Is(column.Date):
+		day, err := time.Parse(time.DateOnly, text)
+		v.AppendWord(uint64(day.Unix() / (24 * 60 * 60)))
+		return err == nil
+	case v.Type.Is(column.Int):
+		n, err := strconv.ParseInt(text, 10, int(v.Type.Bits))
+		v.AppendWord(uint64(n))
+		return err == nil
+	}
+	v.AppendBytes([]byte(text))
+	return v.Type.Is(column.Text, column.Binary)
 }

@@ -88,11 +88,7 @@ func (c *compiler) formula(role, source string) *formula.Formula {
 	if c.err != nil || !given(source) {
 		return nil
 	}
-	compile := formula.Compile
-	if c.needs.Recalled {
-		compile = formula.Recompile
-	}
-	f, err := compile(source, c.fields)
+	f, err := c.compileFormula(source, c.fields)
 	if unknown, ok := errors.AsType[*formula.UnknownColumnError](err); ok {
 		if slices.ContainsFunc(c.fields, func(f column.Field) bool { return f.Struct == unknown.Name }) {
 			c.err = fault.Usage("--%s: %s is a struct or a map; an expression takes its parts, such as %[2]s.x. %s", role, unknown.Name, c.log.describeColumns())

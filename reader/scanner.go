@@ -108,15 +108,20 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		}
 	}
 	for i, f := range [...]*formula.Formula{s.terminated, s.truncated, s.where} {
+		if f == nil {
+			continue
+		}
 		// In a condition a null is false, so a failure would pass in silence.
-		if f != nil && f.Failure != nil && slices.Contains(f.Eval(n, columns).Nulls, true) {
-			return fault.Data("%s: --%s fails: %w; to allow for that, end it with ?? false", o.Path, [...]string{"terminated", "truncated", "where"}[i], f.Failure)
+		if err := f.NullFailure(n, columns); err != nil {
+			return fault.Data("%s: --%s fails: %w; to allow for that, end it with ?? false", o.Path, [...]string{"terminated", "truncated", "where"}[i], err)
 		}
 	}
 	if s.step != nil {
 		steps := s.step.Eval(n, columns).Flat(&s.flat[episode.Step])
 		b.Words[episode.Step] = steps.Words
-		s.mark(steps.Nulls, episode.NoStep)
+		if s.mark(steps.Nulls, episode.NoStep); s.layout.Lists && steps.Nulls != nil {
+			s.numberFinalStates()
+		}
 	}
 	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
 	if len(s.order) > 0 {

@@ -8,6 +8,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/parquetio"
 	"github.com/mcbatch/mcbatch/internal/storage"
+	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
@@ -78,6 +79,16 @@ func OpenValues(ctx context.Context, store storage.Store, location string) (*Res
 		return nil, fault.Usage("%s is a file of the kind %q, not a table of values", location, r.Header.Kind)
 	}
 	return r, err
+}
+
+// CheckKeyUnits refuses a part of the key that is a duration, if the other header, of the file of that name, counts it in another unit.
+func (r *Result) CheckKeyUnits(other *Header, name string) error {
+	for _, f := range r.Header.Key {
+		if own, theirs := r.Header.Ticks[f.Name], other.Ticks[f.Name]; own != 0 && theirs != 0 && own != theirs {
+			return reader.TickClash(f.Name, theirs, name, own, r.Location)
+		}
+	}
+	return nil
 }
 
 // ScanKeyed is Scan for a table of values, with its key apart and in those types, which may be wider.

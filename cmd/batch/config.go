@@ -51,6 +51,9 @@ func applyConfig(c *cobra.Command, path string, args []string) ([]string, error)
 	return args, nil
 }
 
+// nameBareTags shows up the ! of "where: ! bot", which YAML drops without a trace. The last pair is for UTF-16.
+var nameBareTags = strings.NewReplacer("! ", "!x ", "!\t", "!x\t", "!\x00 ", "!\x00x\x00 ")
+
 // configure passes by the flags of other commands, so that one file serves run, inspect and update.
 func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 	var settings map[string]yaml.Node
@@ -62,9 +65,14 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.New("it holds more than one YAML document")
 	}
+	var tagged map[string]yaml.Node
+	_ = yaml.Unmarshal([]byte(nameBareTags.Replace(string(text))), &tagged) // if it fails, none is found
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		node, flag := settings[name], c.Flags().Lookup(name)
 		values, err := scalars(&node, flag != nil && flag.Value.Type() == "bool")
+		if twin, found := tagged[name]; found && err == nil {
+			_, err = scalars(&twin, false)
+		}
 		known := slices.ContainsFunc(c.Root().Commands(), func(other *cobra.Command) bool { return other.Flags().Lookup(name) != nil })
 		switch {
 		case name != inputsKey && (!known || name == "config" || name == "help"):

@@ -32,6 +32,19 @@ func TestConfigAsEditorsSaveIt(t *testing.T) {
 	}
 }
 
+func TestConfigKeepsItsNots(t *testing.T) {
+	for _, text := range []string{"where: ! bot", "where: !\t(bot)", "state: [a, ! b]", "\xff\xfew\x00h\x00e\x00r\x00e\x00:\x00 \x00!\x00 \x00b\x00"} {
+		if _, err := configured(t, text); err == nil || !strings.Contains(err.Error(), "in quotes") {
+			t.Errorf("%q gave %v", text, err)
+		}
+	}
+	for _, where := range []string{"where: '! bot'", "where: >-\n  ! bot # not! a tag", "where: a and ! bot # yes! so"} {
+		if got, err := configured(t, where); err != nil || !strings.Contains(got.Where, "! bot") {
+			t.Errorf("%q gave %q, %v", where, got.Where, err)
+		}
+	}
+}
+
 func FuzzConfig(f *testing.F) {
 	f.Add(config)
 	f.Add("state: &s [a]\norder: *s\nshard: 1/2\nmemory: 1GiB\nkeep-ids: 7d\n")

@@ -13,7 +13,11 @@ const (
 
 // cut judges the rows of an id that can hold several episodes.
 func (j *Judge) cut(rows []int32) error {
-	if at := j.firstWith(rows, NoOrder); at >= 0 && j.HasOrder {
+	needed := uint64(NoOrder)
+	if j.Stream && (j.FinalRow || j.RewardOnArrival) { // steps tell a final row from a first one
+		needed = unplaced
+	}
+	if at := j.firstWith(rows, needed); at >= 0 && (j.HasOrder || j.has(rows[at], NoStep)) {
 		// There is no telling which episode the row belongs to.
 		j.claim.Open = false
 		j.reject(NullPlace, rows[at], rows)
@@ -120,6 +124,9 @@ func (j *Judge) belongsAfterFlag(rows []int32, n int) bool {
 	firstFlag := j.has(rows[n], ends) && (n == 0 || !j.has(rows[n-1], ends))
 	if !j.HasStep {
 		return j.FinalFlag == Before && firstFlag
+	}
+	if j.has(rows[n], NoStep) || j.has(rows[n+1], NoStep) {
+		return false
 	}
 	step := j.rows.word(Step, rows[n])
 	switch j.rows.word(Step, rows[n+1]) - step {

@@ -31,8 +31,8 @@ type Judge struct {
 	sound bool
 
 	picks, kept, ties []int32
-	pairs []radix.Pair
-	sorter radix.Sorter
+	pairs             []radix.Pair
+	sorter            radix.Sorter
 	steps             Rows
 	open              Batch
 }

@@ -8,14 +8,23 @@ import (
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/builtin"
+	"github.com/expr-lang/expr/vm"
 )
 
-// dialect returns the ways in which a script departs from plain expr-lang.
-func dialect() []expr.Option {
+// compileTree is expr.Compile for a copy of a tree, with the ways in which a script departs from plain expr-lang.
+func compileTree(n ast.Node, functions []expr.Option) (*vm.Program, error) {
+	n = clone(n)
+	pickMembers(&n)
+	ast.Walk(&n, visitor(func(place *ast.Node) {
+		// now is left without a function, as the clock would make a result depend on when it was computed.
+		if b, ok := (*place).(*ast.BuiltinNode); ok && isBuiltin(b, "string", "int", "fromJSON", "now") {
+			*place = call(b.Name, b.Arguments...)
+		}
+	}))
 	same := func(args ...any) (any, error) { return args[0], nil }
-	return []expr.Option{
+	return expr.Compile("nil", append([]expr.Option{
 		expr.Env(map[string]any{}),
-		expr.DisableBuiltin("now"), // the clock would make a result depend on when it was computed
+		expr.DisableBuiltin("now"),
 		expr.Function("string", spell, new(func(any) string)),
 		expr.Function("int", toInt, new(func(any) int)),
 		expr.Function("fromJSON", readJSON, new(func(string, ...string) any)),
@@ -24,9 +33,10 @@ func dialect() []expr.Option {
 		expr.Function(orNull+"string", same, new(func(any) *string)),
 		expr.Function(rounded, func(args ...any) (any, error) { return roundLarge(args[0]), nil }),
 		expr.Function(snap, func(args ...any) (any, error) { return replaceFloat(args[0], args[1], args[2]), nil }),
+		expr.Patch(visitor(func(root *ast.Node) { *root = n })),
 		expr.Patch(visitor(patch)),
 		expr.Patch(forgetTypes{}),
-	}
+	}, functions...)...)
 }
 
 // forgetTypes has expr-lang check a patched tree afresh. Or else it passes by every call, and by any error in its

@@ -31,17 +31,26 @@ func inNanoseconds(duration *node) *node {
 // wholeNanoseconds is a duration as Go has it.
 func wholeNanoseconds(duration *node) *node { return cast(inNanoseconds(duration), column.Int64) }
 
+// isTimed reports whether a node is a duration, or a list of them.
+func isTimed(n *node) bool { return n.tick != 0 }
+
+// hasUnit reports whether a value of a type can be made of durations.
+func hasUnit(t column.Type) bool { return t.Kind == column.Int || t.Kind == column.Float }
+
 // mixesUnits reports whether any two of the nodes are durations of different units.
 func mixesUnits(nodes []*node) bool {
-	first := slices.IndexFunc(nodes, func(n *node) bool { return n.tick != 0 })
-	return slices.ContainsFunc(nodes, func(n *node) bool { return n.tick != 0 && n.tick != nodes[first].tick })
+	first := slices.IndexFunc(nodes, isTimed)
+	return slices.ContainsFunc(nodes, func(n *node) bool { return isTimed(n) && n.tick != nodes[first].tick })
 }
 
 // inOneUnit brings the durations among the operands to one unit, and returns that of the result, should it be a number.
 func inOneUnit(operation string, args []*node) (result unit, err error) {
-	mixed, durations := mixesUnits(args), 0
+	if operation == "*" {
+		return productUnit(args[0], args[1]), nil
+	}
+	mixed, durations, dividesDuration := mixesUnits(args), 0, operation == "/" && isTimed(args[0])
 	for i, arg := range args {
-		if arg.tick == 0 {
+		if !isTimed(arg) {
 			continue
 		}
 		if result.tick = arg.tick; mixed && (arg.scaled || arg.typ.Depth > 0) {
@@ -51,19 +60,24 @@ func inOneUnit(operation string, args []*node) (result unit, err error) {
 		}
 		result.scaled, durations = result.scaled || arg.scaled, durations+1
 	}
-	switch operation {
-	case "int", "float", "len", "**", "^":
+	switch {
+	case slices.Contains([]string{"int", "float", "len", "**", "^"}, operation), operation == "/" && (durations == 2 || !dividesDuration):
 		return unit{}, nil
-	case "/":
-		if durations == 2 || args[0].tick == 0 {
-			return unit{}, nil
-		}
+	case operation == "/":
 		result.scaled = true
-	case "*":
-		// Nobody multiplies nanoseconds by an integer to change their unit.
-		result.scaled = result.tick != 0 && (result != nanoseconds || !isInteger(args[0].typ) || !isInteger(args[1].typ))
 	}
 	return result, nil
+}
+
+// productUnit takes a duration for its count beside nanoseconds, as Go does in n * time.Millisecond.
+func productUnit(a, b *node) unit {
+	switch {
+	case (a.unit == nanoseconds || b.unit == nanoseconds) && isInteger(a.typ) && isInteger(b.typ):
+		return nanoseconds // nobody multiplies those by an integer to change their unit
+	case a.tick == time.Nanosecond || b.tick == time.Nanosecond:
+		return unit{time.Nanosecond, true}
+	}
+	return unit{max(a.tick, b.tick), isTimed(a) || isTimed(b)}
 }
 
 // onDuration has the methods that count a duration in a unit.

@@ -90,6 +90,33 @@ func (f *Formula) Eval(n int, columns []*column.Vector) *column.Vector {
 	return f.root.eval(n, columns)
 }
 
+// NullFailure returns a failure in one of the rows whose result is null, if there is any. It makes earlier results invalid.
+func (f *Formula) NullFailure(n int, columns []*column.Vector) error {
+	first := f.Failure
+	if first == nil {
+		return nil
+	}
+	var rows []int32
+	for row, null := range f.Eval(n, columns).Nulls {
+		if null {
+			rows = append(rows, int32(row))
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	picked := make([]*column.Vector, len(columns))
+	for _, c := range f.Inputs {
+		var taken column.Vector
+		taken.Take(columns[c], rows)
+		picked[c] = taken.Flat(new(column.Vector))
+	}
+	defer func() { f.Failure = first }()
+	f.Failure = nil
+	f.Eval(len(rows), picked)
+	return f.Failure
+}
+
 // Convert makes the result a number or instant of another type, or null where it does not fit.
 func (f *Formula) Convert(to column.Type) {
 	f.root, f.Type = cast(f.root, to), to
@@ -248,6 +275,7 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if name == "date" && len(args) == 1 && args[0].typ.Is(column.Text) && args[0].constant == nil {
 		return parseInstants(args[0], c.fail), nil
 	}
+	timed := slices.ContainsFunc(args, isTimed)
 	unit, err := inOneUnit(name, args)
 	if err != nil {
 		return nil, err
@@ -256,7 +284,7 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if vectorized == nil && err == nil {
 		return c.interpret(n, nil)
 	}
-	if err == nil && slices.ContainsFunc(args, func(arg *node) bool { return arg.tick != 0 }) && !vectorized.typ.Is(column.Bool, column.Timestamp) {
+	if err == nil && timed && hasUnit(vectorized.typ) {
 		own := *vectorized // it may be an operand
 		own.unit = unit
 		return &own, nil

@@ -208,6 +208,10 @@ func TestValues(t *testing.T) {
 		"(t - from_unix(i, 's').In(timezone('Asia/Tokyo'))).Nanoseconds()":               "86393000000000 7000000000 null",
 		"let x = 5; sum(v, let x = #; float(string(x ?? 0)))":                            "1.4 3 null",
 		"count(v, let x = #; string(x ?? i) == '3')":                                     "0 1 null",
+		"let x = (s + 'x')[:1]; x":                                                       "b 1 null",
+		"let x = f * (not b) * 0.5; x":                                                   "0 -1.25 null",
+		"join(map([s], (# + 'x')[:1]))":                                                  "b 1 null",
+		"sum([i * 1000000000000000000], # * 10.0)":                                       "70000000000000000000 -70000000000000000000 null",
 		"t.Weekday().String()":                                                           "Friday Thursday null",
 		"join(map(fromJSON(toJSON([{'k': s, 'id': u}])), #.k + string(#.id)))":           "buy18446744073709551615 123 null",
 		"float(sum(fromJSON(b ? '[5000000000000000000, 5000000000000000000]' : '[1]')))": "10000000000000000000 1 1",
@@ -251,9 +255,10 @@ func TestOtherTypes(t *testing.T) {
 			"(x ?? 0) / duration('1s')": "10 90", "int(x) * 1000000 > duration('1m')": "false true", "(date('2026-01-01') + x).Second()": "10 30",
 			"[x][0] * 2": "20000 180000", "x * 2 > x + 20000": "false true", "(x / 2).Seconds()": "5 45", "x > duration('5s') * 3": "false true", "x.Round(duration('1m')).Minutes()": "0 2",
 			"let d = x; d > duration('1m')": "false true", "date('2026-01-01').In(timezone('Asia/Tokyo')).Add(x).Minute()": "0 1", "(date('2026-01-01') + x * 0.5).Second()": "5 45",
-			"x * 2 > duration('1m')": units, "x > duration('1h') / 60": units, "x > duration('1m') * 1.5": units, "bitand(x, x - duration('1s'))": units}},
+			"x * duration('1ms') > duration('1m')": "false true", "(x * duration('1ms')).Seconds()": "10 90",
+			"(fromJSON(toJSON(x > 0)) ? x : 0) > duration('5s')": units, "x * 2 > duration('1m')": units, "x > duration('1h') / 60": units, "x > duration('1m') * 1.5": units, "bitand(x, x - duration('1s'))": units}},
 		{lists(words(column.Int64, 10_000, 90_000)), time.Millisecond, map[string]string{"x[0] > duration('1m')": "false true", "sum(x) > duration('1m')": "false true",
-			"max(x).Seconds()": "10 90", "len(x) > duration('0s')": "true true"}},
+			"max(x).Seconds()": "10 90", "first(x).Seconds()": "10 90", "first(x) > duration('1m')": units, "first(x) < x[0] + 1": "true true", "len(x) > duration('0s')": "true true"}},
 		{lists(floats(column.Float32, float64(float32(0.7)), float64(float32(-0.1)))), 0, map[string]string{"any(x, # >= 0.7)": "true false", "0.7 in x": "true false",
 			"any(x, -0.1 == #)": "false true", "any(x, # in [0.7, -0.1])": "true true", "let a = x[0]; a >= 0.7": "true false", "fromJSON('true') ? x[0] >= 0.7 : false": "true false"}},
 		{&column.Vector{Words: make([]uint64, 2), Nulls: []bool{true, true}}, 0, map[string]string{"fromJSON(x).k != 'bot'": "true true", "x startsWith 'a'": "null null",
@@ -267,6 +272,34 @@ func TestOtherTypes(t *testing.T) {
 				}
 			} else if v := f.Eval(2, []*column.Vector{c.x}); v.Text(0)+" "+v.Text(1) != want {
 				t.Errorf("%s of %v: got %s %s, want %s", source, c.x.Type, v.Text(0), v.Text(1), want)
+			}
+		}
+	}
+}
+
+func TestDurationsOfTwoUnits(t *testing.T) {
+	both := []column.Field{{Name: "load", Type: column.Int64, Tick: time.Millisecond}, {Name: "wait", Type: column.Int64, Tick: time.Second}}
+	values := []*column.Vector{{Type: column.Int64, Words: []uint64{10_000}}, {Type: column.Int64, Words: []uint64{30}}}
+	for source, want := range map[string]string{"load + wait > wait * 1 + 0": "", "load + wait < wait + wait": "true", "wait / (load + wait)": "0.75",
+		"(load + wait + wait).Seconds()": "70", "max(load, wait) == wait": "true", "int(load) / 1000 + int(wait)": "40"} {
+		f, err := formula.Compile(source, both)
+		if (err != nil) != (want == "") || err == nil && f.Eval(1, values).Text(0) != want {
+			t.Errorf("%s: got the error %v, or not %q", source, err, want)
+		}
+	}
+}
+
+// Only a failure in a row that is null can have made it so.
+func TestNullFailure(t *testing.T) {
+	for source, want := range map[string]bool{"int(s) > 3": true, "s != 'buy' and int(s) > 3": false, "(int(s) > 3) ?? false": false} {
+		f, err := formula.Compile(source, fields)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, encoded := range []bool{false, true, false} {
+			all, rest := columns(t, []int32{0, 1, 2}, encoded), columns(t, []int32{1, 2}, encoded)
+			if f.Eval(3, all); (f.NullFailure(3, all) != nil) != want || f.NullFailure(2, rest) != nil || f.Failure == nil {
+				t.Errorf("%s: want a failure: %v", source, want)
 			}
 		}
 	}
@@ -388,7 +421,7 @@ func TestTerms(t *testing.T) {
 	if want := []formula.Term{{"", "a"}, {"angle", "bin(v, 2)"}, {"", `s == "x,\"y"`}, {"b", "f"}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
 	}
-	if got := formula.Conjuncts("a > 1 and (b or c) && not d"); !reflect.DeepEqual(got, []string{"a > 1", "b or c", "not d"}) {
+	if got := formula.Conjuncts("(1 < a < 3 and ('é' + b)[:1] == 'x') && (not d or e)"); !reflect.DeepEqual(got, []string{"1 < a < 3", "('é' + b)[:1] == 'x'", "not d or e"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -24,6 +24,8 @@ type interpreter struct {
 	nulls   column.Vector
 	odd     uint64
 	results *column.Vector
+	// failures says, by place in results, why one is null.
+	failures []error
 	// known holds the place in results for each number, and places that for each row.
 	known, places []int32
 }
@@ -43,9 +45,7 @@ func (c *compiler) interpret(n ast.Node, result reflect.Type) (*node, error) {
 	for _, in := range inputs {
 		args = append(args, in.node)
 	}
-	if result = cmp.Or(result, s.program.Node().Type()); mixesUnits(args) {
-		return nil, errUnits
-	}
+	result = cmp.Or(result, s.program.Node().Type())
 	if len(args) == 0 {
 		value, err := s.run()
 		if err != nil {
@@ -66,6 +66,8 @@ func (c *compiler) interpret(n ast.Node, result reflect.Type) (*node, error) {
 	}, args...)
 	if result == reflect.TypeFor[time.Duration]() {
 		interpreted.unit = nanoseconds
+	} else if i := slices.IndexFunc(args, isTimed); i >= 0 && hasUnit(typ) && !isBuiltin(n, "int", "float", "len", "count") {
+		interpreted.unit = unit{args[i].tick, true} // there is no telling what was made of it
 	}
 	return interpreted, nil
 }
@@ -85,16 +87,23 @@ func (in *interpreter) runAll(args []*column.Vector) {
 	in.markNulls(args)
 	if forgot := in.rows.Number(append(slices.Clip(args), &in.nulls)); forgot {
 		in.results.Reset(in.results.Type)
+		in.failures = in.failures[:0]
 	}
 	in.places = column.Sequence(in.places, in.results.Len(), in.results.Len()+len(in.rows.Fresh))
 	keys.Learn(&in.known, &in.rows, in.places)
 	for _, row := range in.rows.Fresh {
 		if err := in.add(args, int(row)); err != nil {
-			in.fail(err)
 			in.results.AppendNull()
+			column.Grow(&in.failures, in.results.Len())[in.results.Len()-1] = err
 		}
 	}
 	in.places = column.Gather(in.places, in.known, in.rows.Numbers)
+	for i := 0; len(in.failures) > 0 && i < len(in.places); i++ {
+		if place := int(in.places[i]); place < len(in.failures) && in.failures[place] != nil {
+			in.fail(in.failures[place])
+			break
+		}
+	}
 }
 
 func (in *interpreter) add(args []*column.Vector, row int) error {

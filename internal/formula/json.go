@@ -17,13 +17,15 @@ import (
 
 // pickMembers turns fromJSON(text).a.b into fromJSON(text, 'a', 'b'), which builds no map.
 func pickMembers(place *ast.Node) {
-	member, ok := (*place).(*ast.MemberNode)
-	if !ok || member.Optional || member.Method {
-		return
+	if text, names := memberPath(*place); text != nil {
+		read := &ast.BuiltinNode{Name: "fromJSON", Arguments: []ast.Node{*text}}
+		for _, name := range names {
+			read.Arguments = append(read.Arguments, &ast.StringNode{Value: name})
+		}
+		*place = read
 	}
-	read, isCall := member.Node.(*ast.CallNode)
-	if _, named := member.Property.(*ast.StringNode); named && isCall && read.Callee.String() == "fromJSON" {
-		*place = call("fromJSON", append(read.Arguments, member.Property)...)
+	for _, child := range children(*place) {
+		pickMembers(child)
 	}
 }
 
@@ -78,7 +80,7 @@ func readJSON(args ...any) (any, error) {
 const shallow = 10_000
 
 func findMember(text string, names []string) (value gjson.Result, err error) {
-	if !(len(text) < shallow && gjson.Valid(text)) && !json.Valid([]byte(text)) {
+	if valid := len(text) < shallow && gjson.Valid(text) || json.Valid([]byte(text)); !valid {
 		return value, json.Unmarshal([]byte(text), new(any))
 	}
 	value = gjson.Parse(text)

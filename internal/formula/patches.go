@@ -13,7 +13,6 @@ const untyped, orNull, rounded, snap = "$untyped", "$orNull", "$rounded", "$snap
 
 // patch has the machine treat a node as the operations over whole columns would.
 func patch(place *ast.Node) {
-	pickMembers(place)
 	keepLists(*place)
 	allowNulls(*place)
 	snapFloats(*place)

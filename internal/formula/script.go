@@ -45,14 +45,16 @@ type input struct {
 // scriptWriter replaces parts of a tree with calls that give their values.
 type scriptWriter struct {
 	*compiler
-	inputs  []*input
-	options []expr.Option
-	undo    []func()
+	inputs    []*input
+	functions []expr.Option
+	// durations holds those among the parts that the machine takes as they are.
+	durations []*node
+	undo      []func()
 }
 
 // newScript leaves the tree as it was, for the operation around this one may need it whole.
 func (c *compiler) newScript(n ast.Node) (*script, []*input, error) {
-	w := &scriptWriter{compiler: c, options: dialect()}
+	w := &scriptWriter{compiler: c}
 	defer func() {
 		for _, restore := range slices.Backward(w.undo) {
 			restore()
@@ -62,8 +64,10 @@ func (c *compiler) newScript(n ast.Node) (*script, []*input, error) {
 		return nil, nil, err
 	}
 	ast.Walk(&n, visitor(w.catchNulls))
-	program, err := expr.Compile(n.String(), w.options...)
-	if err == nil {
+	program, err := compileTree(n, w.functions)
+	if err == nil && mixesUnits(w.durations) {
+		return nil, nil, errUnits
+	} else if err == nil {
 		return &script{program: program}, w.inputs, nil
 	}
 	err = plain(err)
@@ -88,6 +92,9 @@ func (w *scriptWriter) bindParts(root, n ast.Node) error {
 		arg, err := w.compile(*place)
 		zone, badZone := constantZone(*place)
 		path, isPath := w.path(*place)
+		if err == nil && arg.tick != 0 && methodName == "" {
+			w.durations = append(w.durations, arg)
+		}
 		switch {
 		case badZone != nil || err != nil && isPath && !w.isVariable(path):
 			return cmp.Or(badZone, err)
@@ -143,11 +150,10 @@ func (w *scriptWriter) bindAs(place *ast.Node, arg *node, typ reflect.Type, conv
 func (w *scriptWriter) catchNulls(parent *ast.Node) {
 	places, null := nullable(*parent)
 	for _, place := range places {
-		source := (*place).String()
-		if !strings.Contains(source, argumentPrefix) {
+		if !strings.Contains((*place).String(), argumentPrefix) {
 			continue
 		}
-		program, err := expr.Compile(source, w.options...)
+		program, err := compileTree(*place, w.functions)
 		if err != nil { // it needs a variable from outside, or else the whole will say what is wrong
 			continue
 		}
@@ -190,5 +196,5 @@ const argumentPrefix = "$argument"
 func (w *scriptWriter) replace(place *ast.Node, typ reflect.Type, get func(...any) (any, error)) {
 	name, original := fmt.Sprint(argumentPrefix, len(w.undo)), *place
 	*place, w.undo = call(name), append(w.undo, func() { *place = original })
-	w.options = append(w.options, expr.Function(name, get, reflect.New(reflect.FuncOf(nil, []reflect.Type{typ}, false)).Interface()))
+	w.functions = append(w.functions, expr.Function(name, get, reflect.New(reflect.FuncOf(nil, []reflect.Type{typ}, false)).Interface()))
 }

@@ -56,12 +56,21 @@ func Conjuncts(condition string) []string {
 	if len(condition) > MaxLength {
 		return []string{condition}
 	}
+	condition = strings.TrimSpace(condition)
+	if inner, cut := strings.CutPrefix(condition, "("); cut && strings.HasSuffix(inner, ")") {
+		if _, err := parser.Parse(inner[:len(inner)-1]); err == nil {
+			return Conjuncts(inner[:len(inner)-1])
+		}
+	}
 	tree, err := parser.Parse(condition)
 	if err != nil {
 		return []string{condition}
 	}
 	if and, ok := tree.Node.(*ast.BinaryNode); ok && (and.Operator == "and" || and.Operator == "&&") {
-		return append(Conjuncts(and.Left.String()), Conjuncts(and.Right.String())...)
+		// The parser also makes an and of 1 < x < 3, which the text lacks.
+		if text, at := []rune(condition), and.Location(); string(text[at.From:at.To]) == and.Operator {
+			return append(Conjuncts(string(text[:at.From])), Conjuncts(string(text[at.To:]))...)
+		}
 	}
 	return []string{condition}
 }

@@ -1,6 +1,7 @@
 package formula
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
@@ -34,43 +35,54 @@ func operands(n ast.Node) []*ast.Node {
 	return nil
 }
 
-// parts returns the places of all that a node is made of, but for the name of what it calls.
-func parts(n ast.Node) (places []*ast.Node) {
-	var list []ast.Node
-	switch n := n.(type) {
-	case *ast.UnaryNode:
-		places = []*ast.Node{&n.Node}
-	case *ast.ChainNode:
-		places = []*ast.Node{&n.Node}
-	case *ast.PredicateNode:
-		places = []*ast.Node{&n.Node}
-	case *ast.BinaryNode:
-		places = []*ast.Node{&n.Left, &n.Right}
-	case *ast.MemberNode:
-		places = []*ast.Node{&n.Node, &n.Property}
-	case *ast.PairNode:
-		places = []*ast.Node{&n.Key, &n.Value}
-	case *ast.VariableDeclaratorNode:
-		places = []*ast.Node{&n.Value, &n.Expr}
-	case *ast.ConditionalNode:
-		places = []*ast.Node{&n.Cond, &n.Exp1, &n.Exp2}
-	case *ast.SliceNode:
-		places = slices.DeleteFunc([]*ast.Node{&n.Node, &n.From, &n.To}, func(place *ast.Node) bool { return *place == nil })
-	case *ast.CallNode:
-		places, list = parts(n.Callee), n.Arguments
-	case *ast.BuiltinNode:
-		list = n.Arguments
-	case *ast.ArrayNode:
-		list = n.Nodes
-	case *ast.SequenceNode:
-		list = n.Nodes
-	case *ast.MapNode:
-		list = n.Pairs
-	}
-	for i := range list {
-		places = append(places, &list[i])
+// children returns the places of the nodes right below one.
+func children(n ast.Node) (places []*ast.Node) {
+	for _, field := range reflect.ValueOf(n).Elem().Fields() {
+		if !field.CanSet() {
+			continue
+		}
+		switch child := field.Addr().Interface().(type) {
+		case *ast.Node:
+			if *child != nil {
+				places = append(places, child)
+			}
+		case *[]ast.Node:
+			for i := range *child {
+				places = append(places, &(*child)[i])
+			}
+		}
 	}
 	return places
+}
+
+// parts is children without the name of what a node calls.
+func parts(n ast.Node) []*ast.Node {
+	if call, ok := n.(*ast.CallNode); ok {
+		return append(children(call.Callee), children(n)[1:]...)
+	}
+	return children(n)
+}
+
+// clone copies a tree. Printing and parsing it would not do, as expr-lang drops some brackets and makes 1 of 1.0.
+func clone(n ast.Node) ast.Node {
+	own := reflect.New(reflect.TypeOf(n).Elem())
+	own.Elem().Set(reflect.ValueOf(n).Elem())
+	for _, field := range own.Elem().Fields() {
+		if field.Type() == reflect.TypeFor[[]ast.Node]() {
+			field.Set(reflect.ValueOf(slices.Clone(field.Interface().([]ast.Node))))
+		}
+	}
+	n = own.Interface().(ast.Node)
+	for _, place := range children(n) {
+		*place = clone(*place)
+	}
+	return n
+}
+
+// needsPredicate reports whether a node has a # outside any predicate of its own.
+func needsPredicate(n ast.Node) bool {
+	_, isPointer := n.(*ast.PointerNode)
+	return isPointer || !isPredicate(n) && slices.ContainsFunc(children(n), func(place *ast.Node) bool { return needsPredicate(*place) })
 }
 
 // operation names a node for vectorize, and lists its operands.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/parser"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -23,20 +22,19 @@ func (c *compiler) expandVariables(root *ast.Node) (err error) {
 		if slices.ContainsFunc(c.fields, func(f column.Field) bool { return strings.HasPrefix(f.Name+".", let.Name+".") }) {
 			err = fmt.Errorf("%s is a column; give the variable another name", let.Name)
 		}
-		value := let.Value.String()
-		if _, needsPredicate := parser.Parse(value); needsPredicate != nil || slices.Contains(c.variables, let.Name) {
+		if needsPredicate(let.Value) || slices.Contains(c.variables, let.Name) {
 			c.variables = append(c.variables, let.Name)
 			return
 		}
+		size := len(let.Value.String())
 		ast.Walk(&let.Expr, visitor(func(use *ast.Node) {
 			if name, ok := (*use).(*ast.IdentifierNode); !ok || name.Value != let.Name {
 				return
 			}
-			if written += len(value); written > MaxLength {
+			if written += size; written > MaxLength {
 				err = fmt.Errorf("with its variables written out, %w", errTooLong)
 			} else {
-				tree, _ := parser.Parse(value) // a copy, as the tree is changed in place
-				*use = tree.Node
+				*use = clone(let.Value)
 			}
 		}))
 		*place = let.Expr

@@ -70,7 +70,7 @@ func appendCell(v *column.Vector, cell string) error {
 	case v.Type.Is(column.Text) && !strings.HasPrefix(cell, `"`):
 		return v.AppendGo(cell)
 	case v.Type.Is(column.Float):
-		f, err := strconv.ParseFloat(cell, 64)
+		f, err := strconv.ParseFloat(cell, int(v.Type.Bits))
 		return cmp.Or(err, v.AppendGo(f))
 	case v.Type.Is(column.Timestamp):
 		if !strings.Contains(cell, "T") {

@@ -4,6 +4,7 @@ package policy
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -74,10 +75,45 @@ func (t *Table) column(f column.Field) (*column.Vector, error) {
 	}
 	wide, ok := column.Widen(v.Type, f.Type)
 	if !ok || v.Type.Unit < f.Type.Unit || f.Type.Kind == column.Decimal && (wide.Kind != column.Decimal || wide.Scale != f.Type.Scale) {
-		return nil, fault.Data("column %s is %v in the policy %s, and %v in the log", f.Name, v.Type, t.Location, f.Type)
+		return nil, fault.Data("column %s is %v in the policy %s, and %v in the log; write the policy with the log's type", f.Name, v.Type, t.Location, f.Type)
 	}
 	if v.Type.IsBytes() && f.Type.Is(column.Text) {
 		return v, nil
 	}
+	if f.Name != Probability && v.Type.Kind == column.Float && f.Type.Kind == column.Float && v.Type.Bits != f.Type.Bits {
+		if v, ok = inWidth(v, f.Type); !ok {
+			return nil, fault.Data("column %s is float32 in the policy %s, and float64 in the log, where the same numbers are not equal; give them one type", f.Name, t.Location)
+		}
+	}
 	return (&column.Caster{To: f.Type, OrNull: true}).Cast(v)
+}
+
+// FitsSingles reports whether every float of a column is also a float32. It is true of any other column.
+func (t *Table) FitsSingles(name string) bool {
+	i := slices.Index(column.Names(t.fields), name)
+	if i < 0 || t.fields[i].Type.Kind != column.Float {
+		return true
+	}
+	v := t.columns[i]
+	for v.Type.Depth > 0 {
+		v = v.Elems
+	}
+	return !slices.ContainsFunc(v.Floats(), func(f float64) bool { return float64(float32(f)) != f })
+}
+
+// inWidth rounds floats to the log's. It reports false where they would have to be widened, as a float32 of 0.1 could then be either of two.
+func inWidth(v *column.Vector, to column.Type) (_ *column.Vector, ok bool) {
+	out := *v
+	if out.Type = to; to.Depth > 0 {
+		out.Elems, ok = inWidth(v.Elems, to.Elem())
+		return &out, ok
+	}
+	out.Words = slices.Clone(v.Words)
+	for i, f := range v.Floats() {
+		if printed, _ := strconv.ParseFloat(v.Text(i), 64); to.Bits == 64 && printed != f {
+			return nil, false
+		}
+		out.Floats()[i] = float64(float32(f))
+	}
+	return &out, true
 }

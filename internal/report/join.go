@@ -24,7 +24,7 @@ func commonKey(result, baseline *sink.Result) ([]column.Field, error) {
 		return nil, fault.Usage("%s is keyed by %s and %s by %s, so they cannot be compared; compute both with the same --state and --action",
 			result.Location, spellKey(result.Header.Key), baseline.Location, spellKey(theirs))
 	}
-	return key, nil
+	return key, baseline.CheckKeyUnits(result.Header, result.Location)
 }
 
 func spellKey(key []column.Field) string {
