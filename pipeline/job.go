@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -135,19 +134,24 @@ func (j *job) bind(ctx context.Context) (err error) {
 	}
 	h, y := &j.header, j.layout
 	h.Key, h.ActionParts, h.Shape, h.ID, h.Order, j.codec = slices.Clone(y.Key), y.ActionParts, y.Shape, column.Types(y.ID), y.Order, y.Codec
-	if h.Ticks, h.Members = y.Ticks(), maps.Clone(y.Members); y.Policy != nil && !needs.Pairs {
+	if h.Ticks, h.Members = y.Ticks(), y.Members; y.Policy != nil && !needs.Pairs {
 		h.PolicyDigest = y.Policy.Digest()
 	}
-	// A policy of improve has the units of its durations in its header.
-	if y.Policy != nil && len(h.Ticks) > 0 {
-		if own, err := sink.Open(ctx, j.store, s.Policy); !errors.Is(err, sink.ErrNotOurs) {
-			if err != nil {
-				return err
-			}
-			return own.CheckKeyUnits(h, "the log")
-		}
+	return j.checkPolicyUnits(ctx)
+}
+
+// checkPolicyUnits is for a policy of improve, which has the units of its durations in its header.
+func (j *job) checkPolicyUnits(ctx context.Context) error {
+	if j.layout.Policy == nil || len(j.header.Ticks) == 0 {
+		return nil
 	}
-	return nil
+	own, err := sink.Open(ctx, j.store, j.header.Settings.Policy)
+	if errors.Is(err, sink.ErrNotOurs) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return own.CheckKeyUnits(&j.header, "the log")
 }
 
 func (j *job) rules() episode.Rules {

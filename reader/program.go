@@ -84,6 +84,13 @@ func (y *Layout) compile() (*program, error) {
 	return &c.program, c.err
 }
 
+func (y *Layout) compileFormula(source string, fields []column.Field) (*formula.Formula, error) {
+	if y.needs.Recalled {
+		return formula.Recompile(source, fields)
+	}
+	return formula.Compile(source, fields)
+}
+
 func (c *compiler) formula(role, source string) *formula.Formula {
 	if c.err != nil || !given(source) {
 		return nil

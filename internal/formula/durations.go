@@ -48,7 +48,7 @@ func inOneUnit(operation string, args []*node) (result unit, err error) {
 	if operation == "*" {
 		return productUnit(args[0], args[1]), nil
 	}
-	mixed, durations, dividesDuration := mixesUnits(args), 0, operation == "/" && isTimed(args[0])
+	mixed, scales := mixesUnits(args), operation == "/" && isTimed(args[0]) && !isTimed(args[1])
 	for i, arg := range args {
 		if !isTimed(arg) {
 			continue
@@ -58,13 +58,10 @@ func inOneUnit(operation string, args []*node) (result unit, err error) {
 		} else if mixed {
 			args[i], result.tick = inNanoseconds(arg), time.Nanosecond
 		}
-		result.scaled, durations = result.scaled || arg.scaled, durations+1
+		result.scaled = result.scaled || arg.scaled || scales
 	}
-	switch {
-	case slices.Contains([]string{"int", "float", "len", "**", "^"}, operation), operation == "/" && (durations == 2 || !dividesDuration):
+	if !scales && slices.Contains([]string{"int", "float", "len", "/", "**", "^"}, operation) {
 		return unit{}, nil
-	case operation == "/":
-		result.scaled = true
 	}
 	return result, nil
 }

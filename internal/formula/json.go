@@ -3,6 +3,7 @@ package formula
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -53,7 +54,9 @@ func onlyMember(texts *node, names []string) *node {
 	after := strings.Repeat("}", len(names))
 	return eachText(func(dst []byte, v []*column.Vector, i int) []byte {
 		value, err := findMember(unsafecast.String(v[0].Bytes(i)), names)
-		if err != nil { // the machine will come to the same
+		if errors.Is(err, errNull) {
+			return append(dst, "null"...)
+		} else if err != nil { // the machine will come to the same
 			return append(dst, v[0].Bytes(i)...)
 		}
 		return append(append(append(dst, before...), cmp.Or(value.Raw, "null")...), after...)
