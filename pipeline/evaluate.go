@@ -126,7 +126,7 @@ func (j *job) baselines(ctx context.Context, location string) (*estimate.Baselin
 	fits := result.Header.ActionParts == h.ActionParts && len(result.Header.Key) == len(h.Key)
 	for i := 0; fits && i < len(types); i++ {
 		own, theirs := types[i], result.Header.Key[i].Type
-		if own.Kind == column.Float && theirs.Kind == column.Float && own.Bits != theirs.Bits {
+		if column.DifferInWidth(own, theirs) {
 			return nil, fault.Usage("%s is %v in --q %s and %v in the log, where the same numbers are not equal; give them one type", h.Key[i].Name, theirs, location, own)
 		}
 		types[i], fits = column.Widen(own, theirs)

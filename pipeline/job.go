@@ -137,15 +137,15 @@ func (j *job) bind(ctx context.Context) (err error) {
 	if h.Ticks, h.Members = y.Ticks(), y.Members; y.Policy != nil && !needs.Pairs {
 		h.PolicyDigest = y.Policy.Digest()
 	}
-	return j.checkPolicyUnits(ctx)
+	return j.checkPolicyUnits(needs.Policy)
 }
 
 // checkPolicyUnits is for a policy of improve, which has the units of its durations in its header.
-func (j *job) checkPolicyUnits(ctx context.Context) error {
-	if j.layout.Policy == nil || len(j.header.Ticks) == 0 {
+func (j *job) checkPolicyUnits(table *policy.Table) error {
+	if table == nil || len(j.header.Ticks) == 0 {
 		return nil
 	}
-	own, err := sink.Open(ctx, j.store, j.header.Settings.Policy)
+	own, err := sink.Of(table.File)
 	if errors.Is(err, sink.ErrNotOurs) {
 		return nil
 	} else if err != nil {

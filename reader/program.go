@@ -187,8 +187,9 @@ func (c *compiler) membersOf(role, parent string) (terms []formula.Term) {
 	}
 	earlier := c.needs.Members[parent]
 	slices.SortStableFunc(terms, func(a, b formula.Term) int { return slices.Index(earlier, a.Source) - slices.Index(earlier, b.Source) })
-	for i, term := range terms {
-		c.members[parent] = append(c.members[parent][:i], term.Source)
+	delete(c.members, parent) // two roles may name one struct
+	for _, term := range terms {
+		c.members[parent] = append(c.members[parent], term.Source)
 	}
 	return terms
 }

@@ -55,6 +55,9 @@ func SameWords(from, to Type) bool {
 		from.Kind == Bool && (to.Kind == Int || to.Kind == Uint) || from.Kind == Text && to.Kind == Binary
 }
 
+// DifferInWidth reports whether two types hold floats of different widths, in which 0.1 is not the same number.
+func DifferInWidth(a, b Type) bool { return a.Kind == Float && b.Kind == Float && a.Bits != b.Bits }
+
 func (c *Caster) castDictionary(v *Vector) (*Vector, error) {
 	if c.dict != v.Dict {
 		dict, err := c.Cast(v.Dict)

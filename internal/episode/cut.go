@@ -1,6 +1,10 @@
 package episode
 
-import "math"
+import (
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
 
 // closure says what is known to follow the rows of an episode.
 type closure int
@@ -13,11 +17,11 @@ const (
 
 // cut judges the rows of an id that can hold several episodes.
 func (j *Judge) cut(rows []int32) error {
-	needed := uint64(NoOrder)
+	needed := column.Bit(j.HasOrder) * NoOrder
 	if j.Stream && (j.FinalRow || j.RewardOnArrival) { // steps tell a final row from a first one
-		needed = unplaced
+		needed |= NoStep
 	}
-	if at := j.firstWith(rows, needed); at >= 0 && (j.HasOrder || j.has(rows[at], NoStep)) {
+	if at := j.firstWith(rows, needed); at >= 0 {
 		// There is no telling which episode the row belongs to.
 		j.claim.Open = false
 		j.reject(NullPlace, rows[at], rows)

@@ -194,6 +194,10 @@ func (j *Judge) discard(cause Cause, row int32) {
 		j.Rows.Filtered++
 		return
 	}
+	j.dropRow(cause, row)
+}
+
+func (j *Judge) dropRow(cause Cause, row int32) {
 	j.sight(cause, row)
 	j.Rows.Dropped++
 }
@@ -207,8 +211,7 @@ func (j *Judge) group(rows []int32) error {
 			case j.has(row, Filtered) && (j.has(row, unplaced) || late && !j.shapesEpisodes(row, earlier)):
 				j.Rows.Filtered++
 			case late:
-				j.sight(Late, row)
-				j.Rows.Dropped++
+				j.dropRow(Late, row)
 			default:
 				return false
 			}

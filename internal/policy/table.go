@@ -19,8 +19,10 @@ const Probability = "probability"
 // Table is a policy as its file has it.
 type Table struct {
 	Location string
-	fields   []column.Field
-	columns  []*column.Vector
+	// File has the footer, for whoever needs more of it.
+	File    *parquetio.Table
+	fields  []column.Field
+	columns []*column.Vector
 }
 
 // Load reads a policy into memory.
@@ -29,7 +31,7 @@ func Load(ctx context.Context, store storage.Store, location string) (*Table, er
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{location, file.Fields, column.New(column.Types(file.Fields)...)}
+	t := &Table{location, file, file.Fields, column.New(column.Types(file.Fields)...)}
 	return t, file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 		for i, v := range columns {
 			t.columns[i].Append(v)
@@ -80,7 +82,7 @@ func (t *Table) column(f column.Field) (*column.Vector, error) {
 	if v.Type.IsBytes() && f.Type.Is(column.Text) {
 		return v, nil
 	}
-	if f.Name != Probability && v.Type.Kind == column.Float && f.Type.Kind == column.Float && v.Type.Bits != f.Type.Bits {
+	if f.Name != Probability && column.DifferInWidth(v.Type, f.Type) {
 		if v, ok = inWidth(v, f.Type); !ok {
 			return nil, fault.Data("column %s is float32 in the policy %s, and float64 in the log, where the same numbers are not equal; give them one type", f.Name, t.Location)
 		}
