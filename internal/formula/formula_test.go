@@ -328,6 +328,22 @@ func TestManyDistinctInputs(t *testing.T) {
 	}
 }
 
+// Each link of a chain must not compile all before it again.
+func TestLongChains(t *testing.T) {
+	for _, link := range []string{"fromJSON(s).a ?? ", "fromJSON(s).a + ", "b ? fromJSON(s).a : "} {
+		allocations := func(links int) float64 {
+			return testing.AllocsPerRun(1, func() {
+				if _, err := formula.Compile("float("+strings.Repeat(link, links)+"0)", fields); err != nil {
+					t.Fatal(err)
+				}
+			})
+		}
+		if short, long := allocations(10), allocations(40); long > 8*short {
+			t.Errorf("%s: %v allocations for 10 links, and %v for 40", link, short, long)
+		}
+	}
+}
+
 func TestListsWithNullsAndOverflow(t *testing.T) {
 	lists := column.New(column.Int64.List())
 	for _, list := range [][]any{{1, 0}, {1, nil}, {math.MaxInt64, 1}, {}} {

@@ -3,6 +3,7 @@ package formula
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
@@ -30,12 +31,19 @@ type interpreter struct {
 	known, places []int32
 }
 
-var errUntyped = errors.New("the type of its result is not known; wrap it in int(), float() or string()")
+var (
+	errUntyped = errors.New("the type of its result is not known; wrap it in int(), float() or string()")
+	// errAnyType is the errUntyped of a value whose type can differ from row to row.
+	errAnyType = fmt.Errorf("%w", errUntyped)
+)
 
 // interpret leaves an operation to expr-lang's machine. If result is not nil, it stands for a type that is not known.
 func (c *compiler) interpret(n ast.Node, result reflect.Type) (*node, error) {
 	if null := c.nullOperand(n); null != nil {
 		return null, nil
+	}
+	if result == nil && c.inheritsAnyType(n) {
+		return nil, errAnyType
 	}
 	s, inputs, err := c.newScript(n)
 	if err != nil {
@@ -54,7 +62,9 @@ func (c *compiler) interpret(n ast.Node, result reflect.Type) (*node, error) {
 		result, args = reflect.TypeOf(value), []*node{literal(column.Boolean, true)}
 	}
 	typ, known := column.TypeOf(result)
-	if !known {
+	if !known && result.Kind() == reflect.Interface {
+		return nil, errAnyType
+	} else if !known {
 		return nil, errUntyped
 	}
 	in := &interpreter{script: s, inputs: inputs, fail: c.fail, results: column.New(typ)[0]}
@@ -70,6 +80,22 @@ func (c *compiler) interpret(n ast.Node, result reflect.Type) (*node, error) {
 		interpreted.unit = unit{args[i].tick, true} // there is no telling what was made of it
 	}
 	return interpreted, nil
+}
+
+// inheritsAnyType spares each link of a chain, such as a sum of members of JSON, the compiling of all before it.
+func (c *compiler) inheritsAnyType(n ast.Node) (inherits bool) {
+	name, operands := operation(n)
+	if !slices.Contains([]string{"??", "if", "+", "-", "*"}, name) {
+		return false
+	}
+	for i, operand := range operands {
+		_, err := c.compile(operand)
+		if err != nil && !errors.Is(err, errUntyped) {
+			return false
+		}
+		inherits = inherits || errors.Is(err, errAnyType) && (name != "if" || i > 0)
+	}
+	return inherits
 }
 
 // nullOperand returns an operand that makes an operation null in every row, as a column does that is all null and so has no type.
