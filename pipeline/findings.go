@@ -70,7 +70,7 @@ func (p *pass) findings() (findings []Finding) {
 	invalid := func(unit, what, advice string) described {
 		return described{unit, what, "on-invalid", s.OnInvalid, []string{episode.Drop}, advice}
 	}
-	restart, gap := "", "if the column does not count up by one, give it as --order with --step none"
+	restart, ragged, gap := "", "", "if the column does not count up by one, give it as --order with --step none"
 	after := "if the last row holds only a final state, use --final-row; if one id holds many episodes, use --stream"
 	if len(s.Episode) > 0 && !p.rules.Stream {
 		restart = "if ids restart in each file, use --episode " + shell.Quote("_file,"+strings.Join(s.Episode, ","))
@@ -78,6 +78,9 @@ func (p *pass) findings() (findings []Finding) {
 	if p.rules.Lists {
 		gap = "if the list does not count up by one, use --step none"
 		restart = strings.TrimPrefix(restart+"; if a row is one step, with its reward in a list, use --reward "+shell.Quote(s.Reward+"[0]"), "; ")
+	}
+	if p.layout != nil && p.layout.SortsLists {
+		ragged = "if the lists are in the order of their steps, use --order none"
 	}
 	// An expression can also be null because it fails on a value, which a default would hide.
 	zero := ""
@@ -90,7 +93,7 @@ func (p *pass) findings() (findings []Finding) {
 	}
 	// A result that is being added to cannot change how its log is read.
 	if len(p.priors) > 0 {
-		restart, gap, after = "", "", ""
+		restart, ragged, gap, after = "", "", "", ""
 		if p.mode != episode.Nightly || p.priors[0].Header.Summary.Episodes.Invalid > 0 {
 			zero = ""
 		}
@@ -105,7 +108,7 @@ func (p *pass) findings() (findings []Finding) {
 		episode.NullPlace:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", p.failing("order", "step")),
 		episode.NullKey:      invalid("episode", "with a null or NaN state or action", p.failing("state", "action")),
 		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", cmp.Or(p.failing("reward"), zero)),
-		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ""),
+		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ragged),
 		episode.Repeat:       {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
 		episode.LoneRow:      {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
 		episode.Late:         {"row", p.describeLate(), "on-late", p.opts.OnLate, []string{episode.Drop}, finalRows},

@@ -72,6 +72,8 @@ func (p *pass) describeLayout() (layout, order string) {
 		layout += ", in streams that are cut into episodes"
 	}
 	switch order = "by input order"; {
+	case p.layout.SortsLists:
+		order = "by order"
 	case p.rules.Lists:
 		order = "by their lists"
 	case p.rules.HasStep:

@@ -39,6 +39,8 @@ type Layout struct {
 	ActionParts int
 	ID          []column.Field
 	Order       []column.Type
+	// SortsLists says that the order numbers the steps of each row's lists.
+	SortsLists bool
 	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
 	Members map[string][]string
 	Codec   *keys.Codec
@@ -70,7 +72,9 @@ func (l *Log) Bind(roles Roles, needs Needs) (*Layout, error) {
 	}
 	y.Key, y.ActionParts, y.ID, y.columns = p.keyFields, len(p.keyFields)-len(p.state), p.idFields, p.inputs
 	for _, f := range p.order {
-		y.Order = append(y.Order, f.Type)
+		if y.HasOrder || !y.SortsLists {
+			y.Order = append(y.Order, f.Type)
+		}
 	}
 	if needs.Pauses && !y.HasClock() {
 		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as --order \"from_unix(ts, 'ms')\" for a number or --order 'date(ts)' for text")
@@ -165,19 +169,19 @@ func (y *Layout) findRoles() error {
 // findOrder leaves the order unread where steps make it needless.
 func (y *Layout) findOrder(f *finder) {
 	r := &y.Roles
+	if y.Lists && !given(r.Step) {
+		y.findListedOrder()
+	}
 	places := !y.HasStep || y.Stream || y.needs.Pauses
 	switch {
 	case places || y.needs.Sequence:
 		if len(r.Order) == 0 {
-			f.many("order", &r.Order)
-			// Times as text do not sort by their bytes: zones and fractions of a second differ.
-			if len(r.Order) == 1 && y.log.typeOf(r.Order[0]).Is(column.Text) {
-				r.Order[0] = "date(" + quoteColumn(r.Order[0]) + ")"
+			if f.many("order", &r.Order); len(r.Order) == 1 {
+				r.Order[0] = asOrder(r.Order[0], y.log.typeOf(r.Order[0]))
 			}
 		}
 		y.HasOrder = givenList(r.Order)
-	case y.Lists && !given(r.Step) && slices.ContainsFunc(r.Order, func(name string) bool { return y.log.typeOf(name).Depth > 0 }):
-		f.problems = append(f.problems, "the steps of a row go in the order of its lists; to sort them by a counter, give that as --step")
+	case y.SortsLists:
 	case !y.needs.Clock:
 		r.Order = nil
 	case len(r.Order) == 0:
@@ -185,6 +189,14 @@ func (y *Layout) findOrder(f *finder) {
 			r.Order = found
 		}
 	}
+}
+
+// asOrder reads text as times, which do not sort by their bytes: zones and fractions of a second differ.
+func asOrder(name string, t column.Type) string {
+	if t.Is(column.Text) {
+		return "date(" + quoteColumn(name) + ")"
+	}
+	return name
 }
 
 // typeOf returns the type of a column, or Nothing if there is none of that name.

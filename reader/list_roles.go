@@ -39,6 +39,21 @@ func (y *Layout) findListedStep() {
 	}
 }
 
+// findListedOrder takes for the order a list with a usual name, and sees whether the order reads lists.
+// Numbers named time are as likely to be the time that a step took, or that is left.
+func (y *Layout) findListedOrder() {
+	r, found := &y.Roles, y.log.candidatesOf(func(t column.Type) bool { return t.Depth == 1 }, usualNames["order"]...)
+	if len(r.Order) == 0 && !y.needs.Recalled && len(found) == 1 && !slices.Contains(r.State, found[0]) && r.Reward != found[0] {
+		name := strings.TrimSuffix(strings.ToLower(found[0][strings.LastIndexByte(found[0], '.')+1:]), "s")
+		if t := y.log.typeOf(found[0]).Elem(); t.IsInstant() || t.Is(column.Text) || t.IsNumber() && name != "time" {
+			r.Order = []string{asOrder(found[0], t)}
+		}
+	}
+	c := y.newCompiler(stepFields(y.log.Fields))
+	order, _ := c.composite("order", r.Order)
+	y.SortsLists = len(y.listsOf(order...)) > 0 || c.err != nil // a misspelled one must not be left unread
+}
+
 // stepFields is the fields as one step sees them when a row holds an episode.
 func stepFields(fields []column.Field) []column.Field {
 	fields = slices.Clone(fields)

@@ -14,6 +14,8 @@ import (
 type lists struct {
 	// These hold the list columns that the reward, the state and any role reads. The first also has those that are as long as the reward's.
 	rewards, states, all []int
+	// rowFlags holds the end flags that a whole row has.
+	rowFlags uint64
 
 	columns     []*column.Vector
 	flat, taken []column.Vector
@@ -98,19 +100,6 @@ func (l *lists) measure(row int) (length int, last uint64) {
 		return 1, 0
 	}
 	return length, last
-}
-
-// numberFinalStates gives a step to each final state whose list of steps is only as long as that of rewards.
-func (s *Scanner) numberFinalStates() {
-	b := &s.batch
-	steps := s.lists.steps // which is as long, and not needed
-	copy(steps, b.Words[episode.Step])
-	for run, end := range b.Ends {
-		if flags := &s.flags[end-1]; *flags&episode.Final != 0 && *flags&episode.NoStep != 0 && int(end)-1 > b.Start(run) {
-			steps[end-1], *flags = steps[end-2]+1, *flags&^episode.NoStep
-		}
-	}
-	b.Words[episode.Step] = steps
 }
 
 // elements returns the elements of each run's list, with nulls where that is too short.

@@ -26,15 +26,6 @@ type program struct {
 	members            map[string][]string
 }
 
-// AddFailures sets, for each role whose expression has failed on a value, a reason why.
-func (p *program) AddFailures(failures map[string]error) {
-	for role, formulas := range p.byRole {
-		for _, f := range formulas {
-			failures[role] = cmp.Or(failures[role], f.Failure)
-		}
-	}
-}
-
 // compiler keeps the first error, after which it compiles nothing.
 type compiler struct {
 	*Layout
@@ -43,9 +34,12 @@ type compiler struct {
 	err    error
 }
 
+func (y *Layout) newCompiler(fields []column.Field) *compiler {
+	return &compiler{Layout: y, fields: fields, program: program{byRole: map[string][]*formula.Formula{}, members: map[string][]string{}}}
+}
+
 func (y *Layout) compile() (*program, error) {
-	c, r := &compiler{Layout: y, fields: y.log.Fields}, &y.Roles
-	c.byRole, c.members = map[string][]*formula.Formula{}, map[string][]string{}
+	c, r := y.newCompiler(y.log.Fields), &y.Roles
 	if len(r.Stream) > 0 {
 		c.id, c.idFields = c.composite("stream", r.Stream)
 	} else {

@@ -43,6 +43,11 @@ var usualNames = map[string][]string{
 // candidates lists the columns and structs with one of those names, in any
 // letter case or in the plural. Failing that, it looks inside lists of structs.
 func (l *Log) candidates(names ...string) []string {
+	return l.candidatesOf(func(column.Type) bool { return true }, names...)
+}
+
+// candidatesOf is candidates among the columns whose type suits.
+func (l *Log) candidatesOf(suits func(column.Type) bool, names ...string) []string {
 	matches := func(name string) bool {
 		name = strings.ToLower(name)
 		// The plural of t is ts, which is a time.
@@ -53,6 +58,7 @@ func (l *Log) candidates(names ...string) []string {
 		_, below, _ := strings.Cut(f.Name, ".")
 		_, structBelow, _ := strings.Cut(f.Struct, ".")
 		switch {
+		case !suits(f.Type):
 		case i >= l.fromPaths:
 			// Folders such as steps=1000 and timeout=30 name the settings of an experiment.
 			if slices.Contains(names, f.Name) && l.partitionedBy[f.Name] && names[0] != "truncated" {

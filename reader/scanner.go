@@ -107,14 +107,8 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 			s.flags[i] |= (keep ^ 1) * episode.Filtered
 		}
 	}
-	for i, f := range [...]*formula.Formula{s.terminated, s.truncated, s.where} {
-		if f == nil {
-			continue
-		}
-		// In a condition a null is false, so a failure would pass in silence.
-		if err := f.NullFailure(n, columns); err != nil {
-			return fault.Data("%s: --%s fails: %w; to allow for that, end it with ?? false", o.Path, [...]string{"terminated", "truncated", "where"}[i], err)
-		}
+	if err := s.checkConditions(o, n, columns); err != nil {
+		return err
 	}
 	if s.step != nil {
 		steps := s.step.Eval(n, columns).Flat(&s.flat[episode.Step])
@@ -126,7 +120,12 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
 	if len(s.order) > 0 {
 		s.parts = evalAll(s.parts[:0], s.order, n, columns)
-		s.setOrder(s.parts)
+		if s.setOrder(s.parts); s.layout.SortsLists {
+			s.sortSteps(s.parts)
+		}
+	}
+	if s.lists.rowFlags != 0 && (s.step != nil || s.layout.SortsLists) {
+		s.flagLastSteps()
 	}
 	s.parts = evalAll(evalAll(s.parts[:0], s.state, n, columns), s.action, n, columns)
 	for _, part := range s.parts {
@@ -142,7 +141,7 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	if s.propensity != nil {
 		s.weigh(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
 	}
-	return nil
+	return s.checkLosses(o)
 }
 
 // count appends first, first+1 ... to words, n in all.
@@ -176,6 +175,7 @@ func (s *Scanner) addEndFlag(f *formula.Formula, flag uint64, n int, columns []*
 		for _, end := range s.batch.Ends {
 			s.flags[end-1] |= set[end-1] * flag
 		}
+		s.lists.rowFlags |= flag
 		return
 	}
 	if !s.layout.Lists && flag == episode.Terminated { // the first flag to be set, and a true is that very bit
@@ -232,7 +232,7 @@ func (s *Scanner) setOrder(parts []*column.Vector) {
 			s.orders[i] = column.Sortable(kind, word) ^ 1<<63
 		}
 		b.Words[episode.Order] = s.orders
-	} else if needs := &s.layout.needs; lead.Type.IsInstant() && (needs.Pauses || needs.Clock) {
+	} else if needs := &s.layout.needs; s.layout.HasClock() && (needs.Pauses || needs.Clock) {
 		s.advanceClocks(lead.Ints())
 	}
 	if b.Tails.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {

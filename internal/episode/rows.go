@@ -125,9 +125,12 @@ func (r *Rows) word(c int, i int32) int64 {
 	return int64(r.Words[c][i])
 }
 
-// sameOrder reports whether two rows are tied.
-func (r *Rows) sameOrder(a, b int32) bool {
-	return r.word(Order, a) == r.word(Order, b) && r.compareTails(a, b) == 0
+// CompareOrder is zero for two rows that are tied.
+func (r *Rows) CompareOrder(a, b int32) int {
+	if x, y := r.word(Order, a), r.word(Order, b); x != y {
+		return cmp.Compare(x, y)
+	}
+	return r.compareTails(a, b)
 }
 
 func (r *Rows) compareTails(a, b int32) int {

@@ -76,7 +76,7 @@ func (j *Judge) dropRepeats(rows []int32) []int32 {
 	}
 	found := false
 	for from, to := 0, 1; from < len(rows); from, to = to, to+1 {
-		for to < len(rows) && j.rows.sameOrder(rows[from], rows[to]) {
+		for to < len(rows) && j.rows.CompareOrder(rows[from], rows[to]) == 0 {
 			to++
 		}
 		if to-from > 1 && j.markRepeats(rows[from:to]) {
@@ -161,7 +161,7 @@ func (j *Judge) oneRowPerStep(rows []int32, p *problem) []int32 {
 // countTies counts the rows that only input order has placed.
 func (j *Judge) countTies(rows []int32) {
 	for i, row := range rows[1:] {
-		if j.rows.sameOrder(rows[i], row) {
+		if j.rows.CompareOrder(rows[i], row) == 0 {
 			j.Rows.Tied++
 		}
 	}

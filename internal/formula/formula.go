@@ -39,6 +39,8 @@ type Formula struct {
 	Optional []int
 	// Failure is the first time that a function failed on a value, and so gave null.
 	Failure error
+	// Loss is the first time that ?? or ?: chose a value, and had to round it or make it null to give it the type of both alternatives.
+	Loss error
 }
 
 // UnknownColumnError says that an expression names a column that is not there.
@@ -218,7 +220,16 @@ func (c *compiler) input(field int) *node {
 	return &node{typ: c.fields[field].Type, unit: unit{tick: c.fields[field].Tick}, eval: func(_ int, columns []*column.Vector) *column.Vector { return columns[field] }}
 }
 
-func (c *compiler) fail(err error) { c.formula.Failure = cmp.Or(c.formula.Failure, plain(err)) }
+func (c *compiler) fail(err error) {
+	if c.formula.Failure == nil || errors.Is(err, ErrOverflow) {
+		c.formula.Failure = plain(err)
+	}
+}
+
+func (c *compiler) lose(err error) {
+	c.formula.Loss = cmp.Or(c.formula.Loss, err)
+	c.fail(err)
+}
 
 // markOptional notes the column that stands left of a ??. If the expression is trusted, one that is not there becomes a null.
 func (c *compiler) markOptional(parent *ast.Node) {
@@ -280,7 +291,7 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	vectorized, err := vectorize(name, args)
+	vectorized, err := c.vectorize(name, args)
 	if vectorized == nil && err == nil {
 		return c.interpret(n, nil)
 	}

@@ -121,19 +121,23 @@ func TestValues(t *testing.T) {
 		"(from_unix(i, 's').In(timezone('Asia/Tokyo')) + duration('15h')).Day()":           "2 1 null",
 		"from_unix(i, 's').In(timezone('Asia/Tokyo')) > '1970-01-01'":                      "true false null",
 		"date(b ? '5' : '6', '15', 'Asia/Tokyo').Hour()":                                   "5 6 6",
-		"t.Day()":                  "2 1 null",
-		"from_unix(i, 's')":        "1970-01-01T00:00:07Z 1969-12-31T23:59:53Z null",
-		"from_unix(f, 's')":        "1970-01-01T00:00:00.25Z 1969-12-31T23:59:57.5Z null",
-		"string(i)":                "7 -7 null",
-		"string(props.a ?? 0) + s": "1buy 012 null",
-		"split(s, 'u')[0]":         "b 12 null",
-		"string(bin(i, 5))":        "5 -10 null",
-		"bin(f + 0.05, 0.1)":       "0.3 -2.5 null",
-		"bin(i / 10, 0.1)":         "0.7 -0.7 null",
-		"floor(u)":                 "18446744073709551615 3 null",
-		"u > -1":                   "true true null",
-		"i * 2000000000000000000":  "null null null",
-		"'1970-01-01T12:00' < t":   "true false null",
+		"t.Day()":                   "2 1 null",
+		"from_unix(i, 's')":         "1970-01-01T00:00:07Z 1969-12-31T23:59:53Z null",
+		"from_unix(f, 's')":         "1970-01-01T00:00:00.25Z 1969-12-31T23:59:57.5Z null",
+		"string(i)":                 "7 -7 null",
+		"string(props.a ?? 0) + s":  "1buy 012 null",
+		"split(s, 'u')[0]":          "b 12 null",
+		"string(bin(i, 5))":         "5 -10 null",
+		"bin(f + 0.05, 0.1)":        "0.3 -2.5 null",
+		"bin(i / 10, 0.1)":          "0.7 -0.7 null",
+		"floor(u)":                  "18446744073709551615 3 null",
+		"u > i":                     "true true null",
+		"i >= u":                    "false false null",
+		"(s == 'x' ? i : nil) == u": "false false true",
+		"i ?? u":                    "7 null null",
+		"u > -1":                    "true true null",
+		"i * 2000000000000000000":   "null null null",
+		"'1970-01-01T12:00' < t":    "true false null",
 		"date(b ? '2026-01-01 01:00:00.5+01:00' : s)": "2026-01-01T00:00:00.5Z null null",
 		"-1": "-1 -1 -1",
 
@@ -251,6 +255,9 @@ func TestOtherTypes(t *testing.T) {
 		{decimals(0, 1<<53+1, 100), 0, map[string]string{"int(x)": "9007199254740993 100", "string(x)": "9007199254740993 100"}},
 		{decimals(2, 1990, 100), 0, map[string]string{"int(x)": "19 1", "string(x)": "19.9 1"}},
 		{words(column.Type{Kind: column.Time, Unit: time.Millisecond}, 9*3600_000, 17*3600_000), 0, map[string]string{"x == '09:00'": "true false", "x > '9:00:00.5'": "false true"}},
+		{words(column.Nanos, 0, 1e18), 0, map[string]string{"x < '9999-12-31'": "true true", "x <= '0001-01-01'": "false false", "'9999-12-31' <= x": "false false",
+			"x > '0001-01-01'": "true true", "x != '9999-12-31'": "true true", "(x > '1980-01-01' ? x : nil) != '9999-12-31'": "true true"}},
+		{decimals(37, 1, 2), 0, map[string]string{"x < 100": "true true", "x < -100": "false false"}},
 		{words(column.Int64, 10_000, 90_000), time.Millisecond, map[string]string{"x > duration('1m')": "false true", "x": "10000 90000", "x.Minutes() > 1": "false true",
 			"(x ?? 0) / duration('1s')": "10 90", "int(x) * 1000000 > duration('1m')": "false true", "(date('2026-01-01') + x).Second()": "10 30",
 			"[x][0] * 2": "20000 180000", "x * 2 > x + 20000": "false true", "(x / 2).Seconds()": "5 45", "x > duration('5s') * 3": "false true", "x.Round(duration('1m')).Minutes()": "0 2",
@@ -291,7 +298,8 @@ func TestDurationsOfTwoUnits(t *testing.T) {
 
 // Only a failure in a row that is null can have made it so.
 func TestNullFailure(t *testing.T) {
-	for source, want := range map[string]bool{"int(s) > 3": true, "s != 'buy' and int(s) > 3": false, "(int(s) > 3) ?? false": false} {
+	for source, want := range map[string]bool{"int(s) > 3": true, "s != 'buy' and int(s) > 3": false, "(int(s) > 3) ?? false": false,
+		"i > 0 and i * 2000000000000000000 > 0": true, "abs(u) > 5": true, "u - 1 > 5": true} {
 		f, err := formula.Compile(source, fields)
 		if err != nil {
 			t.Fatal(err)

@@ -153,3 +153,35 @@ func cast(arg *node, to column.Type) *node {
 		return out
 	}, arg)
 }
+
+// castConstant converts a constant that fits, which spares a kernel the cast of each row. It leaves any other node as it is.
+func castConstant(arg *node, to column.Type) *node {
+	if arg.constant == nil {
+		return arg
+	}
+	if _, err := (&column.Caster{To: to}).Cast(arg.constant); err != nil {
+		return arg
+	}
+	return cast(arg, to)
+}
+
+// castChosen rounds a value that would change, or else makes it null, and tells lose if its row is chosen.
+func castChosen(exact *column.Caster, v *column.Vector, chosen func(row int) bool, lose func(error)) *column.Vector {
+	out, err := exact.Cast(v)
+	if err == nil {
+		return out
+	}
+	var rows []int32
+	for row := range v.Len() {
+		if chosen(row) {
+			rows = append(rows, int32(row))
+		}
+	}
+	var taken column.Vector
+	taken.Take(v, rows)
+	if _, err := exact.Cast(&taken); err != nil {
+		lose(err)
+	}
+	out, _ = (&column.Caster{To: exact.To, Round: true, OrNull: true}).Cast(v) // OrNull leaves no error
+	return out
+}

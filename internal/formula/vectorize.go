@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -15,10 +14,20 @@ var (
 	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max", "date", "len", "sum", "mean", "split"}
 	ownFunctions   = []string{"bin", "from_unix"}
 	logicOperators = []string{"and", "&&", "or", "||", "unary not", "unary !"}
+	// signedOperations compute with integers as int64.
+	signedOperations = []string{"+", "-", "*", "unary -", "min", "max", "abs", "int", "bin"}
 )
 
 // vectorize returns the operation over whole columns, or nil if it has no such form for those types.
-func vectorize(name string, args []*node) (*node, error) {
+func (c *compiler) vectorize(name string, args []*node) (*node, error) {
+	all := func(is func(column.Type) bool) bool {
+		return !slices.ContainsFunc(args, func(arg *node) bool { return !is(arg.typ) })
+	}
+	if slices.Contains(signedOperations, name) && len(args) <= 2 && all(isInteger) {
+		for i, arg := range args {
+			args[i] = signed(arg, c.fail)
+		}
+	}
 	switch name {
 	case "bin":
 		return bin(args)
@@ -27,21 +36,18 @@ func vectorize(name string, args []*node) (*node, error) {
 	case "in":
 		return among(args[0], args[1:]), nil
 	case "??":
-		return choose(nil, args[0], args[1])
+		return choose(nil, args[0], args[1], c.lose)
 	case "if":
 		if !args[0].typ.IsNumber() {
 			return nil, fmt.Errorf("a condition cannot be %v", args[0].typ)
 		}
-		return choose(truth(args[0]), args[1], args[2])
+		return choose(truth(args[0]), args[1], args[2], c.lose)
 	case "index":
 		if args[0].typ.Depth > 0 && args[1].typ.Is(column.Int) {
 			return element(args[0], args[1]), nil
 		}
 	case "==", "!=", "<", "<=", ">", ">=":
 		return compare(name, args[0], args[1]), nil
-	}
-	all := func(is func(column.Type) bool) bool {
-		return !slices.ContainsFunc(args, func(arg *node) bool { return !is(arg.typ) })
 	}
 	switch {
 	case len(args) == 0:
@@ -53,18 +59,18 @@ func vectorize(name string, args []*node) (*node, error) {
 		return onText(name, args), nil
 	case !all(column.Type.IsNumber):
 	case len(args) == 1:
-		return unary(name, args[0]), nil
+		return unary(name, args[0], c.fail), nil
 	case len(args) == 2:
-		return binary(name, args[0], args[1]), nil
+		return binary(name, args[0], args[1], c.fail), nil
 	case (name == "min" || name == "max") && !args[0].typ.Is(column.Uint): // which an int64 may not hold
-		return vectorize(name, append([]*node{binary(name, args[0], args[1])}, args[2:]...))
+		return c.vectorize(name, append([]*node{binary(name, args[0], args[1], c.fail)}, args[2:]...))
 	}
 	return nil, nil
 }
 
 func isInteger(t column.Type) bool { return t.Is(column.Bool, column.Int, column.Uint) }
 
-func unary(name string, x *node) *node {
+func unary(name string, x *node, fail func(error)) *node {
 	zero := literal(column.Int64, 0)
 	switch name {
 	case "unary not", "unary !":
@@ -75,7 +81,7 @@ func unary(name string, x *node) *node {
 			return out
 		}, truth(x))
 	case "unary -":
-		return binary("-", zero, x)
+		return binary("-", zero, x, fail)
 	case "float":
 		return cast(x, column.Float64)
 	case "int":
@@ -97,7 +103,7 @@ func unary(name string, x *node) *node {
 	return nil
 }
 
-func binary(name string, a, b *node) *node {
+func binary(name string, a, b *node, fail func(error)) *node {
 	integers := isInteger(a.typ) && isInteger(b.typ)
 	switch name {
 	case "and", "&&":
@@ -110,18 +116,11 @@ func binary(name string, a, b *node) *node {
 		}
 	case "+", "-", "*", "min", "max":
 		if integers {
-			return strict(column.Int64, func(out *column.Vector, args []*column.Vector) *column.Vector {
-				arithmetic(name, out.Ints(), args[0].Ints(), args[1].Ints())
-				nullOverflows(name, out, args[0].Ints(), args[1].Ints())
-				return out
-			}, cast(a, column.Int64), cast(b, column.Int64))
+			return integerArithmetic(name, a, b, fail)
 		}
 		fallthrough
 	case "/", "**", "^":
-		return strict(column.Float64, func(out *column.Vector, args []*column.Vector) *column.Vector {
-			arithmetic(name, out.Floats(), args[0].Floats(), args[1].Floats())
-			return out
-		}, cast(a, column.Float64), cast(b, column.Float64))
+		return floatArithmetic(name, a, b)
 	}
 	return nil
 }
@@ -130,7 +129,7 @@ func truth(x *node) *node {
 	if x.typ.Is(column.Bool, column.Null) {
 		return cast(x, column.Boolean)
 	}
-	return compare(">", unary("abs", cast(x, column.Float64)), literal(column.Float64, 0))
+	return compare(">", eachFloat(x, math.Abs), literal(column.Float64, 0))
 }
 
 func among(x *node, options []*node) *node {
@@ -143,66 +142,6 @@ func among(x *node, options []*node) *node {
 		found = logic(found, equal, 1)
 	}
 	return found
-}
-
-// suited gives a constant the type that it is meant to have beside another operand.
-func suited(c *node, beside column.Type) *node {
-	switch {
-	case c.constant == nil || c.constant.IsNull(0):
-	case beside.IsInstant() && c.typ.Is(column.Text):
-		if instant, ok := new(instantParser).parse(c.constant.Text(0)); ok {
-			return literal(column.Type{Kind: column.Timestamp, Unit: time.Microsecond}, instant)
-		}
-	case beside.Is(column.Time) && c.typ.Is(column.Text):
-		for _, layout := range []string{time.TimeOnly, "15:04"} {
-			if clock, err := time.Parse(layout, c.constant.Text(0)); err == nil {
-				dict := &column.Vector{Type: column.Type{Kind: column.Time, Unit: time.Nanosecond}, Words: []uint64{uint64(clock.Sub(clock.Truncate(24 * time.Hour)))}}
-				dict.AppendNull()
-				return constant(dict)
-			}
-		}
-	case beside.Is(column.Uint) && c.typ.Is(column.Int) && c.constant.Ints()[0] < 0:
-		return cast(c, column.Float64)
-	case beside == column.Float32 && c.typ.Is(column.Float):
-		return literal(column.Float32, float32(c.constant.Floats()[0]))
-	}
-	return c
-}
-
-// single returns the float32 that prints as a decimal, or else the decimal itself. Any float of just that value counts as the decimal,
-// since it will have been a float32 before a cast, an operation or a writer made it wider. Not so for large ones, which are round numbers in their own right.
-func single(decimal float64) float64 {
-	if printed, _ := strconv.ParseFloat(strconv.FormatFloat(decimal, 'g', -1, 32), 64); printed == decimal && math.Abs(decimal) < 1<<12 {
-		return float64(float32(decimal))
-	}
-	return decimal
-}
-
-// snapped has the floats of x that count as a constant equal it.
-func snapped(x, beside *node) *node {
-	if x.constant != nil || beside.constant == nil {
-		return x
-	}
-	decimal := beside.constant.Floats()[0]
-	near := single(decimal)
-	if near == decimal {
-		return x
-	}
-	return eachFloat(x, func(f float64) float64 {
-		if f == near {
-			return decimal
-		}
-		return f
-	})
-}
-
-// common casts two operands to one type.
-func common(a, b *node) (_, _ *node, ok bool) {
-	typ, ok := column.Widen(a.typ, b.typ)
-	if !ok {
-		return nil, nil, false
-	}
-	return cast(a, typ), cast(b, typ), true
 }
 
 func bin(args []*node) (*node, error) {

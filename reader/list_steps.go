@@ -1,0 +1,66 @@
+package reader
+
+import (
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+)
+
+// numberFinalStates gives a step to each final state whose list of steps is only as long as that of rewards.
+func (s *Scanner) numberFinalStates() {
+	b := &s.batch
+	steps := s.lists.steps // which is as long, and not needed
+	copy(steps, b.Words[episode.Step])
+	for run, end := range b.Ends {
+		if flags := &s.flags[end-1]; *flags&episode.Final != 0 && *flags&episode.NoStep != 0 && int(end)-1 > b.Start(run) {
+			steps[end-1], *flags = steps[end-2]+1, *flags&^episode.NoStep
+		}
+	}
+	b.Words[episode.Step] = steps
+}
+
+// sortSteps numbers a row's steps by the order, if that ever goes back in its lists.
+// Such a row is invalid if a step has no order or a state no reward, as there is no telling where that belongs.
+func (s *Scanner) sortSteps(order []*column.Vector) {
+	b, l := &s.batch, &s.lists
+	for _, part := range order {
+		s.mark(part.Missing(), episode.NoStep)
+	}
+	for run, end := range b.Ends {
+		start := b.Start(run)
+		l.places = slices.DeleteFunc(column.Sequence(l.places, start, int(end)), func(row int32) bool { return s.flags[row]&episode.NoStep != 0 })
+		switch {
+		case slices.IsSortedFunc(l.places, b.CompareOrder):
+			for row := start; row < int(end); row++ {
+				s.flags[row] &^= episode.NoStep
+			}
+		case s.flags[end-1]&episode.Final != 0:
+			s.flags[end-1] = s.flags[end-1]&^episode.NoStep | episode.Ragged
+		default:
+			slices.SortStableFunc(l.places, b.CompareOrder)
+			for step, row := range l.places {
+				l.steps[row] = uint64(step)
+			}
+		}
+	}
+	if !s.layout.HasOrder {
+		b.Words[episode.Order], b.Tails.Words = nil, nil
+	}
+}
+
+// flagLastSteps moves the end flags of each row from the end of its lists to its last step.
+func (s *Scanner) flagLastSteps() {
+	b := &s.batch
+	steps := b.Words[episode.Step]
+	for run, end := range b.Ends {
+		last, flags := int(end)-1, s.flags[end-1]&s.lists.rowFlags
+		for row := b.Start(run); row < int(end); row++ {
+			if int64(steps[row]) > int64(steps[last]) {
+				last = row
+			}
+		}
+		s.flags[end-1] &^= flags
+		s.flags[last] |= flags
+	}
+}
