@@ -18,6 +18,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/policy"
+	"github.com/mcbatch/mcbatch/reader"
 )
 
 // Finding is something in a log that has no right default.
@@ -79,8 +80,8 @@ func (p *pass) findings() (findings []Finding) {
 		gap = "if the list does not count up by one, use --step none"
 		restart = strings.TrimPrefix(restart+"; if a row is one step, with its reward in a list, use --reward "+shell.Quote(s.Reward+"[0]"), "; ")
 	}
-	if p.layout != nil && p.layout.SortsLists {
-		ragged = "if the lists are in the order of their steps, use --order none"
+	if len(p.header.ListOrder) > 0 {
+		ragged = reader.UnsortedAdvice
 	}
 	// An expression can also be null because it fails on a value, which a default would hide.
 	zero := ""

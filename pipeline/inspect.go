@@ -72,7 +72,7 @@ func (p *pass) describeLayout() (layout, order string) {
 		layout += ", in streams that are cut into episodes"
 	}
 	switch order = "by input order"; {
-	case p.layout.SortsLists:
+	case len(p.header.ListOrder) > 0:
 		order = "by order"
 	case p.rules.Lists:
 		order = "by their lists"

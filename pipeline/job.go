@@ -121,7 +121,8 @@ func (j *job) bind(ctx context.Context) (err error) {
 	needs := reader.Needs{Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: j.mode == episode.Nightly, Pairs: j.evaluator != nil,
 		Recalled: len(j.priors) > 0, Reserved: sink.Reserved()}
 	if needs.Recalled {
-		needs.Members, needs.Lists = j.priors[0].Header.Members, j.priors[0].Header.Shape.Lists
+		earlier := j.priors[0].Header
+		needs.Members, needs.Lists, needs.ListOrder = earlier.Members, earlier.Shape.Lists, earlier.ListOrder
 	}
 	if s.Policy != "" {
 		if needs.Policy, err = policy.Load(ctx, j.store, s.Policy); err != nil {
@@ -134,7 +135,7 @@ func (j *job) bind(ctx context.Context) (err error) {
 	}
 	h, y := &j.header, j.layout
 	h.Key, h.ActionParts, h.Shape, h.ID, h.Order, j.codec = slices.Clone(y.Key), y.ActionParts, y.Shape, column.Types(y.ID), y.Order, y.Codec
-	if h.Ticks, h.Members = y.Ticks(), y.Members; y.Policy != nil && !needs.Pairs {
+	if h.Ticks, h.Members, h.ListOrder = y.Ticks(), y.Members, y.ListOrder; y.Policy != nil && !needs.Pairs {
 		h.PolicyDigest = y.Policy.Digest()
 	}
 	return j.checkPolicyUnits(needs.Policy)

@@ -59,7 +59,7 @@ func (p *prior) renumber(place uint64) (uint64, bool) {
 func (j *job) takeLayout(from *sink.Header) {
 	h := &j.header
 	h.Key, h.ActionParts, h.PolicyDigest, h.Shape, h.ID = slices.Clone(from.Key), from.ActionParts, from.PolicyDigest, from.Shape, slices.Clone(from.ID)
-	h.Ticks, h.Members = map[string]time.Duration{}, map[string][]string{}
+	h.Ticks, h.Members, h.ListOrder = map[string]time.Duration{}, map[string][]string{}, from.ListOrder
 	maps.Copy(h.Ticks, from.Ticks)
 	maps.Copy(h.Members, from.Members)
 }
@@ -69,6 +69,9 @@ func (j *job) absorb(p *prior, other string) error {
 	h, theirs := &j.header, p.Header
 	if h.Shape != theirs.Shape || len(h.Key) != len(theirs.Key) || len(h.ID) != len(theirs.ID) || h.Shape.HasOrder && len(h.Order) != len(theirs.Order) {
 		return fault.Data("%s and %s have different layouts, or keys with different parts, so they cannot be added up", other, p.Location)
+	}
+	if !slices.Equal(h.ListOrder, theirs.ListOrder) {
+		return fault.Data("%s and %s did not sort the steps of their lists alike, so they cannot be added up; compute them with one --order", other, p.Location)
 	}
 	if h.PolicyDigest != theirs.PolicyDigest {
 		return fault.Data("%s and %s are for different policies, so they cannot be added up", other, p.Location)

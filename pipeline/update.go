@@ -94,7 +94,7 @@ func (j *job) departure() (name, now, before string) {
 	if was := previous.Settings.State; len(was) == 1 && slices.Equal(s.State, []string{was[0] + ".key," + was[0] + ".value"}) && len(previous.Key)-previous.ActionParts == 2 {
 		harmless = append(harmless, "state")
 	}
-	if !previous.Shape.HasOrder && previous.Forgotten == nil && slices.Equal(s.Order, []string{reader.None}) {
+	if !previous.Shape.HasOrder && previous.Forgotten == nil && previous.ListOrder == nil && slices.Equal(s.Order, []string{reader.None}) {
 		harmless = append(harmless, "order")
 	}
 	return s.Difference(&previous.Settings, harmless...)

@@ -2,11 +2,10 @@ package reader
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/internal/formula"
 )
 
 // AddFailures sets, for each role whose expression has failed on a value, a reason why.
@@ -22,8 +21,8 @@ func (p *program) AddFailures(failures map[string]error) {
 func (p *program) checkConditions(o *Object, n int, columns []*column.Vector) error {
 	for _, role := range [...]string{"terminated", "truncated", "where"} {
 		for _, f := range p.byRole[role] {
-			if errors.Is(f.Failure, formula.ErrOverflow) { // == would hide its null
-				return fault.Data("%s: --%s fails: %w", o.Path, role, f.Failure)
+			if err := f.Loss(false, noRow); err != nil {
+				return fault.Data("%s: --%s fails: %w", o.Path, role, err)
 			}
 			if err := f.NullFailure(n, columns); err != nil {
 				return fault.Data("%s: --%s fails: %w; to allow for that, end it with ?? false", o.Path, role, err)
@@ -33,12 +32,22 @@ func (p *program) checkConditions(o *Object, n int, columns []*column.Vector) er
 	return nil
 }
 
-// checkLosses refuses a changed value where it could join what is distinct. A reward may be rounded.
-func (p *program) checkLosses(o *Object) error {
-	for _, role := range [...]string{"episode", "stream", "order", "state", "action"} {
-		for _, f := range p.byRole[role] {
-			if f.Loss != nil {
-				return fault.Data("%s: --%s: %w", o.Path, role, f.Loss)
+func noRow(int) bool { return false }
+
+// checkLosses refuses values that were changed to fit a type. Only numbers that are added up may be rounded.
+func (s *Scanner) checkLosses(o *Object) error {
+	filtered := func(row int) bool { return s.flags[row]&episode.Filtered != 0 }
+	for _, role := range []struct {
+		name  string
+		exact bool
+		skip  func(row int) bool
+	}{
+		{"episode", true, noRow}, {"stream", true, noRow}, {"order", true, noRow}, {"step", true, noRow},
+		{"state", true, filtered}, {"action", true, filtered}, {"reward", false, filtered}, {"propensity", false, filtered},
+	} {
+		for _, f := range s.byRole[role.name] {
+			if err := f.Loss(role.exact, role.skip); err != nil {
+				return fault.Data("%s: --%s fails: %w", o.Path, role.name, err)
 			}
 		}
 	}

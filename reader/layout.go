@@ -21,8 +21,9 @@ type Needs struct {
 	Pairs  bool
 	// Recalled says that the roles have served for earlier files.
 	Recalled bool
-	// Lists says that those held an episode in each row.
-	Lists bool
+	// Lists says that those held an episode in each row, and ListOrder what its steps were sorted by.
+	Lists     bool
+	ListOrder []string
 	// Members has the order in which earlier files had the fields of each struct.
 	Members map[string][]string
 	// Reserved holds names that key columns must not have.
@@ -39,8 +40,8 @@ type Layout struct {
 	ActionParts int
 	ID          []column.Field
 	Order       []column.Type
-	// SortsLists says that the order numbers the steps of each row's lists.
-	SortsLists bool
+	// ListOrder holds the parts of the order that read lists, and so sort the steps of a row.
+	ListOrder []string
 	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
 	Members map[string][]string
 	Codec   *keys.Codec
@@ -48,6 +49,8 @@ type Layout struct {
 
 	log   *Log
 	needs Needs
+	// rowOrder holds the parts of the order that travel with the rows.
+	rowOrder []string
 	// policyActions names the action columns when they are not in the key.
 	policyActions []string
 	policyFields  []column.Field
@@ -72,9 +75,7 @@ func (l *Log) Bind(roles Roles, needs Needs) (*Layout, error) {
 	}
 	y.Key, y.ActionParts, y.ID, y.columns = p.keyFields, len(p.keyFields)-len(p.state), p.idFields, p.inputs
 	for _, f := range p.order {
-		if y.HasOrder || !y.SortsLists {
-			y.Order = append(y.Order, f.Type)
-		}
+		y.Order = append(y.Order, f.Type)
 	}
 	if needs.Pauses && !y.HasClock() {
 		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as --order \"from_unix(ts, 'ms')\" for a number or --order 'date(ts)' for text")
@@ -168,20 +169,16 @@ func (y *Layout) findRoles() error {
 
 // findOrder leaves the order unread where steps make it needless.
 func (y *Layout) findOrder(f *finder) {
-	r := &y.Roles
-	if y.Lists && !given(r.Step) {
-		y.findListedOrder()
-	}
+	r, asked := &y.Roles, y.Roles.Order
 	places := !y.HasStep || y.Stream || y.needs.Pauses
 	switch {
 	case places || y.needs.Sequence:
 		if len(r.Order) == 0 {
 			if f.many("order", &r.Order); len(r.Order) == 1 {
-				r.Order[0] = asOrder(r.Order[0], y.log.typeOf(r.Order[0]))
+				r.Order[0] = y.asOrder(r.Order[0])
 			}
 		}
 		y.HasOrder = givenList(r.Order)
-	case y.SortsLists:
 	case !y.needs.Clock:
 		r.Order = nil
 	case len(r.Order) == 0:
@@ -189,11 +186,14 @@ func (y *Layout) findOrder(f *finder) {
 			r.Order = found
 		}
 	}
+	if y.rowOrder = r.Order; y.Lists && !given(r.Step) {
+		y.findListOrder(f, asked)
+	}
 }
 
 // asOrder reads text as times, which do not sort by their bytes: zones and fractions of a second differ.
-func asOrder(name string, t column.Type) string {
-	if t.Is(column.Text) {
+func (y *Layout) asOrder(name string) string {
+	if t := y.log.typeOf(name); t.Is(column.Text) || y.Lists && t == column.String.List() {
 		return "date(" + quoteColumn(name) + ")"
 	}
 	return name

@@ -31,7 +31,7 @@ func (y *Layout) rewardSiblings() (lists []int) {
 // findListedStep takes for the step a list of integers with a usual name, unless earlier files were read without one.
 func (y *Layout) findListedStep() {
 	r, found := &y.Roles, y.log.candidates(usualNames["step"]...)
-	if r.Step != "" || y.needs.Recalled || len(found) != 1 || slices.Contains(r.State, found[0]) || r.Reward == found[0] {
+	if r.Step != "" || y.needs.Recalled || len(found) != 1 || slices.Contains(strings.Split(strings.Join(r.State, ","), ","), found[0]) || r.Reward == found[0] {
 		return
 	}
 	if t := y.log.typeOf(found[0]); t.Depth == 1 && t.Elem().Is(column.Int, column.Uint) {
@@ -39,19 +39,51 @@ func (y *Layout) findListedStep() {
 	}
 }
 
-// findListedOrder takes for the order a list with a usual name, and sees whether the order reads lists.
-// Numbers named time are as likely to be the time that a step took, or that is left.
-func (y *Layout) findListedOrder() {
-	r, found := &y.Roles, y.log.candidatesOf(func(t column.Type) bool { return t.Depth == 1 }, usualNames["order"]...)
-	if len(r.Order) == 0 && !y.needs.Recalled && len(found) == 1 && !slices.Contains(r.State, found[0]) && r.Reward != found[0] {
-		name := strings.TrimSuffix(strings.ToLower(found[0][strings.LastIndexByte(found[0], '.')+1:]), "s")
-		if t := y.log.typeOf(found[0]).Elem(); t.IsInstant() || t.Is(column.Text) || t.IsNumber() && name != "time" {
-			r.Order = []string{asOrder(found[0], t)}
+// findListOrder divides the order into the parts that sort a row's steps, and those before them, which place or time the row.
+// Asked is the order as it was given, even where rows need none.
+func (y *Layout) findListOrder(f *finder, asked []string) {
+	r, all := &y.Roles, asked
+	if len(asked) == 0 {
+		all = slices.Compact(slices.Concat(r.Order, y.listedTimes(f)))
+	}
+	var leading []string
+	for _, term := range y.newCompiler(y.log.Fields).terms("order", all) {
+		if givenList(all) && y.sortsSteps(term.Source) {
+			y.ListOrder = append(y.ListOrder, term.Source)
+		} else if y.ListOrder == nil {
+			leading = append(leading, term.Source)
 		}
 	}
-	c := y.newCompiler(stepFields(y.log.Fields))
-	order, _ := c.composite("order", r.Order)
-	y.SortsLists = len(y.listsOf(order...)) > 0 || c.err != nil // a misspelled one must not be left unread
+	switch {
+	case y.ListOrder != nil:
+		if r.Order = all; len(y.rowOrder) > 0 && (len(leading) > 0 || !y.HasOrder) {
+			y.rowOrder = leading
+		}
+	case len(asked) > 0 && len(r.Order) == 0: // or else the same roles would find a list by name
+		r.Order = []string{None}
+	}
+}
+
+// listedTimes returns the list with an order's name, if there is one.
+// Numbers named time are as likely to be the time that a step took, and times of day go back at midnight.
+func (y *Layout) listedTimes(f *finder) []string {
+	found := y.log.candidatesOf(func(field column.Field) bool {
+		t, name := field.Type.Elem(), strings.TrimSuffix(strings.ToLower(field.OwnName()), "s")
+		return field.Type.Depth == 1 && field.Name != y.Roles.Reward && (t.IsInstant() || t.Is(column.Text) || t.IsNumber() && name != "time")
+	}, usualNames["order"]...)
+	if len(found) == 0 || len(f.problems) > 0 {
+		return nil
+	}
+	return []string{y.asOrder(f.only("order", found))}
+}
+
+// sortsSteps is true also of a part that does not compile, which must not be left unread.
+func (y *Layout) sortsSteps(source string) bool {
+	if y.needs.Recalled {
+		return slices.Contains(y.needs.ListOrder, source)
+	}
+	f, err := y.compileFormula(source, stepFields(y.log.Fields))
+	return err != nil || len(y.listsOf(f)) > 0
 }
 
 // stepFields is the fields as one step sees them when a row holds an episode.

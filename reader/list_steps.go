@@ -5,7 +5,11 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
 )
+
+// UnsortedAdvice is for any fault of a list that sorts steps, which the user may never have asked for.
+const UnsortedAdvice = "if the lists are in the order of their steps, use --order none"
 
 // numberFinalStates gives a step to each final state whose list of steps is only as long as that of rewards.
 func (s *Scanner) numberFinalStates() {
@@ -22,31 +26,35 @@ func (s *Scanner) numberFinalStates() {
 
 // sortSteps numbers a row's steps by the order, if that ever goes back in its lists.
 // Such a row is invalid if a step has no order or a state no reward, as there is no telling where that belongs.
-func (s *Scanner) sortSteps(order []*column.Vector) {
+func (s *Scanner) sortSteps(o *Object, n int, columns []*column.Vector) error {
 	b, l := &s.batch, &s.lists
-	for _, part := range order {
+	s.parts = evalAll(s.parts[:0], s.listOrder, n, columns)
+	for i, part := range s.parts {
 		s.mark(part.Missing(), episode.NoStep)
+		// Times that cannot be read would all be null, and so seem to be in order.
+		if err := s.listOrder[i].NullFailure(n, columns); err != nil {
+			return fault.Data("%s: --order fails: %w; %s", o.Path, err, UnsortedAdvice)
+		}
 	}
+	s.encodeOrder(&l.sorted, s.parts)
 	for run, end := range b.Ends {
 		start := b.Start(run)
 		l.places = slices.DeleteFunc(column.Sequence(l.places, start, int(end)), func(row int32) bool { return s.flags[row]&episode.NoStep != 0 })
 		switch {
-		case slices.IsSortedFunc(l.places, b.CompareOrder):
+		case slices.IsSortedFunc(l.places, l.sorted.CompareOrder):
 			for row := start; row < int(end); row++ {
 				s.flags[row] &^= episode.NoStep
 			}
 		case s.flags[end-1]&episode.Final != 0:
 			s.flags[end-1] = s.flags[end-1]&^episode.NoStep | episode.Ragged
 		default:
-			slices.SortStableFunc(l.places, b.CompareOrder)
+			slices.SortStableFunc(l.places, l.sorted.CompareOrder)
 			for step, row := range l.places {
 				l.steps[row] = uint64(step)
 			}
 		}
 	}
-	if !s.layout.HasOrder {
-		b.Words[episode.Order], b.Tails.Words = nil, nil
-	}
+	return nil
 }
 
 // flagLastSteps moves the end flags of each row from the end of its lists to its last step.
@@ -56,7 +64,7 @@ func (s *Scanner) flagLastSteps() {
 	for run, end := range b.Ends {
 		last, flags := int(end)-1, s.flags[end-1]&s.lists.rowFlags
 		for row := b.Start(run); row < int(end); row++ {
-			if int64(steps[row]) > int64(steps[last]) {
+			if s.flags[row]&episode.NoStep == 0 && (s.flags[last]&episode.NoStep != 0 || int64(steps[row]) > int64(steps[last])) {
 				last = row
 			}
 		}

@@ -16,6 +16,8 @@ type lists struct {
 	rewards, states, all []int
 	// rowFlags holds the end flags that a whole row has.
 	rowFlags uint64
+	// sorted holds the order that sorts the steps.
+	sorted episode.Rows
 
 	columns     []*column.Vector
 	flat, taken []column.Vector

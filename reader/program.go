@@ -15,6 +15,7 @@ import (
 
 // program is the roles compiled. It has buffers, so each scanner has its own.
 type program struct {
+	listOrder                         []*formula.Formula
 	id, order, state, action          []*formula.Formula
 	step, reward, propensity          *formula.Formula
 	terminated, truncated, where      *formula.Formula
@@ -53,7 +54,12 @@ func (y *Layout) compile() (*program, error) {
 	if c.inputs = nil; y.Lists {
 		c.fields = stepFields(c.fields)
 	}
-	c.order, _ = c.composite("order", r.Order)
+	if c.err == nil {
+		if c.listOrder, _ = c.composite("order", y.ListOrder); c.err != nil && !y.needs.Recalled {
+			c.err = fmt.Errorf("%w\n%s", c.err, UnsortedAdvice)
+		}
+	}
+	c.order, _ = c.composite("order", y.rowOrder)
 	inNanoseconds(c.order, column.Timestamp, column.Time, column.Date)
 	var stateFields, keyActions []column.Field
 	c.state, stateFields = c.composite("state", r.State)

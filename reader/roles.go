@@ -43,11 +43,11 @@ var usualNames = map[string][]string{
 // candidates lists the columns and structs with one of those names, in any
 // letter case or in the plural. Failing that, it looks inside lists of structs.
 func (l *Log) candidates(names ...string) []string {
-	return l.candidatesOf(func(column.Type) bool { return true }, names...)
+	return l.candidatesOf(func(column.Field) bool { return true }, names...)
 }
 
-// candidatesOf is candidates among the columns whose type suits.
-func (l *Log) candidatesOf(suits func(column.Type) bool, names ...string) []string {
+// candidatesOf is candidates among the columns that suit.
+func (l *Log) candidatesOf(suits func(column.Field) bool, names ...string) []string {
 	matches := func(name string) bool {
 		name = strings.ToLower(name)
 		// The plural of t is ts, which is a time.
@@ -58,7 +58,7 @@ func (l *Log) candidatesOf(suits func(column.Type) bool, names ...string) []stri
 		_, below, _ := strings.Cut(f.Name, ".")
 		_, structBelow, _ := strings.Cut(f.Struct, ".")
 		switch {
-		case !suits(f.Type):
+		case !suits(f):
 		case i >= l.fromPaths:
 			// Folders such as steps=1000 and timeout=30 name the settings of an experiment.
 			if slices.Contains(names, f.Name) && l.partitionedBy[f.Name] && names[0] != "truncated" {
@@ -98,14 +98,18 @@ type finder struct {
 }
 
 func (f *finder) one(role string, value *string) {
-	if *value != "" {
-		return
+	if *value == "" {
+		*value = f.only(strings.Replace(role, "done", "terminated", 1), f.log.candidates(usualNames[role]...))
 	}
-	found := f.log.candidates(usualNames[role]...)
-	if *value = strings.Join(found, ""); len(found) > 1 {
-		role = strings.Replace(role, "done", "terminated", 1)
-		*value, f.problems = strings.ToUpper(role), append(f.problems, fmt.Sprintf("the %s could be %s; choose with --%s", role, strings.Join(found, " or "), role))
+}
+
+// only returns the one candidate, or "" if there is none.
+func (f *finder) only(role string, found []string) string {
+	if len(found) < 2 {
+		return strings.Join(found, "")
 	}
+	f.problems = append(f.problems, fmt.Sprintf("the %s could be %s; choose with --%s", role, strings.Join(found, " or "), role))
+	return strings.ToUpper(role)
 }
 
 func (f *finder) many(role string, values *[]string) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/parquet-go/bitpack/unsafecast"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -118,14 +120,17 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		}
 	}
 	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
-	if len(s.order) > 0 {
-		s.parts = evalAll(s.parts[:0], s.order, n, columns)
-		if s.setOrder(s.parts); s.layout.SortsLists {
-			s.sortSteps(s.parts)
+	if len(s.listOrder) > 0 {
+		if err := s.sortSteps(o, n, columns); err != nil {
+			return err
 		}
 	}
-	if s.lists.rowFlags != 0 && (s.step != nil || s.layout.SortsLists) {
+	if s.lists.rowFlags != 0 && (s.step != nil || len(s.listOrder) > 0) {
 		s.flagLastSteps()
+	}
+	if len(s.order) > 0 {
+		s.parts = evalAll(s.parts[:0], s.order, n, columns)
+		s.setOrder(s.parts)
 	}
 	s.parts = evalAll(evalAll(s.parts[:0], s.state, n, columns), s.action, n, columns)
 	for _, part := range s.parts {
@@ -216,29 +221,35 @@ func (s *Scanner) advanceClocks(times []int64) {
 }
 
 func (s *Scanner) setOrder(parts []*column.Vector) {
-	b, lead := &s.batch, parts[0].Flat(&s.flat[episode.Order])
 	for _, part := range parts {
 		if s.layout.HasOrder {
 			s.mark(part.Missing(), episode.NoOrder)
 		}
 	}
-	b.Words[episode.Order] = lead.Words
+	s.encodeOrder(&s.batch.Rows, parts)
+	if needs := &s.layout.needs; s.layout.HasClock() && (needs.Pauses || needs.Clock) {
+		s.advanceClocks(unsafecast.Slice[int64](s.batch.Words[episode.Order]))
+	}
+}
+
+// encodeOrder sets the order and the tails of rows, which are valid until the next call.
+func (s *Scanner) encodeOrder(rows *episode.Rows, parts []*column.Vector) {
+	lead := parts[0].Flat(&s.flat[episode.Order])
+	rows.Words[episode.Order] = lead.Words
 	if kind := lead.Type.Kind; !lead.Type.IsWord() {
 		s.orders = column.Fill(s.orders, 0, lead.Len())
-		b.Words[episode.Order] = s.orders
+		rows.Words[episode.Order] = s.orders
 	} else if kind == column.Float || kind == column.Uint {
 		s.orders = column.Resize(s.orders, lead.Len())
 		for i, word := range lead.Words {
 			s.orders[i] = column.Sortable(kind, word) ^ 1<<63
 		}
-		b.Words[episode.Order] = s.orders
-	} else if needs := &s.layout.needs; s.layout.HasClock() && (needs.Pauses || needs.Clock) {
-		s.advanceClocks(lead.Ints())
+		rows.Words[episode.Order] = s.orders
 	}
-	if b.Tails.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {
+	if rows.Tails.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {
 		for i := range lead.Words {
 			s.tail = column.AppendRowKey(s.tail[:0], parts, i)
-			b.Tails.AppendBytes(s.tail)
+			rows.Tails.AppendBytes(s.tail)
 		}
 	}
 }

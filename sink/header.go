@@ -48,6 +48,8 @@ type Header struct {
 	Ticks map[string]time.Duration `json:"ticks,omitempty"`
 	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
 	Members map[string][]string `json:"members,omitempty"`
+	// ListOrder holds the parts of the order by which the steps of each row's lists were sorted.
+	ListOrder []string `json:"list_order,omitempty"`
 	// Clock is the latest time in the log, and Forgotten the latest of any id that has expired.
 	Clock     *int64 `json:"clock,omitempty"`
 	Forgotten *int64 `json:"forgotten,omitempty"`

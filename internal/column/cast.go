@@ -126,7 +126,7 @@ func (c *Caster) converter(v *Vector) func(i int) bool {
 		}
 	case Float:
 		return func(i int) bool {
-			f, exact := v.float(i)
+			f, exact := v.AsFloat(i)
 			return put(math.Float64bits(f), exact || c.Round)
 		}
 	case Decimal:
@@ -140,7 +140,8 @@ func (c *Caster) converter(v *Vector) func(i int) bool {
 	return func(i int) bool { n, ok := v.integer(i); return put(uint64(n), ok) }
 }
 
-func (v *Vector) float(i int) (f float64, exact bool) {
+// AsFloat converts value i of an integer or a decimal.
+func (v *Vector) AsFloat(i int) (f float64, exact bool) {
 	switch word := v.Words[i]; v.Type.Kind {
 	case Decimal:
 		return v.decimalFloat(i), true

@@ -16,14 +16,21 @@ func compare(operator string, a, b *node) *node {
 	if !ok || typ.Depth > 0 && (b.constant == nil || operator != "==" && operator != "!=") {
 		return nil
 	}
-	if typ.Is(column.Float) {
-		a, b = cast(a, typ), cast(b, typ)
+	// The kernel converts a time or an integer that may not fit, as it can still compare that.
+	early := func(x *node) *node {
+		converted := cast(x, typ)
+		if typ.Is(column.Uint, column.Time, column.Timestamp) && !x.typ.Is(column.Null) && converted.constant == nil {
+			return x
+		}
+		return converted
+	}
+	if a, b = early(a), early(b); typ.Is(column.Float) {
 		a, b = snapped(a, b), snapped(b, a)
 	}
 	if operator[0] == '>' {
 		a, b, operator = b, a, "<"+operator[1:]
 	}
-	left := column.Caster{To: typ, Round: true, OrNull: true}
+	left := column.Caster{To: typ, OrNull: true}
 	right := left
 	return apply(column.Boolean, func(out *column.Vector, args []*column.Vector) *column.Vector {
 		x, _ := left.Cast(args[0]) // OrNull leaves no error
@@ -38,20 +45,13 @@ func compare(operator string, a, b *node) *node {
 			case nullX || nullY:
 				out.SetNull(i)
 			case x.IsNull(i):
-				out.Words[i] = column.Bit(isNegative(args[0], i))
+				out.Words[i] = column.Bit(args[0].Ints()[i] < 0)
 			default:
-				out.Words[i] = column.Bit(!isNegative(args[1], i))
+				out.Words[i] = column.Bit(args[1].Ints()[i] > 0)
 			}
 		}
 		return out
-	}, castConstant(a, typ), castConstant(b, typ))
-}
-
-func isNegative(v *column.Vector, i int) bool {
-	if v.Type.Is(column.Decimal) {
-		return v.Unscaled(i).Sign() < 0
-	}
-	return !v.Type.Is(column.Uint) && v.Ints()[i] < 0
+	}, a, b)
 }
 
 // compareVectors takes two of one type, and ignores their nulls.

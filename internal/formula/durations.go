@@ -25,7 +25,7 @@ func inNanoseconds(duration *node) *node {
 	if duration.tick == time.Nanosecond {
 		return duration
 	}
-	return integerArithmetic("*", duration, literal(column.Int64, int64(duration.tick)), func(error) {})
+	return binary("*", duration, literal(column.Int64, int64(duration.tick)))
 }
 
 // wholeNanoseconds is a duration as Go has it.
@@ -86,5 +86,5 @@ func onDuration(method string, duration *node) *node {
 	case tick < time.Second:
 		return eachInt(inNanoseconds(duration), literal(column.Int64, int64(tick)), func(a, b int64) int64 { return a / b })
 	}
-	return floatArithmetic("/", inNanoseconds(duration), literal(column.Int64, int64(tick)))
+	return binary("/", inNanoseconds(duration), literal(column.Int64, int64(tick)))
 }

@@ -31,6 +31,9 @@ type Formula struct {
 	root *node
 	// cuts says that it takes a slice, which goes by bytes in text.
 	cuts bool
+	// isCondition says that it has been through Truth.
+	isCondition bool
+	last        *column.Vector
 	// Type is the type of the result.
 	Type column.Type
 	// Inputs holds the places, in the fields that it was compiled against, of the columns that it reads.
@@ -39,8 +42,6 @@ type Formula struct {
 	Optional []int
 	// Failure is the first time that a function failed on a value, and so gave null.
 	Failure error
-	// Loss is the first time that ?? or ?: chose a value, and had to round it or make it null to give it the type of both alternatives.
-	Loss error
 }
 
 // UnknownColumnError says that an expression names a column that is not there.
@@ -78,6 +79,7 @@ func compile(source string, fields []column.Field, trusted bool) (*Formula, erro
 		ast.Walk(&tree.Node, visitor(c.markOptional))
 		root = tree.Node
 	}
+	c.root = root
 	n, err := c.compile(root)
 	if err != nil {
 		return nil, err
@@ -89,7 +91,11 @@ func compile(source string, fields []column.Field, trusted bool) (*Formula, erro
 
 // Eval returns the result for n rows of columns, which follow the fields. It is valid until the next call.
 func (f *Formula) Eval(n int, columns []*column.Vector) *column.Vector {
-	return f.root.eval(n, columns)
+	f.last = f.root.eval(n, columns)
+	if slices.ContainsFunc(f.root.losses(), func(lost loss) bool { return lost&madeNull != 0 }) {
+		f.Failure = cmp.Or(f.Failure, errNoFit)
+	}
+	return f.last
 }
 
 // NullFailure returns a failure in one of the rows whose result is null, if there is any. It makes earlier results invalid.
@@ -137,7 +143,7 @@ func (f *Formula) Truth() bool {
 	if !f.Type.IsNumber() {
 		return false
 	}
-	f.root, f.Type = truth(f.root), column.Boolean
+	f.root, f.Type, f.isCondition = truth(f.root), column.Boolean, true
 	return true
 }
 
@@ -152,6 +158,7 @@ func plain(err error) error {
 type compiler struct {
 	fields   []column.Field
 	formula  *Formula
+	root     ast.Node
 	compiled map[ast.Node]outcome
 	trusted  bool
 	// variables holds the names of those that were not expanded.
@@ -220,16 +227,7 @@ func (c *compiler) input(field int) *node {
 	return &node{typ: c.fields[field].Type, unit: unit{tick: c.fields[field].Tick}, eval: func(_ int, columns []*column.Vector) *column.Vector { return columns[field] }}
 }
 
-func (c *compiler) fail(err error) {
-	if c.formula.Failure == nil || errors.Is(err, ErrOverflow) {
-		c.formula.Failure = plain(err)
-	}
-}
-
-func (c *compiler) lose(err error) {
-	c.formula.Loss = cmp.Or(c.formula.Loss, err)
-	c.fail(err)
-}
+func (c *compiler) fail(err error) { c.formula.Failure = cmp.Or(c.formula.Failure, plain(err)) }
 
 // markOptional notes the column that stands left of a ??. If the expression is trusted, one that is not there becomes a null.
 func (c *compiler) markOptional(parent *ast.Node) {
@@ -291,7 +289,7 @@ func (c *compiler) translate(n ast.Node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	vectorized, err := c.vectorize(name, args)
+	vectorized, err := vectorize(name, args)
 	if vectorized == nil && err == nil {
 		return c.interpret(n, nil)
 	}

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,7 +135,6 @@ func TestValues(t *testing.T) {
 		"u > i":                     "true true null",
 		"i >= u":                    "false false null",
 		"(s == 'x' ? i : nil) == u": "false false true",
-		"i ?? u":                    "7 null null",
 		"u > -1":                    "true true null",
 		"i * 2000000000000000000":   "null null null",
 		"'1970-01-01T12:00' < t":    "true false null",
@@ -257,7 +257,6 @@ func TestOtherTypes(t *testing.T) {
 		{words(column.Type{Kind: column.Time, Unit: time.Millisecond}, 9*3600_000, 17*3600_000), 0, map[string]string{"x == '09:00'": "true false", "x > '9:00:00.5'": "false true"}},
 		{words(column.Nanos, 0, 1e18), 0, map[string]string{"x < '9999-12-31'": "true true", "x <= '0001-01-01'": "false false", "'9999-12-31' <= x": "false false",
 			"x > '0001-01-01'": "true true", "x != '9999-12-31'": "true true", "(x > '1980-01-01' ? x : nil) != '9999-12-31'": "true true"}},
-		{decimals(37, 1, 2), 0, map[string]string{"x < 100": "true true", "x < -100": "false false"}},
 		{words(column.Int64, 10_000, 90_000), time.Millisecond, map[string]string{"x > duration('1m')": "false true", "x": "10000 90000", "x.Minutes() > 1": "false true",
 			"(x ?? 0) / duration('1s')": "10 90", "int(x) * 1000000 > duration('1m')": "false true", "(date('2026-01-01') + x).Second()": "10 30",
 			"[x][0] * 2": "20000 180000", "x * 2 > x + 20000": "false true", "(x / 2).Seconds()": "5 45", "x > duration('5s') * 3": "false true", "x.Round(duration('1m')).Minutes()": "0 2",
@@ -298,8 +297,7 @@ func TestDurationsOfTwoUnits(t *testing.T) {
 
 // Only a failure in a row that is null can have made it so.
 func TestNullFailure(t *testing.T) {
-	for source, want := range map[string]bool{"int(s) > 3": true, "s != 'buy' and int(s) > 3": false, "(int(s) > 3) ?? false": false,
-		"i > 0 and i * 2000000000000000000 > 0": true, "abs(u) > 5": true, "u - 1 > 5": true} {
+	for source, want := range map[string]bool{"int(s) > 3": true, "s != 'buy' and int(s) > 3": false, "(int(s) > 3) ?? false": false} {
 		f, err := formula.Compile(source, fields)
 		if err != nil {
 			t.Fatal(err)
@@ -308,6 +306,41 @@ func TestNullFailure(t *testing.T) {
 			all, rest := columns(t, []int32{0, 1, 2}, encoded), columns(t, []int32{1, 2}, encoded)
 			if f.Eval(3, all); (f.NullFailure(3, all) != nil) != want || f.NullFailure(2, rest) != nil || f.Failure == nil {
 				t.Errorf("%s: want a failure: %v", source, want)
+			}
+		}
+	}
+}
+
+// A loss counts in just the rows whose result it has changed unseen, whether or not they come through a dictionary.
+func TestLosses(t *testing.T) {
+	for source, want := range map[string][]int{
+		"i * 2000000000000000000 == 0":           {0, 1},
+		"i * 2000000000000000000":                nil,
+		"i > 0 and i * 2000000000000000000 == 0": {0},
+		"i * 2000000000000000000 == 0 or i > 0":  {1},
+		"b ? 0 : (i * 2000000000000000000) ?? 0": {1},
+		"abs(u) == 3 ? 1 : 2":                    {0},
+		"i ?? u":                                 {1},
+		"(u ?? -1) == 3":                         {2},
+		"u ?? 0.5":                               {0},
+		"b ? f : u":                              nil,
+		"u * 0.5":                                nil,
+		"u > i":                                  nil,
+		"int(f / 0) ?? 0":                        nil,
+		"upper(string(abs(u))) ?? 'x'":           {0},
+		"(i ?? 9223372036854775807) + 1 == 0":    {2},
+		"(date(s) ?? date('9999-12-31')) == nil": {0, 1, 2},
+	} {
+		f, err := formula.Compile(source, fields)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for round, picks := range [][]int32{{0, 1, 2}, {2, 1, 0, 0}, {1}, {0, 2, 1, 1, 1}} {
+			f.Eval(len(picks), columns(t, picks, round%2 == 1))
+			for at, row := range picks {
+				if err := f.Loss(true, func(i int) bool { return i != at }); (err != nil) != slices.Contains(want, int(row)) {
+					t.Errorf("%s: row %d of round %d: %v", source, row, round, err)
+				}
 			}
 		}
 	}

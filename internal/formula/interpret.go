@@ -42,7 +42,7 @@ func (c *compiler) interpret(n ast.Node, result reflect.Type) (*node, error) {
 	if null := c.nullOperand(n); null != nil {
 		return null, nil
 	}
-	if result == nil && c.inheritsAnyType(n) {
+	if result == nil && n != c.root && c.inheritsAnyType(n) { // the root may have a worse fault to report
 		return nil, errAnyType
 	}
 	s, inputs, err := c.newScript(n)

@@ -1,7 +1,7 @@
 package formula
 
 import (
-	"errors"
+	"fmt"
 	"math"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -73,48 +73,28 @@ func arithmetic[T int64 | float64](operator string, out, a, b []T) {
 	}
 }
 
-func floatArithmetic(operator string, a, b *node) *node {
-	return strict(column.Float64, func(out *column.Vector, args []*column.Vector) *column.Vector {
-		arithmetic(operator, out.Floats(), args[0].Floats(), args[1].Floats())
-		return out
-	}, cast(a, column.Float64), cast(b, column.Float64))
-}
-
 // wrapped reports whether an integer has wrapped around, which the same sum or product in floats shows.
 func wrapped(integer, float float64) bool { return math.Abs(float-integer) > 0x1p62 }
 
-// ErrOverflow is a Failure that comes before all others, as the null that it gives never stands for a missing value.
-var ErrOverflow = errors.New("a result does not fit an integer of 64 bits; use float(), or % first")
-
-// integerArithmetic gives null for a result that overflows, and tells fail.
-func integerArithmetic(operator string, a, b *node, fail func(error)) *node {
-	return strict(column.Int64, func(out *column.Vector, args []*column.Vector) *column.Vector {
+// integerArithmetic gives null for a result that overflows.
+func integerArithmetic(operator string, a, b *node) *node {
+	l := new(losses)
+	return applyWithLosses(column.Int64, l, func(out *column.Vector, args []*column.Vector) *column.Vector {
 		a, b, large := args[0].Ints(), args[1].Ints(), int64(0)
 		arithmetic(operator, out.Ints(), a, b)
+		withNulls(out, args)
 		for i := range a {
 			large |= (a[i] ^ a[i]>>63) | (b[i] ^ b[i]>>63)
 		}
 		for i := 0; large >= 1<<31 && i < len(a); i++ {
 			var exact [1]float64
-			arithmetic(operator, exact[:], []float64{float64(a[i])}, []float64{float64(b[i])})
-			if wrapped(float64(out.Ints()[i]), exact[0]) && !args[0].IsNull(i) && !args[1].IsNull(i) {
+			if arithmetic(operator, exact[:], []float64{float64(a[i])}, []float64{float64(b[i])}); wrapped(float64(out.Ints()[i]), exact[0]) && !out.IsNull(i) {
 				out.SetNull(i)
-				fail(ErrOverflow)
+				l.add(i, madeNull)
 			}
 		}
 		return out
 	}, cast(a, column.Int64), cast(b, column.Int64))
-}
-
-// signed makes an int64 of a uint64, and tells fail of one that does not fit.
-func signed(x *node, fail func(error)) *node {
-	if !x.typ.Is(column.Uint) {
-		return x
-	}
-	exact := column.Caster{To: column.Int64}
-	return apply(column.Int64, func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		return castChosen(&exact, args[0], func(int) bool { return true }, func(error) { fail(ErrOverflow) })
-	}, x)
 }
 
 // remainder keeps an unsigned 64-bit hash unsigned.
@@ -140,8 +120,13 @@ func remainder(a, b *node) *node {
 
 // logic is "or" when decisive is 1 and "and" when it is 0. A decisive operand wins over a null.
 func logic(a, b *node, decisive uint64) *node {
-	return apply(column.Boolean, func(out *column.Vector, args []*column.Vector) *column.Vector {
+	l := new(losses)
+	return applyWithLosses(column.Boolean, l, func(out *column.Vector, args []*column.Vector) *column.Vector {
 		x, y := args[0], args[1]
+		l.inherit(func(arg, row int) bool {
+			other := args[1-arg]
+			return other.IsNull(row) || other.Words[row] != decisive || l.of(1-arg, row)&madeNull != 0
+		})
 		for i, left := range x.Words {
 			out.Words[i] = (left + y.Words[i] + decisive) >> 1
 		}
@@ -153,4 +138,38 @@ func logic(a, b *node, decisive uint64) *node {
 		}
 		return out
 	}, a, b)
+}
+
+// choose gives a where the condition holds and b elsewhere. A nil condition holds where a is not null.
+func choose(condition, a, b *node) (*node, error) {
+	typ, ok := column.Widen(a.typ, b.typ)
+	if !ok {
+		return nil, fmt.Errorf("the alternatives are of the types %v and %v", a.typ, b.typ)
+	}
+	operands, l := []*node{convert(a, typ, true), convert(b, typ, true)}, new(losses)
+	if condition != nil {
+		operands = append(operands, condition)
+	}
+	return applyWithLosses(typ, l, func(out *column.Vector, args []*column.Vector) *column.Vector {
+		chosen := func(row int) int {
+			if condition != nil {
+				return int(column.Bit(args[2].Words[row] == 0))
+			}
+			return int(column.Bit(args[0].IsNull(row)))
+		}
+		// What decides the choice always reaches the result.
+		l.inherit(func(arg, row int) bool { return arg == chosen(row) || arg == 2 || arg == 0 && condition == nil })
+		if condition == nil && args[0].Nulls == nil {
+			return args[0]
+		}
+		words := typ.IsWord()
+		for i := range args[0].Words {
+			if from := args[chosen(i)]; !words {
+				out.AppendValue(from, i)
+			} else if out.Words[i] = from.Words[i]; from.IsNull(i) {
+				out.SetNull(i)
+			}
+		}
+		return out
+	}, operands...), nil
 }

@@ -79,7 +79,7 @@ func onList(name string, list *node) *node {
 		}, list)
 	case !elem.Is(column.Int, column.Float):
 	case name == "mean":
-		return floatArithmetic("/", onList("sum", cast(list, column.Float64.List())), floatArithmetic("max", onList("len", list), literal(column.Int64, 1)))
+		return binary("/", onList("sum", cast(list, column.Float64.List())), binary("max", onList("len", list), literal(column.Int64, 1)))
 	case elem.Is(column.Int):
 		return reduceNumbers[int64](name, column.Int64, list)
 	default:

@@ -12,6 +12,8 @@ type node struct {
 	eval func(n int, columns []*column.Vector) *column.Vector
 	// constant is the dictionary of a node that reads no column.
 	constant *column.Vector
+	// lost, if not nil, points to the losses of the last result.
+	lost *[]loss
 	unit
 }
 
@@ -38,35 +40,48 @@ func literal(t column.Type, value any) *node {
 // strict is apply for a kernel whose result is null wherever an argument is.
 func strict(typ column.Type, k kernel, args ...*node) *node {
 	return apply(typ, func(out *column.Vector, args []*column.Vector) *column.Vector {
-		out = k(out, args)
-		for _, arg := range args {
-			for i, null := range arg.Nulls {
-				if null {
-					out.SetNull(i)
-				}
+		return withNulls(k(out, args), args)
+	}, args...)
+}
+
+func withNulls(out *column.Vector, args []*column.Vector) *column.Vector {
+	for _, arg := range args {
+		for i, null := range arg.Nulls {
+			if null {
+				out.SetNull(i)
 			}
 		}
-		return out
-	}, args...)
+	}
+	return out
 }
 
 // apply makes a node of a kernel.
 func apply(typ column.Type, k kernel, args ...*node) *node {
-	a := &application{typ: typ, kernel: k, args: args, values: make([]*column.Vector, len(args)),
+	return applyWithLosses(typ, new(losses), k, args...)
+}
+
+// applyWithLosses is apply for a kernel that changes l, which arrives with all losses of the arguments.
+func applyWithLosses(typ column.Type, l *losses, k kernel, args ...*node) *node {
+	l.args = make([][]loss, len(args))
+	a := &application{typ: typ, kernel: k, args: args, losses: l, values: make([]*column.Vector, len(args)),
 		flat: make([]column.Vector, len(args)), dicts: make([]*column.Vector, len(args))}
 	if !slices.ContainsFunc(args, func(arg *node) bool { return arg.constant == nil }) {
 		dict := column.New(typ)[0]
 		dict.Append(a.run(1))
-		dict.AppendNull()
-		return constant(dict)
+		if dict.AppendNull(); len(l.own) == 0 {
+			return constant(dict)
+		}
 	}
-	return &node{typ: typ, eval: a.eval}
+	return &node{typ: typ, eval: a.eval, lost: &a.lost}
 }
 
 type application struct {
 	typ    column.Type
 	kernel kernel
 	args   []*node
+	// losses go by the entries of dicts, if there are any, and lost by the rows.
+	losses *losses
+	lost   []loss
 
 	values []*column.Vector
 	flat   []column.Vector
@@ -85,17 +100,23 @@ func (a *application) eval(n int, columns []*column.Vector) *column.Vector {
 			continue
 		}
 		v := arg.eval(n, columns)
-		a.values[i] = v
-		encoded = encoded && v.Dict != nil && (rows == nil || &v.Index[0] == &rows.Index[0])
+		a.values[i], a.losses.args[i] = v, arg.losses()
+		encoded = encoded && v.Dict != nil && len(arg.losses()) == 0 && (rows == nil || &v.Index[0] == &rows.Index[0])
 		if rows == nil || v.Nulls != nil {
 			rows = v
 		}
 	}
-	if !encoded {
+	if !encoded || rows == nil {
 		clear(a.dicts)
-		return a.run(n)
+		out := a.run(n)
+		a.lost = append(a.lost[:0], a.losses.own...)
+		return out
 	}
-	return a.overDictionaries().Of(rows)
+	result := a.overDictionaries()
+	if a.lost = a.lost[:0]; len(a.losses.own) > 0 {
+		a.lost = column.Gather(a.lost, a.losses.own, rows.Index)
+	}
+	return result.Of(rows)
 }
 
 func (a *application) overDictionaries() *column.Translation {
@@ -139,49 +160,36 @@ func (a *application) run(n int) *column.Vector {
 	} else {
 		a.out.Reset(a.typ)
 	}
+	a.losses.n = n
+	a.losses.inherit(func(_, _ int) bool { return true })
 	return a.kernel(&a.out, a.values)
 }
 
 // cast converts, with null for a value that does not fit.
-func cast(arg *node, to column.Type) *node {
+func cast(arg *node, to column.Type) *node { return convert(arg, to, false) }
+
+// convert is cast, which takes the rounding of an integer for a loss if it is to be exact.
+func convert(arg *node, to column.Type, exact bool) *node {
 	if arg.typ == to {
 		return arg
 	}
-	caster := column.Caster{To: to, Round: true, OrNull: true}
-	return apply(to, func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		out, _ := caster.Cast(args[0]) // OrNull leaves no error
+	caster, l := column.Caster{To: to, Round: true, OrNull: true}, new(losses)
+	// A float that is no integer is most often NaN, which stands for a missing value.
+	mayNull := !column.SameWords(arg.typ, to) && !arg.typ.Is(column.Float, column.Null) && to.Kind != column.Float
+	mayRound := exact && arg.typ.Is(column.Int, column.Uint) && to.Is(column.Float)
+	return applyWithLosses(to, l, func(_ *column.Vector, args []*column.Vector) *column.Vector {
+		in := args[0]
+		out, _ := caster.Cast(in) // OrNull leaves no error
+		for i := 0; mayNull && i < len(out.Nulls); i++ {
+			if out.Nulls[i] && !in.IsNull(i) {
+				l.add(i, madeNull)
+			}
+		}
+		for i := 0; mayRound && i < len(in.Words); i++ {
+			if _, fits := in.AsFloat(i); !fits && !in.IsNull(i) {
+				l.add(i, madeRound)
+			}
+		}
 		return out
 	}, arg)
-}
-
-// castConstant converts a constant that fits, which spares a kernel the cast of each row. It leaves any other node as it is.
-func castConstant(arg *node, to column.Type) *node {
-	if arg.constant == nil {
-		return arg
-	}
-	if _, err := (&column.Caster{To: to}).Cast(arg.constant); err != nil {
-		return arg
-	}
-	return cast(arg, to)
-}
-
-// castChosen rounds a value that would change, or else makes it null, and tells lose if its row is chosen.
-func castChosen(exact *column.Caster, v *column.Vector, chosen func(row int) bool, lose func(error)) *column.Vector {
-	out, err := exact.Cast(v)
-	if err == nil {
-		return out
-	}
-	var rows []int32
-	for row := range v.Len() {
-		if chosen(row) {
-			rows = append(rows, int32(row))
-		}
-	}
-	var taken column.Vector
-	taken.Take(v, rows)
-	if _, err := exact.Cast(&taken); err != nil {
-		lose(err)
-	}
-	out, _ = (&column.Caster{To: exact.To, Round: true, OrNull: true}).Cast(v) // OrNull leaves no error
-	return out
 }

@@ -14,20 +14,10 @@ var (
 	vectorBuiltins = []string{"floor", "ceil", "round", "abs", "int", "float", "min", "max", "date", "len", "sum", "mean", "split"}
 	ownFunctions   = []string{"bin", "from_unix"}
 	logicOperators = []string{"and", "&&", "or", "||", "unary not", "unary !"}
-	// signedOperations compute with integers as int64.
-	signedOperations = []string{"+", "-", "*", "unary -", "min", "max", "abs", "int", "bin"}
 )
 
 // vectorize returns the operation over whole columns, or nil if it has no such form for those types.
-func (c *compiler) vectorize(name string, args []*node) (*node, error) {
-	all := func(is func(column.Type) bool) bool {
-		return !slices.ContainsFunc(args, func(arg *node) bool { return !is(arg.typ) })
-	}
-	if slices.Contains(signedOperations, name) && len(args) <= 2 && all(isInteger) {
-		for i, arg := range args {
-			args[i] = signed(arg, c.fail)
-		}
-	}
+func vectorize(name string, args []*node) (*node, error) {
 	switch name {
 	case "bin":
 		return bin(args)
@@ -36,18 +26,21 @@ func (c *compiler) vectorize(name string, args []*node) (*node, error) {
 	case "in":
 		return among(args[0], args[1:]), nil
 	case "??":
-		return choose(nil, args[0], args[1], c.lose)
+		return choose(nil, args[0], args[1])
 	case "if":
 		if !args[0].typ.IsNumber() {
 			return nil, fmt.Errorf("a condition cannot be %v", args[0].typ)
 		}
-		return choose(truth(args[0]), args[1], args[2], c.lose)
+		return choose(truth(args[0]), args[1], args[2])
 	case "index":
 		if args[0].typ.Depth > 0 && args[1].typ.Is(column.Int) {
 			return element(args[0], args[1]), nil
 		}
 	case "==", "!=", "<", "<=", ">", ">=":
 		return compare(name, args[0], args[1]), nil
+	}
+	all := func(is func(column.Type) bool) bool {
+		return !slices.ContainsFunc(args, func(arg *node) bool { return !is(arg.typ) })
 	}
 	switch {
 	case len(args) == 0:
@@ -59,18 +52,18 @@ func (c *compiler) vectorize(name string, args []*node) (*node, error) {
 		return onText(name, args), nil
 	case !all(column.Type.IsNumber):
 	case len(args) == 1:
-		return unary(name, args[0], c.fail), nil
+		return unary(name, args[0]), nil
 	case len(args) == 2:
-		return binary(name, args[0], args[1], c.fail), nil
+		return binary(name, args[0], args[1]), nil
 	case (name == "min" || name == "max") && !args[0].typ.Is(column.Uint): // which an int64 may not hold
-		return c.vectorize(name, append([]*node{binary(name, args[0], args[1], c.fail)}, args[2:]...))
+		return vectorize(name, append([]*node{binary(name, args[0], args[1])}, args[2:]...))
 	}
 	return nil, nil
 }
 
 func isInteger(t column.Type) bool { return t.Is(column.Bool, column.Int, column.Uint) }
 
-func unary(name string, x *node, fail func(error)) *node {
+func unary(name string, x *node) *node {
 	zero := literal(column.Int64, 0)
 	switch name {
 	case "unary not", "unary !":
@@ -81,7 +74,7 @@ func unary(name string, x *node, fail func(error)) *node {
 			return out
 		}, truth(x))
 	case "unary -":
-		return binary("-", zero, x, fail)
+		return binary("-", zero, x)
 	case "float":
 		return cast(x, column.Float64)
 	case "int":
@@ -103,7 +96,7 @@ func unary(name string, x *node, fail func(error)) *node {
 	return nil
 }
 
-func binary(name string, a, b *node, fail func(error)) *node {
+func binary(name string, a, b *node) *node {
 	integers := isInteger(a.typ) && isInteger(b.typ)
 	switch name {
 	case "and", "&&":
@@ -116,11 +109,14 @@ func binary(name string, a, b *node, fail func(error)) *node {
 		}
 	case "+", "-", "*", "min", "max":
 		if integers {
-			return integerArithmetic(name, a, b, fail)
+			return integerArithmetic(name, a, b)
 		}
 		fallthrough
 	case "/", "**", "^":
-		return floatArithmetic(name, a, b)
+		return strict(column.Float64, func(out *column.Vector, args []*column.Vector) *column.Vector {
+			arithmetic(name, out.Floats(), args[0].Floats(), args[1].Floats())
+			return out
+		}, cast(a, column.Float64), cast(b, column.Float64))
 	}
 	return nil
 }
@@ -129,7 +125,7 @@ func truth(x *node) *node {
 	if x.typ.Is(column.Bool, column.Null) {
 		return cast(x, column.Boolean)
 	}
-	return compare(">", eachFloat(x, math.Abs), literal(column.Float64, 0))
+	return compare(">", unary("abs", cast(x, column.Float64)), literal(column.Float64, 0))
 }
 
 func among(x *node, options []*node) *node {
