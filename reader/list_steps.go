@@ -29,12 +29,15 @@ func (s *Scanner) numberFinalStates() {
 func (s *Scanner) sortSteps(o *Object, n int, columns []*column.Vector) error {
 	b, l := &s.batch, &s.lists
 	s.parts = evalAll(s.parts[:0], s.listOrder, n, columns)
-	for i, part := range s.parts {
-		s.mark(part.Missing(), episode.NoStep)
+	for i, f := range s.listOrder {
 		// Times that cannot be read would all be null, and so seem to be in order.
-		if err := s.listOrder[i].NullFailure(n, columns); err != nil {
+		if err := f.NullFailure(n, columns); err != nil {
 			return fault.Data("%s: --order fails: %w; %s", o.Path, err, UnsortedAdvice)
 		}
+		if f.Failure != nil { // looking into it has overwritten the result
+			s.parts[i] = f.Eval(n, columns)
+		}
+		s.mark(s.parts[i].Missing(), episode.NoStep)
 	}
 	s.encodeOrder(&l.sorted, s.parts)
 	for run, end := range b.Ends {
