@@ -37,9 +37,11 @@ func compare(operator string, a, b *node) *node {
 		y, _ := right.Cast(args[1])
 		compareVectors(operator, out, x, y)
 		for i := 0; (x.Nulls != nil || y.Nulls != nil) && i < out.Len(); i++ {
+			if !x.IsNull(i) && !y.IsNull(i) {
+				continue
+			}
 			// A value that the type cannot hold, such as the year 9999 in nanoseconds, lies beyond all that it can.
 			switch nullX, nullY := args[0].IsNull(i), args[1].IsNull(i); {
-			case !x.IsNull(i) && !y.IsNull(i):
 			case operator[0] != '<':
 				out.Words[i] = column.Bit((nullX && nullY) == (operator == "=="))
 			case nullX || nullY:

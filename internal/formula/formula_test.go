@@ -33,6 +33,7 @@ var (
 		{-7, -2.5, "12", false, []float64{3}, 2, 20, uint64(3), time.Unix(0, 0), []string{"b"}, []int{3}},
 		make([]any, len(fields)),
 	}
+	batches = [][]int32{{0, 1, 2}, {2, 1, 0, 0}, {1}, {0, 2, 1, 1, 1}}
 )
 
 // columns returns the rows at picks, plain or through dictionaries.
@@ -60,7 +61,7 @@ func results(t testing.TB, source string) ([]string, error) {
 		return nil, err
 	}
 	got := make([]string, len(rows))
-	for round, picks := range [][]int32{{0, 1, 2}, {2, 1, 0, 0}, {1}, {0, 2, 1, 1, 1}} {
+	for round, picks := range batches {
 		v := f.Eval(len(picks), columns(t, picks, round%2 == 1))
 		if v.Type != f.Type || v.Len() != len(picks) {
 			t.Fatalf("%s: got %d values of %v, want %v", source, v.Len(), v.Type, f.Type)
@@ -335,7 +336,7 @@ func TestLosses(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for round, picks := range [][]int32{{0, 1, 2}, {2, 1, 0, 0}, {1}, {0, 2, 1, 1, 1}} {
+		for round, picks := range batches {
 			f.Eval(len(picks), columns(t, picks, round%2 == 1))
 			for at, row := range picks {
 				if err := f.Loss(true, func(i int) bool { return i != at }); (err != nil) != slices.Contains(want, int(row)) {

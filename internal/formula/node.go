@@ -176,7 +176,7 @@ func convert(arg *node, to column.Type, exact bool) *node {
 	caster, l := column.Caster{To: to, Round: true, OrNull: true}, new(losses)
 	// A float that is no integer is most often NaN, which stands for a missing value.
 	mayNull := !column.SameWords(arg.typ, to) && !arg.typ.Is(column.Float, column.Null) && to.Kind != column.Float
-	mayRound := exact && arg.typ.Is(column.Int, column.Uint) && to.Is(column.Float)
+	mayRound := exact && arg.typ.Is(column.Int, column.Uint) && arg.typ.Bits == 64 && to.Is(column.Float)
 	return applyWithLosses(to, l, func(_ *column.Vector, args []*column.Vector) *column.Vector {
 		in := args[0]
 		out, _ := caster.Cast(in) // OrNull leaves no error

@@ -36,7 +36,7 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		columns, p.columns = append(columns, v), append(p.columns, t.columns[slices.Index(column.Names(t.fields), f.Name)])
+		columns, p.columns = append(columns, v), append(p.columns, t.columns[slices.Index(column.Names(t.File.Fields), f.Name)])
 	}
 	states, actions, probabilities := columns[:len(state)], columns[len(state):len(columns)-1], columns[len(columns)-1].Floats()
 	rows := column.Room([]int32(nil), len(probabilities))

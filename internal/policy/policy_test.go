@@ -8,12 +8,13 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/parquetio"
 )
 
 func bind(t *testing.T, types []column.Type, rows [][]any) *Policy {
 	t.Helper()
 	fields := []column.Field{{Name: "state", Type: types[0]}, {Name: "action", Type: types[1]}, {Name: Probability, Type: column.Float64}}
-	table := Table{fields: fields, columns: column.New(column.Types(fields)...)}
+	table := Table{File: &parquetio.Table{File: &parquetio.File{Fields: fields}}, columns: column.New(column.Types(fields)...)}
 	for _, row := range rows {
 		for i, v := range table.columns {
 			if err := v.AppendGo(row[i]); err != nil {

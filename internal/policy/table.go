@@ -19,10 +19,8 @@ const Probability = "probability"
 // Table is a policy as its file has it.
 type Table struct {
 	Location string
-	// File has the footer, for whoever needs more of it.
-	File    *parquetio.Table
-	fields  []column.Field
-	columns []*column.Vector
+	File     *parquetio.Table
+	columns  []*column.Vector
 }
 
 // Load reads a policy into memory.
@@ -31,7 +29,7 @@ func Load(ctx context.Context, store storage.Store, location string) (*Table, er
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{location, file, file.Fields, column.New(column.Types(file.Fields)...)}
+	t := &Table{location, file, column.New(column.Types(file.Fields)...)}
 	return t, file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 		for i, v := range columns {
 			t.columns[i].Append(v)
@@ -41,7 +39,7 @@ func Load(ctx context.Context, store storage.Store, location string) (*Table, er
 }
 
 // Fields lists the columns.
-func (t *Table) Fields() []column.Field { return t.fields }
+func (t *Table) Fields() []column.Field { return t.File.Fields }
 
 // Actions names the columns that are not the state's or the probability.
 func (t *Table) Actions(state []column.Field) ([]string, error) {
@@ -52,7 +50,7 @@ func (t *Table) Actions(state []column.Field) ([]string, error) {
 		}
 	}
 	// pandas adds its index as a column.
-	actions := slices.DeleteFunc(column.Names(t.fields), func(name string) bool {
+	actions := slices.DeleteFunc(column.Names(t.File.Fields), func(name string) bool {
 		return slices.Contains(known, name) || strings.HasPrefix(name, "__index_level_")
 	})
 	if len(actions) == 0 {
@@ -63,10 +61,10 @@ func (t *Table) Actions(state []column.Field) ([]string, error) {
 
 // column returns a column as the field's type, if that has one, with nulls for values that the type cannot hold.
 func (t *Table) column(f column.Field) (*column.Vector, error) {
-	i := slices.Index(column.Names(t.fields), f.Name)
+	i := slices.Index(column.Names(t.File.Fields), f.Name)
 	if i < 0 {
 		return nil, fault.Usage("the policy %s has no column %q; it needs the state columns, the action columns and %s, and has %s",
-			t.Location, f.Name, Probability, strings.Join(column.Names(t.fields), ", "))
+			t.Location, f.Name, Probability, strings.Join(column.Names(t.File.Fields), ", "))
 	}
 	v := t.columns[i]
 	if f.Type == column.Nothing {
@@ -92,8 +90,8 @@ func (t *Table) column(f column.Field) (*column.Vector, error) {
 
 // FitsSingles reports whether every float of a column is also a float32. It is true of any other column.
 func (t *Table) FitsSingles(name string) bool {
-	i := slices.Index(column.Names(t.fields), name)
-	if i < 0 || t.fields[i].Type.Kind != column.Float {
+	i := slices.Index(column.Names(t.File.Fields), name)
+	if i < 0 || t.File.Fields[i].Type.Kind != column.Float {
 		return true
 	}
 	v := t.columns[i]
