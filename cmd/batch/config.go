@@ -99,7 +99,8 @@ func scalars(node *yaml.Node, isSwitch bool) (values []string, err error) {
 	}
 	for _, item := range items {
 		var on bool
-		switch item = cmp.Or(item.Alias, item); {
+		item = cmp.Or(item.Alias, item)
+		switch {
 		case item.Kind != yaml.ScalarNode || !strings.HasPrefix(item.Tag, "!!") || item.Anchor != "" && item.Value == "":
 			return nil, errors.New("YAML does not read this as plain text; put it in quotes")
 		case item.Tag == "!!null":

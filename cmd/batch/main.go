@@ -69,7 +69,8 @@ func execute(ctx context.Context, args []string) int {
 	case errors.Is(err, pipeline.ErrUsage):
 		code = exitUsage
 	case !a.started:
-		code, err = exitUsage, fmt.Errorf("%s; see %s --help", strings.TrimSpace(err.Error()), command.CommandPath())
+		code = exitUsage
+		err = fmt.Errorf("%s; see %s --help", strings.TrimSpace(err.Error()), command.CommandPath())
 	}
 	say("batch: %s", err)
 	if a.json {
@@ -138,7 +139,8 @@ func (a *app) tuneRuntime() error {
 		runtime.GOMAXPROCS(min(a.opts.Workers, runtime.GOMAXPROCS(0)))
 	}
 	limit, err := a.opts.MemoryLimit()
-	if a.opts.Memory = limit; err == nil {
+	a.opts.Memory = limit
+	if err == nil {
 		debug.SetGCPercent(-1)
 		debug.SetMemoryLimit(pipeline.MinMemory)
 		runtime.AddCleanup(new([64]byte), afterCollection, limit)
@@ -148,7 +150,8 @@ func (a *app) tuneRuntime() error {
 
 func afterCollection(limit int64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	if metrics.Read(live); live[0].Value.Uint64() < pipeline.MinMemory/2 {
+	metrics.Read(live)
+	if live[0].Value.Uint64() < pipeline.MinMemory/2 {
 		runtime.AddCleanup(new([64]byte), afterCollection, limit)
 		return
 	}

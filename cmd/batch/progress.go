@@ -25,7 +25,8 @@ func (p *progress) update(now pipeline.Progress) {
 	const steps = 100
 	percent := int(now.Done * steps / max(now.Total, 1))
 	if p.logged.IsZero() {
-		if p.logged = time.Now(); isTerminal(os.Stderr) {
+		p.logged = time.Now()
+		if isTerminal(os.Stderr) {
 			p.bar = progressbar.NewOptions(steps+1, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionThrottle(100*time.Millisecond),
 				progressbar.OptionSetPredictTime(false), progressbar.OptionClearOnFinish())
 		}

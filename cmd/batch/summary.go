@@ -119,7 +119,8 @@ func (a *app) present(ctx context.Context, result *pipeline.Result, summary line
 	case a.json && printTable:
 		// The table goes inside the summary, so that the output stays one document.
 		opening := append(bytes.TrimSuffix(display.JSON(result.Summary, "  "), []byte("\n}")), ",\n  \"table\": "...)
-		if _, err = (stdout{}).Write(opening); err == nil {
+		_, err = (stdout{}).Write(opening)
+		if err == nil {
 			err = cmp.Or(display.Print(ctx, stdout{}, result.Table, display.Options{Format: "json"}), writeLines(stdout{}, "}"))
 		}
 	case a.json:
@@ -134,7 +135,8 @@ func (a *app) present(ctx context.Context, result *pipeline.Result, summary line
 }
 
 func (a *app) summarize(summary lines) {
-	if a.progress.stop(); !a.quiet {
+	a.progress.stop()
+	if !a.quiet {
 		say("%s", summary)
 	}
 }

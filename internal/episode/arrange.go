@@ -24,7 +24,8 @@ func (a *arranger) arrange(b *Batch, join bool, bucketOf func(ID) uint8) (bucket
 	if join {
 		a.number(b.IDs)
 	} else {
-		a.ids, a.groups = append(a.ids[:0], b.IDs...), column.Sequence(a.groups, 0, len(b.IDs))
+		a.ids = append(a.ids[:0], b.IDs...)
+		a.groups = column.Sequence(a.groups, 0, len(b.IDs))
 	}
 	a.ranks = column.Sequence(a.ranks, 0, len(a.ids))
 	if bucketOf != nil {
@@ -47,7 +48,8 @@ func (a *arranger) arrange(b *Batch, join bool, bucketOf func(ID) uint8) (bucket
 	}
 	toStarts(a.next)
 	a.move(b)
-	b.IDs, b.Ends = b.IDs[:len(a.ids)], append(b.Ends[:0], a.next...)
+	b.IDs = b.IDs[:len(a.ids)]
+	b.Ends = append(b.Ends[:0], a.next...)
 	for group, id := range a.ids {
 		b.IDs[a.ranks[group]] = id
 	}
@@ -89,7 +91,8 @@ func aim(targets, next, groups, ends []int32, long bool) bool {
 	var row, moves int32
 	for run, group := range groups[:len(ends)] {
 		target, end := next[group], ends[run]
-		if next[group], moves = target+end-row, moves|(target^row); long {
+		next[group], moves = target+end-row, moves|(target^row)
+		if long {
 			targets[run], row = target, end
 		}
 		for ; row < end; row, target = row+1, target+1 {
@@ -127,7 +130,8 @@ func (a *arranger) numberIn(ids []ID, width int) bool {
 			at = (at + 1) & (len(slots) - 1)
 		}
 		if slots[at] == 0 {
-			if distinct = append(distinct, id); 4*len(distinct) > 3*len(slots) {
+			distinct = append(distinct, id)
+			if 4*len(distinct) > 3*len(slots) {
 				return false
 			}
 			slots[at] = int32(len(distinct))

@@ -39,7 +39,9 @@ func (c *Claim) Absorb(next *Claim) bool {
 		next.Until != Forever || c.Open != next.Open || c.Clean != next.Clean || c.Origin != next.Origin {
 		return false
 	}
-	c.More, c.From, c.Last = c.More+next.More+1, min(c.From, next.From), max(c.Last, next.Last)
+	c.More = c.More + next.More + 1
+	c.From = min(c.From, next.From)
+	c.Last = max(c.Last, next.Last)
 	return true
 }
 
@@ -103,7 +105,8 @@ func (c *Claim) Read(key, data []byte) (rest []byte, err error) {
 			return 0
 		}
 		value, used := binary.Varint(data)
-		if data = data[max(used, 0):]; used <= 0 {
+		data = data[max(used, 0):]
+		if used <= 0 {
 			err = errClaim
 		}
 		return value

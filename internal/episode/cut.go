@@ -83,7 +83,8 @@ func (j *Judge) span(rows []int32) (least, most int64) {
 	}
 	least, most = math.MaxInt64, math.MinInt64
 	for _, row := range rows {
-		least, most = min(least, int64(orders[row])), max(most, int64(orders[row]))
+		least = min(least, int64(orders[row]))
+		most = max(most, int64(orders[row]))
 	}
 	return least, most
 }
@@ -105,7 +106,9 @@ func (j *Judge) lastLateOrder(last int32) int64 {
 
 // nextCut returns the length of the first episode of rows, which are in order.
 func (j *Judge) nextCut(rows []int32) (int, closure) {
-	flags, orders, flagged := j.rows.Words[Flags], j.rows.Words[Order], false
+	flags := j.rows.Words[Flags]
+	orders := j.rows.Words[Order]
+	flagged := false
 	for n, row := range rows {
 		if j.Idle > 0 {
 			next := j.Clock
@@ -116,7 +119,8 @@ func (j *Judge) nextCut(rows []int32) (int, closure) {
 				return n + 1, closedByPause
 			}
 		}
-		if flagged = flagged || j.Stream && flags[row]&ends != 0; flagged && n+1 < len(rows) && !j.belongsAfterFlag(rows, n) {
+		flagged = flagged || j.Stream && flags[row]&ends != 0
+		if flagged && n+1 < len(rows) && !j.belongsAfterFlag(rows, n) {
 			return n + 1, closedByFlag
 		}
 	}

@@ -93,7 +93,8 @@ func (g *Grouper) divide(ctx context.Context, buckets *spill.Buckets, bucket, le
 	}
 	g.shuffler.buckets, g.shuffler.level = smaller, level+1
 	// At first, no more buckets than it takes: they keep segments large. An episode that is still too large gets all.
-	if g.shuffler.unused = 0; level == 0 {
+	g.shuffler.unused = 0
+	if level == 0 {
 		g.shuffler.unused = math.MaxUint8 >> bits.Len64(uint64(2*buckets.Load(bucket).Rows/int64(g.Target)))
 	}
 	err := buckets.Drain(bucket, &g.buffer, func(segment []byte) error {

@@ -91,9 +91,13 @@ func (j *Judge) whole(first, end int) bool {
 
 func (j *Judge) foldRegular(first, end int) error {
 	last := int32(end - 1)
-	start, stop := j.rows.word(Order, int32(first)), j.rows.word(Order, last)
+	start := j.rows.word(Order, int32(first))
+	stop := j.rows.word(Order, last)
 	j.claim = Claim{} // setting the fields in place is several times as fast as copying a literal
-	j.claim.ID, j.claim.From, j.claim.Last, j.claim.Until = j.id, min(start, stop), max(start, stop), Forever
+	j.claim.ID = j.id
+	j.claim.From = min(start, stop)
+	j.claim.Last = max(start, stop)
+	j.claim.Until = Forever
 	ending := EndedTerminated
 	switch {
 	case !j.HasEnd:
@@ -102,7 +106,8 @@ func (j *Judge) foldRegular(first, end int) error {
 		cut := j.OnTruncated == Bootstrap
 		j.sight(WasTruncated, last)
 		j.describe(j.rows, first, end-int(column.Bit(cut)), EndedTruncated, last)
-		j.episode.Cut, j.episode.CutKey = cut, j.rows.Words[Key][last]
+		j.episode.Cut = cut
+		j.episode.CutKey = j.rows.Words[Key][last]
 		return j.fold(end - first)
 	}
 	if !j.Filters {
@@ -136,12 +141,16 @@ func (j *Judge) unfiltered(rows []int32) []int32 {
 // describe sets the episode to steps [first, end) of rows. Its last row in the log is last.
 func (j *Judge) describe(rows *Rows, first, end int, ending Ending, last int32) {
 	e := &j.episode
-	e.ID, e.Ending, e.Cut = j.id, ending, false
-	e.Keys, e.Rewards = rows.Words[Key][first:end], rows.Floats(Reward)[first:end]
+	e.ID = j.id
+	e.Ending = ending
+	e.Cut = false
+	e.Keys = rows.Words[Key][first:end]
+	e.Rewards = rows.Floats(Reward)[first:end]
 	if len(j.rows.Words[Ratio]) > 0 {
 		e.Ratios = rows.Floats(Ratio)[first:end]
 	}
-	e.End.Order, e.End.Place = j.rows.word(Order, last), j.rows.Words[Place][last]
+	e.End.Order = j.rows.word(Order, last)
+	e.End.Place = j.rows.Words[Place][last]
 	if j.rows.Tails.Len() > 0 {
 		e.End.Tail = j.rows.Tails.Bytes(int(last))
 	}
@@ -219,7 +228,8 @@ func (j *Judge) group(rows []int32) error {
 		})
 	}
 	j.claim = Claim{ID: j.id, Until: Forever, Open: true}
-	if j.claim.From, j.claim.Last = j.span(rows); len(rows) == 0 {
+	j.claim.From, j.claim.Last = j.span(rows)
+	if len(rows) == 0 {
 		return nil
 	}
 	if j.Cuts() {
@@ -245,7 +255,8 @@ func (j *Judge) shapesEpisodes(row int32, earlier *Claim) bool {
 // carry hands on the rows of an open episode as they are.
 func (j *Judge) carry(rows []int32) error {
 	j.open.take(j.rows, rows)
-	j.open.IDs, j.open.Ends = append(j.open.IDs[:0], j.id), append(j.open.Ends[:0], int32(len(rows)))
+	j.open.IDs = append(j.open.IDs[:0], j.id)
+	j.open.Ends = append(j.open.Ends[:0], int32(len(rows)))
 	j.Rows.CarriedOut += int64(len(rows))
 	return j.To.Carry(&j.open)
 }

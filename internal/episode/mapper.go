@@ -87,7 +87,8 @@ func (m *Mapper) hold(b *Batch, run int) error {
 func (m *Mapper) release() error {
 	p, edge := &m.pending, m.edge
 	defer p.Rows.Reset()
-	switch m.edge = false; {
+	m.edge = false
+	switch {
 	case p.Len() == 0:
 		return nil
 	case edge:
@@ -119,12 +120,15 @@ func (m *Mapper) judge(b *Batch, from, to int) error {
 // other rows hold, if it ends at a flag and starts right after one of its stream.
 func (m *Mapper) addStreams(b *Batch) error {
 	p := &m.pieces
-	p.Rows, p.IDs, p.Ends = b.Rows, p.IDs[:0], p.Ends[:0]
+	p.Rows = b.Rows
+	p.IDs = p.IDs[:0]
+	p.Ends = p.Ends[:0]
 	run := 0
 	for row, flags := range b.Words[Flags] {
 		runEnds := row+1 == int(b.Ends[run])
 		if runEnds || flags&ends != 0 {
-			p.IDs, p.Ends = append(p.IDs, b.IDs[run]), append(p.Ends, int32(row+1))
+			p.IDs = append(p.IDs, b.IDs[run])
+			p.Ends = append(p.Ends, int32(row+1))
 		}
 		if runEnds {
 			run++
@@ -158,7 +162,8 @@ func (m *Mapper) addStreams(b *Batch) error {
 			err = m.shuffle(p, from, to)
 		}
 	}
-	if m.pending.IDs = append(m.pending.IDs[:0], p.IDs[last]); err != nil || flagged(last) {
+	m.pending.IDs = append(m.pending.IDs[:0], p.IDs[last])
+	if err != nil || flagged(last) {
 		return err
 	}
 	m.edge = !flagged(last-1) || p.IDs[last-1] != p.IDs[last]

@@ -46,7 +46,8 @@ func (j *Judge) complete(rows []int32) bool {
 	if j.HasStep {
 		steps := j.rows.Words[Step]
 		placed := slices.DeleteFunc(append(j.ties[:0], rows...), func(row int32) bool { return j.has(row, unplaced) })
-		if j.ties = placed; len(placed) == 0 {
+		j.ties = placed
+		if len(placed) == 0 {
 			return false
 		}
 		for i, row := range placed[1:] {
@@ -74,7 +75,8 @@ func (j *Judge) complete(rows []int32) bool {
 func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 	// Lists with one more state than rewards leave no doubt about which step a reward belongs to.
 	listedFinal := j.has(rows[len(rows)-1], Final)
-	hasFinal, onArrival := j.FinalRow || j.RewardOnArrival || listedFinal, j.RewardOnArrival && !listedFinal
+	hasFinal := j.FinalRow || j.RewardOnArrival || listedFinal
+	onArrival := j.RewardOnArrival && !listedFinal
 	n, ending := j.findEnd(rows, hasFinal, closed)
 	last := rows[n-1]
 	if at := slices.IndexFunc(rows[n:], func(row int32) bool { return !j.has(row, Filtered) }); at >= 0 {
@@ -125,7 +127,8 @@ func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 	}
 	j.gather(steps, rewarded)
 	j.describe(&j.steps, 0, len(steps), ending, last)
-	j.episode.Cut, j.episode.CutKey = choice == Bootstrap, j.rows.Words[Key][final]
+	j.episode.Cut = choice == Bootstrap
+	j.episode.CutKey = j.rows.Words[Key][final]
 	return j.fold(len(kept))
 }
 
@@ -160,7 +163,8 @@ func (j *Judge) checkValues(steps, rewarded []int32, p *problem) (unweighted err
 	if j.sound {
 		return nil
 	}
-	flags, rewards := j.rows.Words[Flags], j.rows.Floats(Reward)
+	flags := j.rows.Words[Flags]
+	rewards := j.rows.Floats(Reward)
 	for i, row := range steps {
 		switch {
 		case flags[row]&NoKey != 0:

@@ -23,7 +23,8 @@ func (j *Judge) regular(first int, runEnds []int32) bool {
 	} else if j.HasOrder {
 		sequence = j.rows.Words[Order]
 	}
-	flagged, broken := j.flaggedBytes(flags[first:last+1]), breaks(sequence[first:last+1])
+	flagged := j.flaggedBytes(flags[first : last+1])
+	broken := breaks(sequence[first : last+1])
 	for _, end := range runEnds {
 		flagged -= column.Bit(flags[end-1]&^Filtered-1 < ends)
 		switch {

@@ -108,11 +108,13 @@ func (r *Rows) Append(src *Rows, from, to int) {
 // take sets r to the rows of src at picks. It shares the bytes of src's tails.
 func (r *Rows) take(src *Rows, picks []int32) {
 	for c, words := range &src.Words {
-		if r.Words[c] = r.Words[c][:0]; len(words) > 0 {
+		r.Words[c] = r.Words[c][:0]
+		if len(words) > 0 {
 			r.Words[c] = column.Gather(r.Words[c], words, picks)
 		}
 	}
-	if r.Tails.Words = r.Tails.Words[:0]; src.Tails.Len() > 0 {
+	r.Tails.Words = r.Tails.Words[:0]
+	if src.Tails.Len() > 0 {
 		r.Tails.Take(&src.Tails, picks)
 	}
 }

@@ -42,9 +42,13 @@ func (s *Segments) Append(dst []byte, b *Batch, from, to int) []byte {
 	for c, words := range &b.Words {
 		present |= column.Bit(len(words) > 0) << c
 	}
-	s.high, s.low, s.lengths = s.high[:0], s.low[:0], s.lengths[:0]
+	s.high = s.high[:0]
+	s.low = s.low[:0]
+	s.lengths = s.lengths[:0]
 	for run := from; run < to; run++ {
-		s.high, s.low, s.lengths = append(s.high, b.IDs[run].High), append(s.low, b.IDs[run].Low), append(s.lengths, uint64(b.Start(run+1)-b.Start(run)))
+		s.high = append(s.high, b.IDs[run].High)
+		s.low = append(s.low, b.IDs[run].Low)
+		s.lengths = append(s.lengths, uint64(b.Start(run+1)-b.Start(run)))
 	}
 	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(to-from)), present)
 	dst = s.pack(s.pack(s.pack(dst, s.high), s.low), s.lengths)
@@ -83,7 +87,8 @@ func (s *Segments) packSparse(dst []byte, words []uint64, limit int) (_ []byte, 
 	s.offsets = s.offsets[:0]
 	for i, word := range words {
 		if word != 0 {
-			if s.offsets = append(s.offsets, uint64(i)); len(s.offsets) > limit {
+			s.offsets = append(s.offsets, uint64(i))
+			if len(s.offsets) > limit {
 				return nil, false
 			}
 		}
@@ -109,7 +114,8 @@ func (s *Segments) pack(dst []byte, words []uint64) []byte {
 	if width > 56 {
 		return append(append(dst, rawWidth), unsafecast.Slice[byte](words)...)
 	}
-	if dst = binary.LittleEndian.AppendUint64(append(dst, byte(width), byte(shift)), least); width == 0 {
+	dst = binary.LittleEndian.AppendUint64(append(dst, byte(width), byte(shift)), least)
+	if width == 0 {
 		return dst
 	}
 	s.offsets = column.Resize(s.offsets, len(words))
@@ -132,7 +138,8 @@ func (s *Segments) Read(b *Batch, data []byte) (rest []byte, err error) {
 	s.high, s.low, s.lengths = s.unpack(s.high[:0], runs), s.unpack(s.low[:0], runs), s.unpack(s.lengths[:0], runs)
 	var rows uint64
 	for run, length := range s.lengths {
-		if rows += length; s.short || length == 0 || length > MaxSegmentRows || rows > MaxSegmentRows {
+		rows += length
+		if s.short || length == 0 || length > MaxSegmentRows || rows > MaxSegmentRows {
 			return nil, errSegment
 		}
 		b.IDs, b.Ends = append(b.IDs, ID{s.high[run], s.low[run]}), append(b.Ends, int32(b.Len()+int(rows)))
@@ -153,13 +160,15 @@ func (s *Segments) Read(b *Batch, data []byte) (rest []byte, err error) {
 
 func (s *Segments) uvarint() uint64 {
 	n, used := binary.Uvarint(s.data)
-	s.data, s.short = s.data[max(used, 0):], s.short || used <= 0
+	s.data = s.data[max(used, 0):]
+	s.short = s.short || used <= 0
 	return n
 }
 
 // next returns the next n bytes, or nil if they do not come before the padding.
 func (s *Segments) next(n uint64) []byte {
-	if s.short = s.short || n > uint64(len(s.data)) || int(n)+padding > len(s.data); s.short {
+	s.short = s.short || n > uint64(len(s.data)) || int(n)+padding > len(s.data)
+	if s.short {
 		return nil
 	}
 	defer func() { s.data = s.data[n:] }()
@@ -178,16 +187,19 @@ func (s *Segments) unpack(all []uint64, n uint64) []uint64 {
 		clear(words)
 		for count := s.uvarint(); count > 0 && !s.short; count-- {
 			at, word := s.uvarint(), s.next(8)
-			if s.short = s.short || at >= n; !s.short {
+			s.short = s.short || at >= n
+			if !s.short {
 				words[at] = binary.LittleEndian.Uint64(word)
 			}
 		}
 	default:
 		head, packed := s.next(9), s.next((n*uint64(width[0])+7)/8)
-		if s.short = s.short || width[0] > rawWidth; s.short {
+		s.short = s.short || width[0] > rawWidth
+		if s.short {
 			break
 		}
-		shift, least := head[0]&63, binary.LittleEndian.Uint64(head[1:])
+		shift := head[0] & 63
+		least := binary.LittleEndian.Uint64(head[1:])
 		if width[0] == 0 {
 			column.Fill(words, least, len(words))
 			break

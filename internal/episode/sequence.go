@@ -31,7 +31,8 @@ func (j *Judge) sortByOrder(rows []int32) (tied bool) {
 	}
 	from := 0
 	for i, pair := range j.pairs {
-		if rows[i] = int32(pair.Value); i+1 < len(rows) && j.pairs[i+1].Key == pair.Key {
+		rows[i] = int32(pair.Value)
+		if i+1 < len(rows) && j.pairs[i+1].Key == pair.Key {
 			continue
 		}
 		if i > from && j.HasOrder {
@@ -48,7 +49,8 @@ func (j *Judge) sortByStep(rows []int32) (uneven bool) {
 	steps, places := j.rows.Words[Step], j.rows.Words[Place]
 	least, breaks := int64(steps[rows[0]]), uint64(0)
 	for i, row := range rows[1:] {
-		least, breaks = min(least, int64(steps[row])), breaks+stepBreak(steps[rows[i]], steps[row])
+		least = min(least, int64(steps[row]))
+		breaks = breaks + stepBreak(steps[rows[i]], steps[row])
 	}
 	if breaks == 0 {
 		return false
@@ -137,7 +139,9 @@ func (j *Judge) oneRowPerStep(rows []int32, p *problem) []int32 {
 				p.note(Gap, row)
 			}
 			flags[*previous] |= shared
-			rows[n], n, shared = row, n+1, 0
+			rows[n] = row
+			n = n + 1
+			shared = 0
 			continue
 		}
 		switch {

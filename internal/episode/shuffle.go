@@ -39,16 +39,19 @@ func (s *Shuffler) AddRuns(b *Batch, from, to int) error {
 	own := &s.batch
 	s.added += b.Start(to) - b.Start(from)
 	for row, end := b.Start(from), b.Start(to); row < end; {
-		stop, offset := min(end, row+s.limit-own.Len()), int32(own.Len()-row)
+		stop := min(end, row+s.limit-own.Len())
+		offset := int32(own.Len() - row)
 		own.Append(&b.Rows, row, stop)
 		last, _ := slices.BinarySearch(b.Ends, int32(stop))
 		known := len(own.Ends)
-		own.IDs, own.Ends = append(own.IDs, b.IDs[from:last+1]...), append(own.Ends, b.Ends[from:last+1]...)
+		own.IDs = append(own.IDs, b.IDs[from:last+1]...)
+		own.Ends = append(own.Ends, b.Ends[from:last+1]...)
 		for i, end := range own.Ends[known:] {
 			own.Ends[known+i] = min(end, int32(stop)) + offset
 		}
 		from = last + 1
-		if row = stop; b.Start(from) > stop { // the last run goes on
+		row = stop
+		if b.Start(from) > stop { // the last run goes on
 			from--
 		}
 		if own.Len() == s.limit {
@@ -63,7 +66,8 @@ func (s *Shuffler) AddRuns(b *Batch, from, to int) error {
 // Break says that the next rows do not follow the last. It keeps them apart if that costs little.
 func (s *Shuffler) Break() error {
 	few := s.added < s.limit/8
-	if s.added = 0; few {
+	s.added = 0
+	if few {
 		return nil
 	}
 	return s.Flush()
@@ -85,11 +89,13 @@ func (s *Shuffler) Flush() error {
 	for bucket, end := range s.arranger.arrange(b, join, func(id ID) uint8 { return uint8(id.Hash()>>(56-8*s.level)) &^ s.unused }) {
 		if to := int(end); to > from {
 			s.data = s.segments.Append(s.data, b, from, to)
-			loads[bucket], from = spill.Load{Rows: int64(b.Start(to) - b.Start(from)), Runs: int64(to - from)}, to
+			loads[bucket] = spill.Load{Rows: int64(b.Start(to) - b.Start(from)), Runs: int64(to - from)}
+			from = to
 		}
 		ends[bucket] = uint32(len(s.data))
 	}
-	if s.unjoined = max(s.unjoined-1, 0); join && 4*len(b.IDs) > 3*runs && b.Len() == s.limit {
+	s.unjoined = max(s.unjoined-1, 0)
+	if join && 4*len(b.IDs) > 3*runs && b.Len() == s.limit {
 		s.unjoined = 16
 	}
 	return s.buckets.PutAll(rank, s.data, ends, &loads)

@@ -67,10 +67,12 @@ func (a *Alpha) Add(e *episode.Episode, stretch int64) error {
 	for _, t := range slices.Backward(a.counted()) {
 		m := &a.maps[a.numbers[t]]
 		if !m.used {
-			*m, a.touched = affine{a: 1, used: true}, append(a.touched, a.numbers[t])
+			*m = affine{a: 1, used: true}
+			a.touched = append(a.touched, a.numbers[t])
 		}
 		// A factor too small to matter is cut off before it turns subnormal, and slow.
-		if m.a *= 1 - a.alpha; m.a < 0x1p-500 {
+		m.a *= 1 - a.alpha
+		if m.a < 0x1p-500 {
 			m.a = 0
 		}
 		m.b += a.alpha * (a.returns[t] - m.b)
@@ -86,9 +88,13 @@ func (a *Alpha) emit() error {
 	codes, factors, terms := splitRecord(a.record)
 	for i, key := range a.touched {
 		m := &a.maps[key]
-		codes[i], factors[i], terms[i], m.used = a.keys.Keys[key], m.a, m.b, false
+		codes[i] = a.keys.Keys[key]
+		factors[i] = m.a
+		terms[i] = m.b
+		m.used = false
 	}
-	if a.touched = a.touched[:0]; len(a.maps) > maxAlphaKeys {
+	a.touched = a.touched[:0]
+	if len(a.maps) > maxAlphaKeys {
 		a.keys.Reset()
 		a.seen, a.maps = a.seen[:0], a.maps[:0]
 	}
@@ -119,6 +125,7 @@ func Apply(ctx context.Context, records *spill.Sorter, values *Values) error {
 
 // splitRecord returns each key's code, a and b.
 func splitRecord(record []uint64) (codes []uint64, a, b []float64) {
-	n, floats := len(record)/3, unsafecast.Slice[float64](record)
+	n := len(record) / 3
+	floats := unsafecast.Slice[float64](record)
 	return record[:n], floats[n : 2*n], floats[2*n:]
 }

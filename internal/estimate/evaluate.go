@@ -50,13 +50,16 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 		} else {
 			perDecision.Add(stepwise, reducer.Weight{Mantissa: 1, Scale: w.Scale})
 			robust.Add(corrected, reducer.Weight{Mantissa: 1, Scale: w.Scale})
-			w, stepwise, corrected = w.Times(e.Ratios[t]), 0, 0
+			w = w.Times(e.Ratios[t])
+			stepwise = 0
+			corrected = 0
 		}
 		g, ratios = g+discount*reward, ratios+e.Ratios[t]
 		stepwise += w.Mantissa * discount * reward
 		corrected += w.Mantissa * discount * (reward - actionValue)
 		v.rewards[t].Add(reward, w)
-		if discount *= v.Gamma; discount < 0x1p-800 { // subnormal numbers are slow
+		discount *= v.Gamma
+		if discount < 0x1p-800 { // subnormal numbers are slow
 			discount = 0
 		}
 	}
@@ -120,7 +123,8 @@ func (v *Evaluator) WeightedPerDecision() float64 {
 	value, discount := 0.0, 1.0
 	for t, step := range v.rewards {
 		join(&ended, v.ended[t])
-		if join(&step, ended); step.Mass > 0 {
+		join(&step, ended)
+		if step.Mass > 0 {
 			value += discount * step.Sum / step.Mass
 		}
 		discount *= v.Gamma

@@ -58,10 +58,12 @@ func (m *matrix) set(states int, links []link, weights []float64) {
 	for state := range states {
 		starts[state+2] += starts[state+1]
 	}
-	targets, sorted := column.Resize(m.targets, len(links)), column.Resize(m.weights, len(weights))
+	targets := column.Resize(m.targets, len(links))
+	sorted := column.Resize(m.weights, len(weights))
 	for i, l := range links {
 		at := starts[l.from+1]
-		if starts[l.from+1], targets[at] = at+1, l.to; i < len(weights) {
+		starts[l.from+1], targets[at] = at+1, l.to
+		if i < len(weights) {
 			sorted[at] = weights[i]
 		}
 	}
@@ -91,7 +93,8 @@ func (l *links) tidy(states int) {
 	if len(l.queued) < max(linksPerState*states, 1<<18) {
 		return
 	}
-	if l.sortQueue(states); countLinks(l.parts) > 4*len(l.targets) {
+	l.sortQueue(states)
+	if countLinks(l.parts) > 4*len(l.targets) {
 		l.sumParts(states)
 	}
 }
@@ -99,7 +102,8 @@ func (l *links) tidy(states int) {
 func (l *links) sortQueue(states int) {
 	l.parts = slices.Grow(l.parts, 1)[:len(l.parts)+1]
 	l.parts[len(l.parts)-1].set(states, l.queued, l.queuedWeights)
-	l.queued, l.queuedWeights = l.queued[:0], l.queuedWeights[:0]
+	l.queued = l.queued[:0]
+	l.queuedWeights = l.queuedWeights[:0]
 }
 
 func (l *links) sumParts(states int) {
@@ -143,7 +147,8 @@ func countLinks(parts []matrix) (n int) {
 
 // add adds matrices. Their rows are numbered as rowOf says.
 func (l *links) add(states int, parts []matrix, rowOf func(state int) int) {
-	most, sums := len(l.targets)+countLinks(parts), column.Grow(&l.sums, states)
+	most := len(l.targets) + countLinks(parts)
+	sums := column.Grow(&l.sums, states)
 	next := matrix{column.Resize(l.spare.starts, states+1), column.Resize(l.spare.targets, most), column.Resize(l.spare.weights, most)}
 	end := 0
 	for state := range states {
@@ -164,7 +169,9 @@ func (l *links) add(states int, parts []matrix, rowOf func(state int) int) {
 		}
 		end += n
 	}
-	next.starts[states], next.targets, next.weights = end, next.targets[:end], next.weights[:end]
+	next.starts[states] = end
+	next.targets = next.targets[:end]
+	next.weights = next.weights[:end]
 	l.matrix, l.spare = next, l.matrix
 }
 

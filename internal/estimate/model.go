@@ -37,7 +37,8 @@ func (m *Model) Add(e *episode.Episode) {
 		cut = m.number(e.CutKey)
 	}
 	m.numberAll(e.Keys)
-	switch column.Grow(&m.ends, len(m.seen)); {
+	column.Grow(&m.ends, len(m.seen))
+	switch {
 	case len(e.Keys) == 0:
 	case m.td:
 		m.addSteps(cut)
@@ -54,7 +55,8 @@ func (m *Model) Add(e *episode.Episode) {
 
 // addSteps counts links, which is exact. Solve discounts them.
 func (m *Model) addSteps(cut int32) {
-	queued, from := column.Room(m.links.queued, len(m.numbers)), m.numbers[0]
+	queued := column.Room(m.links.queued, len(m.numbers))
+	from := m.numbers[0]
 	for _, to := range m.numbers[1:] {
 		queued, from = append(queued, link{from, to}), to
 	}
@@ -72,10 +74,12 @@ func (m *Model) addCutReturns(cut int32) {
 		m.discounts = append(m.discounts, m.discounts[n-1]*m.gamma)
 	}
 	l, numbers, discounts := &m.links, m.numbers, m.discounts
-	queued, weights := column.Room(l.queued, steps), column.Room(l.queuedWeights, steps)
+	queued := column.Room(l.queued, steps)
+	weights := column.Room(l.queuedWeights, steps)
 	for _, t := range m.counted() {
 		if left := steps - int(t); left < len(discounts) {
-			queued, weights = append(queued, link{numbers[t], cut}), append(weights, discounts[left])
+			queued = append(queued, link{numbers[t], cut})
+			weights = append(weights, discounts[left])
 		}
 	}
 	l.queued, l.queuedWeights = queued, weights
@@ -138,7 +142,8 @@ func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error)
 	err := means(func(codes []uint64, visits []int64, means []float64) {
 		whole.numberAll(codes)
 		for i, state := range whole.numbers {
-			gains[state], scales[state] = means[i], step/float64(visits[i])
+			gains[state] = means[i]
+			scales[state] = step / float64(visits[i])
 		}
 		solution.Unvisited -= len(codes)
 	})

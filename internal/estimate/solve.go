@@ -65,7 +65,10 @@ func norm(x []float64) (largest float64) {
 
 // iterate moves x until its residual r is below the tolerance, or the method breaks down.
 func (s *system) iterate(ctx context.Context, x, r []float64, tolerance float64) error {
-	shadow, p, v, t := vector(len(x)), vector(len(x)), vector(len(x)), vector(len(x))
+	shadow := vector(len(x))
+	p := vector(len(x))
+	v := vector(len(x))
+	t := vector(len(x))
 	copy(shadow, r)
 	copy(p, r)
 	rho := floats.Dot(shadow, r)
@@ -84,7 +87,8 @@ func (s *system) iterate(ctx context.Context, x, r []float64, tolerance float64)
 			break
 		}
 		floats.AddScaled(x, omega, r)
-		if floats.AddScaled(r, omega, t); norm(r) <= max(tolerance, tight*norm(x)) {
+		floats.AddScaled(r, omega, t)
+		if norm(r) <= max(tolerance, tight*norm(x)) {
 			break
 		}
 		next := floats.Dot(shadow, r)

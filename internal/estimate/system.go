@@ -64,7 +64,8 @@ func (s *system) search(reached []bool) {
 	for from, to := 0, len(s.order); from < to; from, to = to, len(s.order) {
 		start, links := from, 0
 		for i, state := range s.order[from:to] {
-			if links += s.starts[state+1] - s.starts[state]; links >= bandLinks {
+			links += s.starts[state+1] - s.starts[state]
+			if links >= bandLinks {
 				s.bands = append(s.bands, band{start, from + i + 1})
 				start, links = from+i+1, 0
 			}
@@ -117,7 +118,8 @@ func (s *system) sweep(out []float64, first int, x, gains []float64) {
 			fetched = column.Gather(fetched, x, s.targets[s.starts[state]:s.starts[min(state+fetchedRows, len(x))]])
 		}
 		targets, weights := s.row(state)
-		if out[i] = dot(weights, targets, x); gains != nil {
+		out[i] = dot(weights, targets, x)
+		if gains != nil {
 			out[i] += gains[state]
 		}
 	}

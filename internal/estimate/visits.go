@@ -36,7 +36,11 @@ func (v *visitor) numberAll(codes []uint64) {
 func (v *visitor) counted() []int32 {
 	v.episode++
 	v.steps = column.Resize(v.steps, len(v.numbers))
-	n, every, steps, seen, episode := uint64(0), column.Bit(v.everyVisit), v.steps, v.seen, v.episode
+	n := uint64(0)
+	every := column.Bit(v.everyVisit)
+	steps := v.steps
+	seen := v.seen
+	episode := v.episode
 	for t, key := range v.numbers {
 		steps[n] = int32(t)
 		n += column.Bit(seen[key] != episode) | every

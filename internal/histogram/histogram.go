@@ -47,7 +47,9 @@ func (h *Histogram) cover(low, high float64) {
 	old := *h
 	h.Min, h.Max = low, high
 	if first := bin(low, width); width != h.Width || first != h.First || int(bin(high, width)-first) >= len(h.Bins) {
-		h.Width, h.First, h.Bins = width, first, make([]int64, bin(high, width)-first+1)
+		h.Width = width
+		h.First = first
+		h.Bins = make([]int64, bin(high, width)-first+1)
 		h.addBins(&old)
 	}
 }

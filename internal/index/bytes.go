@@ -105,7 +105,8 @@ func (b *Bytes) add(key []byte, hash uint64) int32 {
 	if *slot == 0 {
 		b.data = binary.LittleEndian.AppendUint64(column.Room(b.data, keyHeader+len(key)), uint64(len(key))<<32|uint64(len(b.starts)))
 		*slot = hash&^offsetMask | uint64(len(b.data))
-		b.starts, b.data = append(column.Room(b.starts, 1), len(b.data)), append(b.data, key...)
+		b.starts = append(column.Room(b.starts, 1), len(b.data))
+		b.data = append(b.data, key...)
 	}
 	return b.numberIn(*slot)
 }

@@ -73,7 +73,8 @@ func lookUpSmall(numbers []int32, keys []uint64, small []int32) int {
 func (w *Words) addFew(numbers []int32, keys []uint64) {
 	if len(w.Keys) > 1<<15 {
 		for i, key := range keys {
-			if numbers[i] = 0; key < uint64(len(w.small)) {
+			numbers[i] = 0
+			if key < uint64(len(w.small)) {
 				numbers[i] = w.small[key]
 			}
 		}
@@ -95,7 +96,8 @@ func (w *Words) lookUp(numbers []int32, keys []uint64) int {
 		if key < 1<<18 || len(w.slots) == 0 {
 			return i
 		}
-		if numbers[i] = *w.slot(key) - 1; numbers[i] < 0 {
+		numbers[i] = *w.slot(key) - 1
+		if numbers[i] < 0 {
 			return i
 		}
 	}
@@ -120,7 +122,8 @@ func (w *Words) slot(key uint64) *int32 {
 
 func (w *Words) grow() {
 	size := max(2*len(w.slots), 1<<12)
-	w.slots, w.Keys = column.Resize(w.slots, size), column.Room(w.Keys, size/4-len(w.Keys))
+	w.slots = column.Resize(w.slots, size)
+	w.Keys = column.Room(w.Keys, size/4-len(w.Keys))
 	clear(w.slots) // also of new memory, which would fault once when read and again when written
 	w.shift = uint8(bits.LeadingZeros64(uint64(size - 1)))
 	for i, key := range w.Keys {
@@ -129,7 +132,11 @@ func (w *Words) grow() {
 }
 
 // Shrink is Reset, after which lookups touch only as much memory as the new keys need.
-func (w *Words) Shrink() { w.Keys, w.slots, w.small = w.Keys[:0], w.slots[:0], w.small[:0] }
+func (w *Words) Shrink() {
+	w.Keys = w.Keys[:0]
+	w.slots = w.slots[:0]
+	w.small = w.small[:0]
+}
 
 // Reset forgets every key, and keeps the memory.
 func (w *Words) Reset() {

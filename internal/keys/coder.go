@@ -34,7 +34,8 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 	if c.codec.Direct() {
 		return c.directCodes(columns[0])
 	}
-	if c.Number(columns); len(c.Fresh) > 0 {
+	c.Number(columns)
+	if len(c.Fresh) > 0 {
 		Learn(&c.known, &c.Numberer, c.ask(columns))
 	}
 	c.codes = column.Gather(c.codes, c.known, c.Numbers)
@@ -43,28 +44,33 @@ func (c *Coder) Codes(columns []*column.Vector) []uint64 {
 
 // ask returns the codec's code for each fresh row.
 func (c *Coder) ask(columns []*column.Vector) []uint64 {
-	c.key, c.answers = c.key[:0], column.Resize(c.answers, len(c.Fresh))
+	c.key = c.key[:0]
+	c.answers = column.Resize(c.answers, len(c.Fresh))
 	for i, row := range c.Fresh {
 		start := len(c.key)
 		c.key = column.AppendRowKey(c.key, columns, int(row))
 		if word := c.codec.pack(c.key[start:]); word != 0 {
-			c.answers[i], c.key = c.codec.packedCode(word, c.key[start:]), c.key[:start]
+			c.answers[i] = c.codec.packedCode(word, c.key[start:])
+			c.key = c.key[:start]
 			continue
 		}
 		shard := shardOf(c.key[start:])
-		c.spans[shard], c.places[shard] = append(c.spans[shard], column.Span(start, len(c.key))), append(c.places[shard], int32(i))
+		c.spans[shard] = append(c.spans[shard], column.Span(start, len(c.key)))
+		c.places[shard] = append(c.places[shard], int32(i))
 	}
 	// Workers that took the shards in the same order would queue behind each other.
 	for turn, first := uint64(0), rand.Uint64N(shards); turn < shards; turn++ {
 		shard := (first + turn) % shards
-		if c.learned = column.Resize(c.learned, len(c.spans[shard])); len(c.learned) == 0 {
+		c.learned = column.Resize(c.learned, len(c.spans[shard]))
+		if len(c.learned) == 0 {
 			continue
 		}
 		c.codec.change(shard, func(numbered *index.Bytes) { numbered.AddAll(c.learned, c.key, c.spans[shard]) })
 		for i, place := range c.places[shard] {
 			c.answers[place] = uint64(c.learned[i])*shards + shard
 		}
-		c.spans[shard], c.places[shard] = c.spans[shard][:0], c.places[shard][:0]
+		c.spans[shard] = c.spans[shard][:0]
+		c.places[shard] = c.places[shard][:0]
 	}
 	return c.answers
 }

@@ -38,11 +38,14 @@ func (n *Numberer) Number(columns []*column.Vector) (forgot bool) {
 	}
 	rows, forgot := columns[0].Len(), len(n.seen) == 0
 	if n.passing > 0 {
-		n.passing, n.Fresh = n.passing-rows, column.Sequence(n.Fresh, 0, rows)
+		n.passing = n.passing - rows
+		n.Fresh = column.Sequence(n.Fresh, 0, rows)
 		n.Numbers = n.Fresh
 		return forgot
 	}
-	n.served, n.Numbers, n.Fresh = n.served+rows, n.parts[0].number(columns[0]), n.Fresh[:0]
+	n.served = n.served + rows
+	n.Numbers = n.parts[0].number(columns[0])
+	n.Fresh = n.Fresh[:0]
 	count := n.parts[0].count()
 	for p := range n.pairs {
 		next := &n.parts[p+1]
@@ -98,7 +101,8 @@ func (p *pairs) number(firsts, seconds []int32, count int) {
 	}
 	for i := p.lookUp(firsts, seconds); i < len(firsts); i += 1 + p.lookUp(firsts[i+1:], seconds[i+1:]) {
 		at := int(firsts[i])<<p.shift | int(seconds[i])
-		if firsts[i] = p.index.Add(uint64(firsts[i])<<32 | uint64(seconds[i])); at < maxGrid {
+		firsts[i] = p.index.Add(uint64(firsts[i])<<32 | uint64(seconds[i]))
+		if at < maxGrid {
 			column.Grow(&p.grid, at+1)[at] = firsts[i] + 1
 		}
 	}

@@ -59,14 +59,17 @@ func (s *Sorter) divide(pairs, other []Pair, home bool) {
 	if len(pairs) > cached {
 		width = min(width-8, 10)
 	}
-	shift, base := max(bits.Len64(most-least)-width, 0)&63, len(s.ends)
+	shift := max(bits.Len64(most-least)-width, 0) & 63
+	base := len(s.ends)
 	ends := column.Grow(&s.ends, base+int((most-least)>>shift)+1)[base:]
 	for _, p := range pairs {
 		ends[(p.Key-least)>>shift]++
 	}
 	var start, largest int32
 	for digit, count := range ends {
-		ends[digit], start, largest = start, start+count, max(largest, count)
+		ends[digit] = start
+		start = start + count
+		largest = max(largest, count)
 	}
 	for _, p := range pairs {
 		end := &ends[(p.Key-least)>>shift]
@@ -84,7 +87,8 @@ func (s *Sorter) divide(pairs, other []Pair, home bool) {
 			done = to
 		}
 	}
-	if s.ends = s.ends[:base]; home {
+	s.ends = s.ends[:base]
+	if home {
 		copy(pairs[done:], other[done:])
 	}
 }

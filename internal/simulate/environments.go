@@ -74,7 +74,8 @@ type hand struct {
 }
 
 func (h hand) add(card int) hand {
-	if h.sum += card; card == 1 && h.sum <= 11 {
+	h.sum += card
+	if card == 1 && h.sum <= 11 {
 		h.sum, h.soft = h.sum+10, true
 	}
 	if h.sum > 21 && h.soft {
@@ -111,7 +112,8 @@ func blackjack() *environment {
 	e.step = func(rng *rand.Rand, state, action int) (int, float64) {
 		player, shown := decode(state)
 		if action == hit {
-			if player = player.add(draw(rng)); player.sum > 21 {
+			player = player.add(draw(rng))
+			if player.sum > 21 {
 				return ended, -1
 			}
 			return encode(player, shown), 0

@@ -128,7 +128,8 @@ func (s *simulation) uniform() []float64 {
 }
 
 func (s *simulation) prepare(ctx context.Context, store storage.Store) (err error) {
-	s.parts, s.names = column.New(column.Types(s.fields)...), column.New(column.String)[0]
+	s.parts = column.New(column.Types(s.fields)...)
+	s.names = column.New(column.String)[0]
 	for _, name := range s.actions {
 		s.names.AppendBytes([]byte(name))
 	}
@@ -163,7 +164,8 @@ func (s *simulation) loadPolicy(ctx context.Context, store storage.Store) error 
 		return err
 	}
 	// rows has one state at a time, with each action.
-	finder, all := policy.Finder{Policy: target}, column.Sequence(nil, 0, len(s.actions))
+	finder := policy.Finder{Policy: target}
+	all := column.Sequence(nil, 0, len(s.actions))
 	rows := append(column.New(column.Types(fields)...), s.names)
 	for state := range s.states {
 		for i, part := range s.parts {
@@ -199,11 +201,13 @@ func (s *simulation) write(ctx context.Context, w *parquetio.Writer) error {
 
 // play adds the rows of one episode.
 func (s *simulation) play(columns []*column.Vector) {
-	states, rest := columns[2:2+len(s.parts)], columns[2+len(s.parts):]
+	states := columns[2 : 2+len(s.parts)]
+	rest := columns[2+len(s.parts):]
 	state := s.start(s.rng)
 	probabilities := s.probabilities[state]
 	if s.ExploringStarts {
-		state, probabilities = s.rng.IntN(len(s.states)), s.uniform()
+		state = s.rng.IntN(len(s.states))
+		probabilities = s.uniform()
 	}
 	for step := range s.MaxSteps {
 		action := s.choose(probabilities)
@@ -220,7 +224,8 @@ func (s *simulation) play(columns []*column.Vector) {
 		rest[3].AppendWord(column.Bit(next == ended))
 		rest[4].AppendWord(truncated)
 		s.summary.Rows++
-		if s.summary.Truncated += int64(truncated); next == ended {
+		s.summary.Truncated += int64(truncated)
+		if next == ended {
 			break
 		}
 		state, probabilities = next, s.probabilities[next]

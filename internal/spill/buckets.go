@@ -60,7 +60,8 @@ func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error)
 	b.ranked.Do(func() { slices.SortFunc(b.spreads, func(x, y spread) int { return cmp.Compare(x.rank, y.rank) }) })
 	var data []byte
 	for i := 0; i < len(b.blocks[bucket]) && err == nil; i++ {
-		if data, err = b.Store.Take(&b.blocks[bucket][i], buffer); err == nil {
+		data, err = b.Store.Take(&b.blocks[bucket][i], buffer)
+		if err == nil {
 			err = use(data)
 		}
 	}
@@ -70,7 +71,8 @@ func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error)
 			from = int(s.ends[bucket-1])
 		}
 		if to := int(s.ends[bucket]); from < to {
-			if data, err = b.Store.Get(s.part(from, to), buffer); err == nil {
+			data, err = b.Store.Get(s.part(from, to), buffer)
+			if err == nil {
 				err = use(data)
 			}
 		}

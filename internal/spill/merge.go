@@ -28,7 +28,8 @@ type cursor struct {
 // Merge starts a merge. All buffers must have been flushed. It may be called again, once the last merge is no longer used.
 func (s *Sorter) Merge(ctx context.Context) (*Merge, error) {
 	for len(s.runs) > maxFanIn {
-		longer, count := s.Run(), min(maxFanIn, len(s.runs)-maxFanIn+1)
+		longer := s.Run()
+		count := min(maxFanIn, len(s.runs)-maxFanIn+1)
 		if err := s.merge(s.runs[:count]).each(ctx, longer.Add); err != nil {
 			return nil, err
 		}
@@ -44,7 +45,8 @@ func (s *Sorter) merge(runs []run) *Merge {
 	m := &Merge{store: s.store}
 	var marks []string
 	for _, r := range runs {
-		m.cursors, marks = append(m.cursors, cursor{blocks: r.blocks}), append(marks, r.marks...)
+		m.cursors = append(m.cursors, cursor{blocks: r.blocks})
+		marks = append(marks, r.marks...)
 	}
 	slices.Sort(marks)
 	for i := slabMarks; i < len(marks); i += slabMarks {
@@ -64,7 +66,8 @@ func (m *Merge) Next(ctx context.Context, slab *Slab) (err error) {
 	for i := range m.cursors {
 		c := &m.cursors[i]
 		for c.rest = slab.addBelow(c.rest, bound); len(c.rest) == 0 && len(c.blocks) > 0; c.rest = slab.addBelow(c.rest, bound) {
-			if c.rest, err = m.store.Get(c.blocks[0], &c.buffer); err != nil {
+			c.rest, err = m.store.Get(c.blocks[0], &c.buffer)
+			if err != nil {
 				return err
 			}
 			c.blocks = c.blocks[1:]
@@ -76,7 +79,8 @@ func (m *Merge) Next(ctx context.Context, slab *Slab) (err error) {
 func (m *Merge) each(ctx context.Context, use func(key, value []byte) error) (err error) {
 	var slab Slab
 	for err == nil && m.More() {
-		if err = m.Next(ctx, &slab); err == nil {
+		err = m.Next(ctx, &slab)
+		if err == nil {
 			err = slab.Drain(use)
 		}
 	}

@@ -29,7 +29,9 @@ func (p *pool) take(n int) [][]byte {
 	for p.free = p.free[:left]; len(pages) < n; p.fresh = p.fresh[pageSize:] {
 		if len(p.fresh) == 0 {
 			size := min(max(p.made, n), 32*hugepage.Size/pageSize, p.room)
-			p.fresh, p.room, p.made = hugepage.Make[byte](size*pageSize, size*pageSize), p.room-size, p.made+size
+			p.fresh = hugepage.Make[byte](size*pageSize, size*pageSize)
+			p.room = p.room - size
+			p.made = p.made + size
 		}
 		pages = append(pages, p.fresh[:pageSize])
 	}

@@ -39,7 +39,9 @@ func cutRecord(data []byte) (key, value, rest []byte) {
 	if keySize|valueSize >= 0x80 {
 		k, n := binary.Uvarint(data)
 		v, m := binary.Uvarint(data[n:])
-		keySize, valueSize, start = int(k), int(v), n+m
+		keySize = int(k)
+		valueSize = int(v)
+		start = n + m
 	}
 	middle := start + keySize
 	return data[start:middle], data[middle : middle+valueSize], data[middle+valueSize:]
@@ -63,7 +65,8 @@ func (s *Slab) addBelow(records, bound []byte) (rest []byte) {
 		rest = after
 	}
 	taken := records[:len(records)-len(rest)]
-	s.entries, s.data = entries, append(column.Room(s.data, len(taken)), taken...)
+	s.entries = entries
+	s.data = append(column.Room(s.data, len(taken)), taken...)
 	return rest
 }
 
@@ -100,7 +103,8 @@ func (s *Slab) sort(entries []radix.Pair, offset int) {
 		tied, longest := entries[from:to], 0
 		for i, e := range tied {
 			key := s.key(e)
-			tied[i].Key, longest = wordAt(key, offset+8), max(longest, len(key))
+			tied[i].Key = wordAt(key, offset+8)
+			longest = max(longest, len(key))
 		}
 		if offset+8 < min(longest, maxOffset) {
 			s.sort(tied, offset+8)

@@ -41,7 +41,8 @@ func (s *Sorter) Buffer(size int) *Buffer { return &Buffer{limit: size, out: s.R
 
 // Add adds a copy of a record.
 func (b *Buffer) Add(key, value []byte) error {
-	if b.slab.add(key, value); len(b.slab.data)+32*len(b.slab.entries) < b.limit {
+	b.slab.add(key, value)
+	if len(b.slab.data)+32*len(b.slab.entries) < b.limit {
 		return nil
 	}
 	return b.Flush()
@@ -80,7 +81,8 @@ func (r *RunWriter) gap() int { return int(r.random.ExpFloat64() * markSpacing) 
 // Add adds a copy of a record, whose key must not be less than the last one's.
 func (r *RunWriter) Add(key, value []byte) (err error) {
 	size := len(key) + len(value) + 2
-	if r.unmarked -= size; r.unmarked < 0 {
+	r.unmarked -= size
+	if r.unmarked < 0 {
 		for mark := r.mark(key); r.unmarked < 0; r.unmarked += r.gap() {
 			r.run.marks = append(r.run.marks, mark)
 		}
@@ -88,7 +90,8 @@ func (r *RunWriter) Add(key, value []byte) (err error) {
 	if len(r.block)+size > SlotSize {
 		err = r.endBlock()
 	}
-	r.last, r.block = len(r.block), appendRecord(r.block, key, value)
+	r.last = len(r.block)
+	r.block = appendRecord(r.block, key, value)
 	return err
 }
 
@@ -108,7 +111,8 @@ func (r *RunWriter) endBlock() error {
 		return nil
 	}
 	block, err := r.sorter.store.Put(r.block)
-	r.block, r.run.blocks = r.block[:0], append(r.run.blocks, block)
+	r.block = r.block[:0]
+	r.run.blocks = append(r.run.blocks, block)
 	return err
 }
 

@@ -48,12 +48,14 @@ func (s *Store) Put(data []byte) (Block, error) {
 	}
 	s.once.Do(func() {
 		// With no name, the file goes away however the process ends.
-		if s.file, s.err = os.CreateTemp(s.dir, "mcbatch-spill-"); s.err == nil {
+		s.file, s.err = os.CreateTemp(s.dir, "mcbatch-spill-")
+		if s.err == nil {
 			s.err = os.Remove(s.file.Name())
 		}
 	})
 	s.spilled.Add(int64(len(data)))
-	block, err := Block{offset: s.space.take(len(data)), size: len(data)}, s.err
+	block := Block{offset: s.space.take(len(data)), size: len(data)}
+	err := s.err
 	if err == nil {
 		_, err = s.file.WriteAt(data, block.offset)
 	}
