@@ -13,7 +13,7 @@ import (
 
 // lateError lists the ids that an earlier update counted and that have more rows now.
 // The next pass sets those rows apart. Finding them first this way needs no list of all ids in memory.
-type lateError struct{ settled episode.Claims }
+type lateError struct{ settled episode.IDRanges }
 
 func (*lateError) Error() string { return "rows have come for episodes that are already counted" }
 
@@ -22,22 +22,22 @@ type auditor struct {
 	*pass
 	worker *worker
 	// active holds the claims that reach the current id.
-	active []episode.Claim
-	late   episode.Claims
+	active []episode.IDRange
+	late   episode.IDRanges
 
-	kept    episode.Claim
+	kept    episode.IDRange
 	hasKept bool
 }
 
 // audit proves that no episode is counted twice or in pieces, and then that no finding lacks a choice.
 func (p *pass) audit(ctx context.Context, w *worker) error {
 	a := auditor{pass: p, worker: w}
-	var claim episode.Claim
+	var claim episode.IDRange
 	err := p.claims.Each(ctx, func(key, value []byte) error {
 		if _, err := claim.Read(key, value); err != nil {
 			return err
 		}
-		a.active = slices.DeleteFunc(a.active, func(earlier episode.Claim) bool { return earlier.End().Compare(claim.ID) < 0 })
+		a.active = slices.DeleteFunc(a.active, func(earlier episode.IDRange) bool { return earlier.End().Compare(claim.ID) < 0 })
 		for i := range a.active {
 			if err := a.overlap(&a.active[i], &claim); err != nil {
 				return err
@@ -56,7 +56,7 @@ func (p *pass) audit(ctx context.Context, w *worker) error {
 }
 
 // overlap judges two claims that share the id at which next starts.
-func (a *auditor) overlap(earlier, next *episode.Claim) error {
+func (a *auditor) overlap(earlier, next *episode.IDRange) error {
 	fresh, old := earlier, next
 	if fresh.Origin != 0 {
 		fresh, old = old, fresh
@@ -64,12 +64,12 @@ func (a *auditor) overlap(earlier, next *episode.Claim) error {
 	switch {
 	case old.Origin == 0:
 		return episode.ErrScattered
-	case fresh.Origin == 0 && fresh.From > old.Until && !fresh.Stray: // a later episode of a stream
+	case fresh.Origin == 0 && fresh.From > old.Until && !fresh.StartsMidEpisode: // a later episode of a stream
 		return nil
 	case a.mode == episode.Nightly:
 		if a.rules.Settled == nil {
 			end := slices.MinFunc([]episode.ID{earlier.End(), next.End()}, episode.ID.Compare)
-			a.late = append(a.late, episode.Claim{ID: next.ID, More: end.Low - next.ID.Low, From: old.From, Until: old.Until})
+			a.late = append(a.late, episode.IDRange{ID: next.ID, More: end.Low - next.ID.Low, From: old.From, Until: old.Until})
 		}
 		return nil
 	case a.opts.DistinctEpisodes || a.follows(fresh, old) || a.follows(old, fresh):
@@ -79,19 +79,19 @@ func (a *auditor) overlap(earlier, next *episode.Claim) error {
 }
 
 // follows reports whether all of one claim's part of a stream comes after the end of another's last episode.
-func (a *auditor) follows(later, earlier *episode.Claim) bool {
+func (a *auditor) follows(later, earlier *episode.IDRange) bool {
 	if a.rules.HasOrder {
-		return later.From > earlier.Until || earlier.Clean && later.From > earlier.Last
+		return later.From > earlier.Until || earlier.EndedAtFlag && later.From > earlier.Last
 	}
 	if later.Origin == 0 || earlier.Origin == 0 || !a.rules.Stream {
 		return false
 	}
 	// Without an order, files decide. The stage that finished an update's open rows has checked them itself.
 	after, before := a.priors[later.Origin-1], a.priors[earlier.Origin-1]
-	return earlier.Until != episode.Forever && !after.isStrangerTo(before) || earlier.Clean && slices.Min(after.numbers) > slices.Max(before.numbers)
+	return earlier.Until != episode.Forever && !after.isStrangerTo(before) || earlier.EndedAtFlag && slices.Min(after.numbers) > slices.Max(before.numbers)
 }
 
-func (a *auditor) countedTwice(fresh, old *episode.Claim, id episode.ID) error {
+func (a *auditor) countedTwice(fresh, old *episode.IDRange, id episode.ID) error {
 	what := "episode"
 	if a.rules.Stream {
 		what = "stream"
@@ -113,13 +113,13 @@ func (a *auditor) countedTwice(fresh, old *episode.Claim, id episode.ID) error {
 }
 
 // keep adds a claim to the result's, unless it is open or has expired.
-func (a *auditor) keep(c *episode.Claim) error {
+func (a *auditor) keep(c *episode.IDRange) error {
 	if a.annex == nil || c.Open || a.expire(c) {
 		return nil
 	}
 	next, kept := *c, &a.kept
 	// Times serve to tell the parts of a stream apart, and to expire update's ids.
-	if next.Origin, next.Stray = 0, false; !a.rules.Cuts() && a.mode != episode.Nightly {
+	if next.Origin, next.StartsMidEpisode = 0, false; !a.rules.Cuts() && a.mode != episode.Nightly {
 		next.Last = 0
 	}
 	switch {
@@ -127,7 +127,7 @@ func (a *auditor) keep(c *episode.Claim) error {
 	case kept.End().Compare(next.ID) >= 0:
 		kept.More = max(kept.More, next.End().Low-kept.ID.Low)
 		kept.From, kept.Last = min(kept.From, next.From), max(kept.Last, next.Last)
-		kept.Until, kept.Clean = max(kept.Until, next.Until), kept.Clean && next.Clean
+		kept.Until, kept.EndedAtFlag = max(kept.Until, next.Until), kept.EndedAtFlag && next.EndedAtFlag
 		return nil
 	case !a.rules.Cuts() && kept.Absorb(&next):
 		return nil
@@ -138,7 +138,7 @@ func (a *auditor) keep(c *episode.Claim) error {
 }
 
 // expire reports whether an update no longer keeps a claim, by the log's own clock.
-func (a *auditor) expire(c *episode.Claim) bool {
+func (a *auditor) expire(c *episode.IDRange) bool {
 	if a.mode != episode.Nightly || a.clock() == nil || c.Last == 0 {
 		return false
 	}

@@ -105,7 +105,7 @@ func (j *job) adopt(p *prior, rows *episode.Batch, codes []uint64) (ok bool) {
 			}
 			words[episode.Key][i] = codes[code]
 		}
-		if words[episode.Place][i], ok = p.renumber(words[episode.Place][i]); !ok {
+		if words[episode.RowRef][i], ok = p.renumber(words[episode.RowRef][i]); !ok {
 			return false
 		}
 	}
@@ -115,10 +115,10 @@ func (j *job) adopt(p *prior, rows *episode.Batch, codes []uint64) (ok bool) {
 		}
 	}
 	if len(h.Order) == 0 {
-		words[episode.Order], rows.Tails.Words = nil, nil
+		words[episode.Order], rows.OrderKeys.Words = nil, nil
 	}
 	has := func(c int) bool { return len(words[c]) > 0 }
 	hasTails := len(h.Order) > 1 || len(h.Order) == 1 && !h.Order[0].IsWord()
 	return has(episode.Step) == h.Shape.HasStep && has(episode.Order) == (len(h.Order) > 0) &&
-		has(episode.Ratio) == (h.Settings.Policy != "") && (rows.Tails.Len() > 0) == hasTails
+		has(episode.Ratio) == (h.Settings.Policy != "") && (rows.OrderKeys.Len() > 0) == hasTails
 }

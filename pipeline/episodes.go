@@ -32,7 +32,7 @@ func (w *worker) list(place uint64, kind byte) error {
 func (w *worker) listNames(b *episode.Batch) error {
 	for run, row := range w.scanner.IDRows {
 		w.value = column.AppendRowKey(w.value[:0], w.scanner.IDParts, int(row))
-		if err := w.list(b.Words[episode.Place][b.Start(run)], nameRecord); err != nil {
+		if err := w.list(b.Words[episode.RowRef][b.Start(run)], nameRecord); err != nil {
 			return err
 		}
 	}
@@ -44,7 +44,7 @@ func (w *worker) listEpisode(e *episode.Episode, g float64) error {
 	for _, word := range [...]uint64{e.ID.Low, uint64(len(e.Keys)), math.Float64bits(g), uint64(e.Ending)} {
 		w.value = binary.LittleEndian.AppendUint64(w.value, word)
 	}
-	return w.list(e.End.Place, episodeRecord)
+	return w.list(e.End.RowRef, episodeRecord)
 }
 
 func (p *pass) episodeTable() *sink.Table {
@@ -75,7 +75,7 @@ func (p *pass) episodeTable() *sink.Table {
 			rest[0].AppendWord(word(1))
 			rest[1].AppendWord(word(2))
 			rest[2].AppendBytes([]byte(episode.Ending(word(3)).String()))
-			if object, row := episode.SplitPlace(binary.BigEndian.Uint64(key)); located {
+			if object, row := episode.SplitRowRef(binary.BigEndian.Uint64(key)); located {
 				rest[3].AppendBytes([]byte(p.sources[object].Name))
 				rest[4].AppendWord(uint64(row + 1))
 			}

@@ -106,7 +106,7 @@ func (p *pass) findings() (findings []Finding) {
 		episode.Conflict:     invalid("episode", "with different rows for one step", restart),
 		episode.AfterEnd:     invalid("episode", "with rows after the end flag", after),
 		episode.NullEpisode:  invalid("row", "with a null id", p.failing("episode", "stream")),
-		episode.NullPlace:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", p.failing("order", "step")),
+		episode.NullOrder:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", p.failing("order", "step")),
 		episode.NullKey:      invalid("episode", "with a null or NaN state or action", p.failing("state", "action")),
 		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", cmp.Or(p.failing("reward"), zero)),
 		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ragged),
@@ -114,9 +114,9 @@ func (p *pass) findings() (findings []Finding) {
 		episode.LoneRow:      {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
 		episode.Late:         {"row", p.describeLate(), "on-late", p.opts.OnLate, []string{episode.Drop}, finalRows},
 	} {
-		if seen := p.tally.Sightings[cause]; seen.Count > 0 && d.chosen == "" {
+		if seen := p.tally.Findings[cause]; seen.Count > 0 && d.chosen == "" {
 			findings = append(findings, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,
-				Flag: d.flag, Choices: d.choices, Advice: d.advice, place: seen.Place})
+				Flag: d.flag, Choices: d.choices, Advice: d.advice, place: seen.RowRef})
 		}
 	}
 	return findings
@@ -196,7 +196,7 @@ func (j *job) explain(ctx context.Context, err error) error {
 		j.addExamples(ctx, e.Findings)
 	}
 	if e, ok := errors.AsType[*episode.PolicyError](err); ok {
-		where := j.example(ctx, e.Place)
+		where := j.example(ctx, e.RowRef)
 		if e.Unknown {
 			return fault.Data("%s: the policy %s lacks the state %s; a policy needs rows for every state of the log", where, j.header.Settings.Policy, key(e.Key, len(j.header.Key)-j.header.ActionParts))
 		}
@@ -208,7 +208,7 @@ func (j *job) explain(ctx context.Context, err error) error {
 	}
 	if e, ok := errors.AsType[*episode.TooLongError](err); ok {
 		return fault.Usage("%s: one episode or stream has about %s, and the limit is %s with %s of memory; raise --memory to %s, or check --episode",
-			j.example(ctx, e.Place), Count(e.Rows, "row"), humanize.Comma(j.budget.episodeRows), humanize.IBytes(uint64(j.budget.memory)),
+			j.example(ctx, e.RowRef), Count(e.Rows, "row"), humanize.Comma(j.budget.episodeRows), humanize.IBytes(uint64(j.budget.memory)),
 			humanize.IBytes(uint64(e.Rows)*episode.RowSize*21/10))
 	}
 	if e, ok := errors.AsType[*estimate.EndlessError](err); ok {

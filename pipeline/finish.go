@@ -76,9 +76,9 @@ func (p *pass) write(ctx context.Context) (*Result, error) {
 func (p *pass) summarize() sink.Summary {
 	t := &p.tally
 	s := sink.Summary{Rows: t.Rows, Episodes: sink.EpisodeCounts{Counted: t.Counted, Dropped: t.Dropped,
-		Truncated: t.Sightings[episode.WasTruncated].Count, Unfinished: t.Sightings[episode.NeverEnded].Count}}
-	for _, cause := range []episode.Cause{episode.Gap, episode.Conflict, episode.AfterEnd, episode.NullPlace, episode.NullKey, episode.NullReward, episode.RaggedLists} {
-		s.Episodes.Invalid += t.Sightings[cause].Count
+		Truncated: t.Findings[episode.WasTruncated].Count, Unfinished: t.Findings[episode.NeverEnded].Count}}
+	for _, cause := range []episode.Cause{episode.Gap, episode.Conflict, episode.AfterEnd, episode.NullOrder, episode.NullKey, episode.NullReward, episode.RaggedLists} {
+		s.Episodes.Invalid += t.Findings[cause].Count
 	}
 	for _, w := range p.workers {
 		s.Returns.Merge(&w.returns)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
 	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
@@ -34,7 +35,7 @@ type (
 	// Choices says what to do about findings.
 	Choices = episode.Choices
 	// Duration is a time.Duration.
-	Duration = sink.Duration
+	Duration = spec.Duration
 )
 
 // Options describes a job. Each field means what the flag of that name does, and may be left at its zero value.

@@ -48,11 +48,11 @@ func (p *prior) damaged(err error) error { return fault.Data("%s is damaged: %w"
 
 // renumber returns a place of the result as a place of the job.
 func (p *prior) renumber(place uint64) (uint64, bool) {
-	object, row := episode.SplitPlace(place)
+	object, row := episode.SplitRowRef(place)
 	if object >= len(p.numbers) {
 		return 0, false
 	}
-	return episode.PlaceOf(p.numbers[object], row), true
+	return episode.NewRowRef(p.numbers[object], row), true
 }
 
 // takeLayout starts the header of a job that has no log to go by. The order is left to the caller.
@@ -154,10 +154,10 @@ func (w *worker) loadTable(ctx context.Context, p *prior) error {
 
 // loadIDs adds a prior's claims to the pass's.
 func (w *worker) loadIDs(ctx context.Context, p *prior) error {
-	var claim episode.Claim
+	var claim episode.IDRange
 	return p.ReadBlocks(ctx, sink.OfKind(p.blocks, sink.IDsBlock), func(data []byte) (err error) {
 		for len(data) > 0 {
-			key := data[:min(episode.ClaimKeySize, len(data))]
+			key := data[:min(episode.IDRangeKeySize, len(data))]
 			if data, err = claim.Read(key, data[len(key):]); err != nil {
 				return p.damaged(err)
 			}

@@ -115,6 +115,6 @@ func (o *origin) joinGroups() error {
 
 // locate spells a place as a file and a row, counted from one.
 func (j *job) locate(place uint64) string {
-	object, row := episode.SplitPlace(place)
+	object, row := episode.SplitRowRef(place)
 	return fmt.Sprintf("%s row %d", j.sources[object].path, row+1)
 }

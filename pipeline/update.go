@@ -56,7 +56,7 @@ func Update(ctx context.Context, opts Options) (*Result, error) {
 		return nil, err
 	}
 	if applied := j.header.Nightly.Applied; applied != nil {
-		applied.Place, _ = j.priors[0].renumber(applied.Place) // the header has passed its checksum
+		applied.RowRef, _ = j.priors[0].renumber(applied.RowRef) // the header has passed its checksum
 	}
 	return j.finish(ctx)
 }
@@ -128,14 +128,14 @@ func (j *job) joinNew(ctx context.Context) error {
 	j.codec = j.layout.Codec
 	// Without an order, a stream goes by path, and what has been counted cannot have rows put before it.
 	if last := slices.Max(p.numbers); h.Shape.Stream && !h.Shape.HasOrder && j.log.Objects[0].Number < last {
-		j.horizon = episode.PlaceOf(last, 0)
+		j.horizon = episode.NewRowRef(last, 0)
 	}
 	return nil
 }
 
 // markTooOld flags the rows that may belong to episodes which can no longer be told from new ones.
 func (j *job) markTooOld(b *episode.Batch) {
-	for i, place := range b.Words[episode.Place] {
+	for i, place := range b.Words[episode.RowRef] {
 		old := place < j.horizon
 		if forgotten := j.header.Forgotten; forgotten != nil {
 			order := int64(b.Words[episode.Order][i])

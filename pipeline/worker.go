@@ -24,7 +24,7 @@ type worker struct {
 	mapper            *episode.Mapper
 	shuffler, carrier *episode.Shuffler
 	grouper           *episode.Grouper
-	judge             *episode.Judge
+	judge             *episode.Assembler
 
 	table     *reducer.Table
 	combiner  *reducer.Combiner
@@ -37,7 +37,7 @@ type worker struct {
 	returns, lengths histogram.Histogram
 	claims, listed   *spill.Buffer
 	// claim waits to see whether the next one extends it.
-	claim    episode.Claim
+	claim    episode.IDRange
 	hasClaim bool
 	// ids is a block for the annex.
 	ids []byte
@@ -61,7 +61,7 @@ func (p *pass) newWorker() *worker {
 	} else if w.sampling.EveryVisit {
 		w.counts = reducer.EveryReturn
 	}
-	w.judge = &episode.Judge{Rules: &p.rules, To: w}
+	w.judge = &episode.Assembler{Rules: &p.rules, To: w}
 	switch {
 	case p.evaluator != nil:
 		w.evaluator = p.evaluator()
@@ -116,9 +116,14 @@ func (w *worker) route(b *episode.Batch) error {
 }
 
 // endReading frees the memory that only reading needs.
-func (w *worker) endReading() { w.scanner, w.mapper, w.shuffler = nil, nil, nil }
+func (w *worker) endReading() {
+	if w.mapper != nil {
+		w.mapper.Close()
+	}
+	w.scanner, w.mapper, w.shuffler = nil, nil, nil
+}
 
-// Fold implements episode.Verdicts. Estimators differ here and nowhere before.
+// Fold implements episode.Consumer. Estimators differ here and nowhere before.
 func (w *worker) Fold(e *episode.Episode) (err error) {
 	var g float64
 	switch {
@@ -133,11 +138,7 @@ func (w *worker) Fold(e *episode.Episode) (err error) {
 		w.model.Add(e)
 	}
 	if w.alpha != nil {
-		var stretch int64
-		if w.mapper != nil && !w.pass.rules.HasOrder {
-			stretch = w.mapper.Stretch
-		}
-		err = w.alpha.Add(e, stretch)
+		err = w.alpha.Add(e, e.Stretch)
 	}
 	w.returns.Add(g)
 	w.lengths.Add(float64(len(e.Keys)))
@@ -150,11 +151,11 @@ func (w *worker) Fold(e *episode.Episode) (err error) {
 	return w.table.Err()
 }
 
-// Carry implements episode.Verdicts.
+// Carry implements episode.Consumer.
 func (w *worker) Carry(b *episode.Batch) error { return w.carrier.AddRuns(b, 0, len(b.IDs)) }
 
-// Claim implements episode.Verdicts.
-func (w *worker) Claim(c *episode.Claim) error {
+// Record implements episode.Consumer.
+func (w *worker) Record(c *episode.IDRange) error {
 	p := w.pass
 	if p.annex == nil && !p.guess && len(p.priors) == 0 {
 		return nil
@@ -182,7 +183,7 @@ func (p *pass) unaudited() bool {
 }
 
 // storeClaim adds a claim to the result's, unless it is open.
-func (w *worker) storeClaim(c *episode.Claim) error {
+func (w *worker) storeClaim(c *episode.IDRange) error {
 	const idBlockSize = 1 << 20
 	if !c.Open {
 		w.ids = c.AppendValue(c.AppendKey(w.ids))

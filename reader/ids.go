@@ -152,7 +152,7 @@ var errFound = errors.New("found")
 // IDAt spells the id of the row at a place, for a message. Rows carry only a
 // hash of it, so it reads the row again. It returns "" if that cannot be done.
 func (p *Plan) IDAt(ctx context.Context, place uint64) (id string) {
-	object, row := episode.SplitPlace(place)
+	object, row := episode.SplitRowRef(place)
 	s, err := p.layout.NewScanner()
 	if err != nil || len(s.id) == 0 {
 		return ""

@@ -46,7 +46,7 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 		l.columns[c] = rows[c].Flat(&l.flat[c])
 	}
 	s.IDRows, b.Ends, s.flags = s.IDRows[:0], b.Ends[:0], s.flags[:0]
-	steps, places := l.steps[:0], b.Words[episode.Place][:0]
+	steps, places := l.steps[:0], b.Words[episode.RowRef][:0]
 	for row := range n {
 		length, last := l.measure(row)
 		if length == 0 {
@@ -55,11 +55,11 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 		start := len(steps)
 		steps = count(steps, 0, length)
 		places = slices.Grow(places, length)[:len(steps)]
-		column.Fill(places[start:], episode.PlaceOf(o.Number, first+int64(row)), length)
+		column.Fill(places[start:], episode.NewRowRef(o.Number, first+int64(row)), length)
 		column.Grow(&s.flags, len(steps))[len(steps)-1] = last
 		s.IDRows, b.Ends = append(s.IDRows, int32(row)), append(b.Ends, int32(len(steps)))
 	}
-	l.steps, b.Words[episode.Step], b.Words[episode.Place] = steps, steps, places
+	l.steps, b.Words[episode.Step], b.Words[episode.RowRef] = steps, steps, places
 	if s.identify(); len(s.id) == 0 {
 		object := xxh3.HashString(o.URL)
 		for i, row := range s.IDRows {

@@ -7,26 +7,14 @@ import (
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
 // None switches off a role that would be found by name.
-const None = "none"
+const None = spec.None
 
-// Roles says what the columns of a log mean. Each is a column's name or an
-// expression. One that is left empty is found by name. The JSON names are those of the flags.
-type Roles struct {
-	Episode    []string `json:"episode,omitempty"`
-	Stream     []string `json:"stream,omitempty"`
-	Step       string   `json:"step,omitempty"`
-	Order      []string `json:"order,omitempty"`
-	State      []string `json:"state,omitempty"`
-	Action     []string `json:"action,omitempty"`
-	Reward     string   `json:"reward,omitempty"`
-	Terminated string   `json:"terminated,omitempty"`
-	Truncated  string   `json:"truncated,omitempty"`
-	Where      string   `json:"where,omitempty"`
-	Propensity string   `json:"propensity,omitempty"`
-}
+// Roles says what the columns of a log mean.
+type Roles = spec.Roles
 
 var usualNames = map[string][]string{
 	"episode":    {"episode_id", "episode", "episode_index", "eps_id", "session_id", "trajectory_id", "mdp_id"},

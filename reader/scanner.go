@@ -94,7 +94,7 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		n, columns = s.explode(o, first, n, columns)
 	} else {
 		s.findRuns(n)
-		b.Words[episode.Place] = count(b.Words[episode.Place][:0], episode.PlaceOf(o.Number, first), n)
+		b.Words[episode.RowRef] = count(b.Words[episode.RowRef][:0], episode.NewRowRef(o.Number, first), n)
 		if s.flags = column.Resize(s.flags, n); s.terminated == nil { // otherwise that sets them all
 			clear(s.flags)
 		}
@@ -246,10 +246,10 @@ func (s *Scanner) encodeOrder(rows *episode.Rows, parts []*column.Vector) {
 		}
 		rows.Words[episode.Order] = s.orders
 	}
-	if rows.Tails.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {
+	if rows.OrderKeys.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {
 		for i := range lead.Words {
 			s.tail = column.AppendRowKey(s.tail[:0], parts, i)
-			rows.Tails.AppendBytes(s.tail)
+			rows.OrderKeys.AppendBytes(s.tail)
 		}
 	}
 }

@@ -66,10 +66,10 @@ func (a *arranger) move(b *Batch) {
 		a.targets = column.Resize(a.targets, b.Len())
 	}
 	moves := aim(a.targets, a.next, a.groups, b.Ends, long)
-	for c := 0; moves && c <= len(b.Words); c++ {
-		words := &b.Tails.Words
-		if c < len(b.Words) {
-			words = &b.Words[c]
+	for c := 0; moves && c <= b.width(); c++ {
+		words := &b.OrderKeys.Words
+		if c < b.width() {
+			words = b.column(c)
 		}
 		if all := unsafecast.Slice[byte](*words); len(all) == 0 || bytes.Equal(all[8:], all[:len(all)-8]) { // all the same
 			continue

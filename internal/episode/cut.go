@@ -15,69 +15,69 @@ const (
 	closedByPause
 )
 
-// cut judges the rows of an id that can hold several episodes.
-func (j *Judge) cut(rows []int32) error {
-	needed := column.Bit(j.HasOrder) * NoOrder
-	if j.Stream && (j.FinalRow || j.RewardOnArrival) { // steps tell a final row from a first one
+// cut assembles the rows of an id that can hold several episodes.
+func (a *Assembler) cut(rows []int32) error {
+	needed := column.Bit(a.HasOrder) * NoOrder
+	if a.Stream && (a.FinalRow || a.RewardOnArrival) { // steps tell a final row from a first one
 		needed |= NoStep
 	}
-	if at := j.firstWith(rows, needed); at >= 0 {
+	if at := a.firstWith(rows, needed); at >= 0 {
 		// There is no telling which episode the row belongs to.
-		j.claim.Open = false
-		j.reject(NullPlace, rows[at], rows)
+		a.idRange.Open = false
+		a.reject(NullOrder, rows[at], rows)
 		return nil
 	}
-	if tied := j.sortByOrder(rows); tied {
-		rows = j.dropRepeats(rows)
+	if tied := a.sortByOrder(rows); tied {
+		rows = a.dropRepeats(rows)
 	}
-	if j.Mode == Nightly && j.Stream && j.HasStep && j.Idle == 0 {
-		rows = j.dropStrayEnd(rows)
+	if a.Mode == Nightly && a.Stream && a.HasStep && a.Idle == 0 {
+		rows = a.dropStrayEnd(rows)
 	}
-	if n := len(rows); j.Stream && j.FinalRow && !j.HasStep && n > 1 && j.has(rows[n-2], ends) && !j.has(rows[n-1], ends) {
-		j.sight(LoneRow, rows[n-1])
+	if n := len(rows); a.Stream && a.FinalRow && !a.HasStep && n > 1 && a.has(rows[n-2], ends) && !a.has(rows[n-1], ends) {
+		a.note(LoneRow, rows[n-1])
 	}
 	until := int64(math.MinInt64)
 	for len(rows) > 0 {
-		n, closed := j.nextCut(rows)
+		n, closed := a.nextCut(rows)
 		last := rows[n-1]
-		open, err := j.piece(rows[:n], closed)
+		open, err := a.piece(rows[:n], closed)
 		if err != nil {
 			return err
 		}
 		if open {
-			earliest, _ := j.span(rows)
+			earliest, _ := a.span(rows)
 			until = min(until, earliest-1)
 			break
 		}
-		until, rows = j.lastLateOrder(last), rows[n:]
-		j.claim.Open, j.claim.Clean = false, j.Idle == 0 && len(rows) == 0 && j.has(last, ends)
+		until, rows = a.lastLateOrder(last), rows[n:]
+		a.idRange.Open, a.idRange.EndedAtFlag = false, a.Idle == 0 && len(rows) == 0 && a.has(last, ends)
 	}
-	if j.Mode == Nightly {
-		j.claim.Until = until
+	if a.Mode == Nightly {
+		a.idRange.Until = until
 	}
 	return nil
 }
 
 // dropStrayEnd deals with new rows that start in mid-episode. If an earlier update has counted this
-// stream, they belong to its last episode. The claim asks whether one has, and the next pass knows.
-func (j *Judge) dropStrayEnd(rows []int32) []int32 {
-	object, _ := SplitPlace(j.rows.Words[Place][rows[0]])
-	stray := func() bool { return len(rows) > 0 && j.rows.word(Step, rows[0]) > j.FirstStep }
+// stream, they belong to its last episode. The IDRange asks whether one has, and the next pass knows.
+func (a *Assembler) dropStrayEnd(rows []int32) []int32 {
+	object, _ := SplitRowRef(a.rows.Words[RowRef][rows[0]])
+	stray := func() bool { return len(rows) > 0 && a.rows.word(Step, rows[0]) > a.FirstStep }
 	switch {
-	case !j.New[object] || !stray():
-	case j.Settled == nil:
-		j.claim.Stray = true
-	case j.Settled.Find(j.id) != nil:
+	case !a.New[object] || !stray():
+	case a.Settled == nil:
+		a.idRange.StartsMidEpisode = true
+	case a.Settled.Find(a.id) != nil:
 		for ; stray(); rows = rows[1:] {
-			j.discard(Late, rows[0])
+			a.discard(Late, rows[0])
 		}
 	}
 	return rows
 }
 
 // span is the least and the greatest order of the rows. Without an order, the least is past the Until of any stream.
-func (j *Judge) span(rows []int32) (least, most int64) {
-	orders := j.rows.Words[Order]
+func (a *Assembler) span(rows []int32) (least, most int64) {
+	orders := a.rows.Words[Order]
 	if len(orders) == 0 && len(rows) > 0 {
 		return 0, 0
 	}
@@ -90,14 +90,14 @@ func (j *Judge) span(rows []int32) (least, most int64) {
 }
 
 // lastLateOrder is the latest order at which a new row would change the episode that ended at that row.
-func (j *Judge) lastLateOrder(last int32) int64 {
-	order := j.rows.word(Order, last)
+func (a *Assembler) lastLateOrder(last int32) int64 {
+	order := a.rows.word(Order, last)
 	switch {
-	case !j.HasOrder:
+	case !a.HasOrder:
 		return math.MinInt64
-	case !j.Stream || !j.has(last, ends):
-		return order + j.Idle
-	case j.rows.Tails.Len() == 0 && (j.OnRepeat == Keep && !j.HasStep || j.HasStep && j.Idle == 0 && j.rows.word(Step, last) > j.FirstStep):
+	case !a.Stream || !a.has(last, ends):
+		return order + a.Idle
+	case a.rows.OrderKeys.Len() == 0 && (a.OnRepeat == Keep && !a.HasStep || a.HasStep && a.Idle == 0 && a.rows.word(Step, last) > a.FirstStep):
 		// A tie is the next episode's first row, or else dropStrayEnd will see that it is not.
 		return order - 1
 	}
@@ -105,22 +105,22 @@ func (j *Judge) lastLateOrder(last int32) int64 {
 }
 
 // nextCut returns the length of the first episode of rows, which are in order.
-func (j *Judge) nextCut(rows []int32) (int, closure) {
-	flags := j.rows.Words[Flags]
-	orders := j.rows.Words[Order]
+func (a *Assembler) nextCut(rows []int32) (int, closure) {
+	flags := a.rows.Words[Flags]
+	orders := a.rows.Words[Order]
 	flagged := false
 	for n, row := range rows {
-		if j.Idle > 0 {
-			next := j.Clock
+		if a.Idle > 0 {
+			next := a.Clock
 			if n+1 < len(rows) {
 				next = int64(orders[rows[n+1]])
 			}
-			if next-int64(orders[row]) > j.Idle {
+			if next-int64(orders[row]) > a.Idle {
 				return n + 1, closedByPause
 			}
 		}
-		flagged = flagged || j.Stream && flags[row]&ends != 0
-		if flagged && n+1 < len(rows) && !j.belongsAfterFlag(rows, n) {
+		flagged = flagged || a.Stream && flags[row]&ends != 0
+		if flagged && n+1 < len(rows) && !a.belongsAfterFlag(rows, n) {
 			return n + 1, closedByFlag
 		}
 	}
@@ -128,20 +128,20 @@ func (j *Judge) nextCut(rows []int32) (int, closure) {
 }
 
 // belongsAfterFlag reports whether the row after rows[n] is a copy of it, or its final row.
-func (j *Judge) belongsAfterFlag(rows []int32, n int) bool {
-	firstFlag := j.has(rows[n], ends) && (n == 0 || !j.has(rows[n-1], ends))
-	if !j.HasStep {
-		return j.FinalFlag == Before && firstFlag
+func (a *Assembler) belongsAfterFlag(rows []int32, n int) bool {
+	firstFlag := a.has(rows[n], ends) && (n == 0 || !a.has(rows[n-1], ends))
+	if !a.HasStep {
+		return a.FinalFlag == Before && firstFlag
 	}
-	if j.has(rows[n], NoStep) || j.has(rows[n+1], NoStep) {
+	if a.has(rows[n], NoStep) || a.has(rows[n+1], NoStep) {
 		return false
 	}
-	step := j.rows.word(Step, rows[n])
-	switch j.rows.word(Step, rows[n+1]) - step {
+	step := a.rows.word(Step, rows[n])
+	switch a.rows.word(Step, rows[n+1]) - step {
 	case 0:
-		return step != j.rows.word(Step, rows[0])
+		return step != a.rows.word(Step, rows[0])
 	case 1:
-		return (j.FinalRow || j.RewardOnArrival) && firstFlag
+		return (a.FinalRow || a.RewardOnArrival) && firstFlag
 	}
 	return false
 }

@@ -22,7 +22,7 @@ func randomBatch(rng *rand.Rand, n int) *episode.Batch {
 		}
 	}
 	for i := range n {
-		if b.Tails.AppendBytes([]byte("tail")[:i%5]); i == n-1 || rng.IntN(3) == 0 {
+		if b.OrderKeys.AppendBytes([]byte("tail")[:i%5]); i == n-1 || rng.IntN(3) == 0 {
 			b.IDs, b.Ends = append(b.IDs, episode.ID{High: rng.Uint64(), Low: uint64(i)}), append(b.Ends, int32(i+1))
 		}
 	}
@@ -47,17 +47,17 @@ func FuzzSegment(f *testing.F) {
 	f.Add(new(episode.Segments).Append(nil, seed, 0, len(seed.IDs)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var b episode.Batch
-		if _, err := new(episode.Segments).Read(&b, data); err == nil && (len(b.Words[episode.Place]) != b.Len() || b.Start(len(b.IDs)) != b.Len()) {
+		if _, err := new(episode.Segments).Read(&b, data); err == nil && (len(b.Words[episode.RowRef]) != b.Len() || b.Start(len(b.IDs)) != b.Len()) {
 			t.Error("the columns and runs differ in length")
 		}
 	})
 }
 
-func FuzzClaim(f *testing.F) {
-	seed := episode.Claim{ID: episode.ID{High: 1, Low: 2}, More: 3, From: -4, Last: 5, Until: 6, Clean: true, Origin: 7}
+func FuzzIDRange(f *testing.F) {
+	seed := episode.IDRange{ID: episode.ID{High: 1, Low: 2}, More: 3, From: -4, Last: 5, Until: 6, EndedAtFlag: true, Origin: 7}
 	f.Add(seed.AppendKey(nil), seed.AppendValue(nil))
 	f.Fuzz(func(t *testing.T, key, value []byte) {
-		var claim, again episode.Claim
+		var claim, again episode.IDRange
 		if _, err := claim.Read(key, value); err != nil {
 			return
 		}

@@ -29,35 +29,42 @@ type Episode struct {
 	Keys    []uint64
 	Rewards []float64
 	Ratios  []float64
-	Ending  Ending
+	// Extra holds the extra columns, with an entry for each step and, if Cut is set, one for the state at the cut.
+	Extra [][]uint64
+	// Times holds each step's order, if Rules.KeepTimes is set. Refs locates each step, if Rules.KeepRefs is.
+	Times  []int64
+	Refs   []uint64
+	Ending Ending
 	// Cut says that the return goes on past the last step with the value of CutKey.
 	Cut    bool
 	CutKey uint64
 	// End is when it ended: at its last row, or when the pause after that grew too long.
 	End Moment
+	// Stretch, unless zero, is the same for episodes that follow each other in the log with none between them.
+	Stretch int64
 }
 
 // Moment is a point in the sequence of a log.
 type Moment struct {
-	Order int64  `json:"order"`
-	Tail  []byte `json:"tail,omitempty"`
-	Place uint64 `json:"place"`
+	Order    int64  `json:"order"`
+	OrderKey []byte `json:"tail,omitempty"`
+	RowRef   uint64 `json:"place"`
 }
 
 // Before compares by order, and then by place.
 func (m *Moment) Before(other *Moment) bool {
-	return cmp.Or(cmp.Compare(m.Order, other.Order), bytes.Compare(m.Tail, other.Tail), cmp.Compare(m.Place, other.Place)) < 0
+	return cmp.Or(cmp.Compare(m.Order, other.Order), bytes.Compare(m.OrderKey, other.OrderKey), cmp.Compare(m.RowRef, other.RowRef)) < 0
 }
 
 // AppendKey adds bytes that sort as Before does.
 func (m *Moment) AppendKey(dst []byte) []byte {
-	dst = append(binary.BigEndian.AppendUint64(dst, uint64(m.Order)^1<<63), m.Tail...)
-	return binary.BigEndian.AppendUint64(dst, m.Place)
+	dst = append(binary.BigEndian.AppendUint64(dst, uint64(m.Order)^1<<63), m.OrderKey...)
+	return binary.BigEndian.AppendUint64(dst, m.RowRef)
 }
 
 // PolicyError says that a step cannot be weighted.
 type PolicyError struct {
-	Place, Key uint64
+	RowRef, Key uint64
 	// Unknown says that the policy lacks the state. Otherwise Propensity is out of range.
 	Unknown    bool
 	Propensity float64

@@ -10,13 +10,13 @@ import (
 	"github.com/mcbatch/mcbatch/internal/spill"
 )
 
-// RowSize is the most memory, in bytes, that grouping and folding take for one row.
+// RowSize is the most memory, in bytes, that grouping and folding take for one row without extra columns.
 const RowSize = 96
 
 // TooLongError says that the rows of one id do not fit in memory.
 type TooLongError struct {
-	Place uint64
-	Rows  int64
+	RowRef uint64
+	Rows   int64
 }
 
 func (*TooLongError) Error() string { return "an episode is too long for the memory" }
@@ -69,11 +69,11 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 			return err
 		}
 		if rows > g.Limit {
-			return &TooLongError{b.Words[Place][0], rows}
+			return &TooLongError{b.Words[RowRef][0], rows}
 		}
-		for c, words := range &b.Words {
-			if len(words) > 0 {
-				b.Words[c] = column.Room(words, int(rows)-len(words))
+		for c := range b.width() {
+			if words := b.column(c); len(*words) > 0 {
+				*words = column.Room(*words, int(rows)-len(*words))
 			}
 		}
 		return nil

@@ -7,14 +7,12 @@ var ErrScattered = errors.New("the rows of an episode are not next to each other
 
 const recentIDs = 1 << 12
 
-// Mapper takes consecutive batches of a log. It judges at once the episodes
+// Mapper takes consecutive batches of a log. It assembles at once the episodes
 // that seem whole, and sends the rest to the shuffle. That they were whole is
-// a guess, which holds only if no id is claimed twice in the end.
+// a guess, which holds only if no id is recorded twice in the end.
 type Mapper struct {
-	Judge    *Judge
-	Shuffler *Shuffler
-	// Stretch numbers, from one, the stretches of input between rows that went to the shuffle.
-	Stretch int64
+	Assembler *Assembler
+	Shuffler  *Shuffler
 
 	// pending is the last run so far. It is an edge if its start was not seen.
 	pending Batch
@@ -25,8 +23,9 @@ type Mapper struct {
 }
 
 // NewMapper returns a mapper for one goroutine.
-func NewMapper(judge *Judge, shuffler *Shuffler) *Mapper {
-	m := &Mapper{Judge: judge, Shuffler: shuffler, edge: true, Stretch: 1}
+func NewMapper(assembler *Assembler, shuffler *Shuffler) *Mapper {
+	m := &Mapper{Assembler: assembler, Shuffler: shuffler, edge: true}
+	m.newStretch()
 	m.pending.Reset()
 	for i := range m.recent {
 		m.recent[i] = NullID
@@ -36,12 +35,12 @@ func NewMapper(judge *Judge, shuffler *Shuffler) *Mapper {
 
 // Add takes the batch that follows the last one.
 func (m *Mapper) Add(b *Batch) error {
-	if m.Judge.Stream {
+	if m.Assembler.Stream {
 		return m.addStreams(b)
 	}
 	first, last := 0, len(b.IDs)-1
-	if m.Judge.Lists {
-		return m.judge(b, 0, len(b.IDs))
+	if m.Assembler.Lists {
+		return m.assemble(b, 0, len(b.IDs))
 	}
 	if m.continues(b) {
 		if err := m.hold(b, 0); err != nil || last == 0 {
@@ -52,7 +51,7 @@ func (m *Mapper) Add(b *Batch) error {
 	if err := m.release(); err != nil {
 		return err
 	}
-	if err := m.judge(b, first, last); err != nil {
+	if err := m.assemble(b, first, last); err != nil {
 		return err
 	}
 	return m.hold(b, last)
@@ -61,11 +60,21 @@ func (m *Mapper) Add(b *Batch) error {
 // End says that the next batch, if any, does not follow the last one.
 func (m *Mapper) End() error {
 	m.edge = true
-	m.Stretch++
+	m.newStretch()
 	err := m.release()
 	m.edge, m.pending.IDs = true, m.pending.IDs[:0]
 	return err
 }
+
+// newStretch marks a gap in the episodes that the mapper assembles. With an order, input position says nothing of their sequence.
+func (m *Mapper) newStretch() {
+	if !m.Assembler.HasOrder {
+		m.Assembler.episode.Stretch++
+	}
+}
+
+// Close says that the assembler's next episodes do not come from the mapper.
+func (m *Mapper) Close() { m.Assembler.episode.Stretch = 0 }
 
 func (m *Mapper) continues(b *Batch) bool {
 	return len(m.pending.IDs) == 0 || m.pending.IDs[0] == b.IDs[0]
@@ -94,17 +103,17 @@ func (m *Mapper) release() error {
 	case edge:
 		return m.shuffle(p, 0, 1)
 	}
-	return m.judge(p, 0, 1)
+	return m.assemble(p, 0, 1)
 }
 
 func (m *Mapper) shuffle(b *Batch, from, to int) error {
-	m.Stretch++
+	m.newStretch()
 	return m.Shuffler.AddRuns(b, from, to)
 }
 
-func (m *Mapper) judge(b *Batch, from, to int) error {
-	if m.Judge.Stream {
-		return m.Judge.runs(b, from, to, true)
+func (m *Mapper) assemble(b *Batch, from, to int) error {
+	if m.Assembler.Stream {
+		return m.Assembler.runs(b, from, to, true)
 	}
 	for _, id := range b.IDs[from:to] {
 		slot := &m.recent[(id.Low^id.High)%recentIDs]
@@ -113,7 +122,7 @@ func (m *Mapper) judge(b *Batch, from, to int) error {
 		}
 		*slot = id
 	}
-	return m.Judge.Runs(b, from, to)
+	return m.Assembler.Runs(b, from, to)
 }
 
 // addStreams cuts runs at end flags. A piece is a whole episode, whatever the
@@ -157,7 +166,7 @@ func (m *Mapper) addStreams(b *Batch) error {
 			to++
 		}
 		if whole(from) {
-			err = m.judge(p, from, to)
+			err = m.assemble(p, from, to)
 		} else {
 			err = m.shuffle(p, from, to)
 		}

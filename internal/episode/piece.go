@@ -7,46 +7,46 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// piece judges the rows of one episode: it counts, drops or carries them.
-func (j *Judge) piece(rows []int32, closed closure) (open bool, err error) {
+// piece assembles the rows of one episode: it counts, drops or carries them.
+func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 	var p problem
-	if at := j.firstWith(rows, unplaced|Ragged); at >= 0 && j.has(rows[at], unplaced) {
-		p.note(NullPlace, rows[at])
+	if at := a.firstWith(rows, unordered|Ragged); at >= 0 && a.has(rows[at], unordered) {
+		p.note(NullOrder, rows[at])
 	} else if at >= 0 {
 		p.note(RaggedLists, rows[at])
 	}
-	sort := j.sortByOrder
-	if j.HasStep {
-		sort = j.sortByStep
+	sort := a.sortByOrder
+	if a.HasStep {
+		sort = a.sortByStep
 	}
 	uneven := sort(rows)
-	if j.Mode != Finish && !j.Lists && closed == notClosed && !j.complete(rows) {
-		return true, j.carry(rows)
+	if a.Mode != Finish && !a.Lists && closed == notClosed && !a.complete(rows) {
+		return true, a.carry(rows)
 	}
 	switch {
 	case !uneven:
-	case j.HasStep:
-		rows = j.oneRowPerStep(rows, &p)
-	case !j.Cuts():
-		rows = j.dropRepeats(rows)
+	case a.HasStep:
+		rows = a.oneRowPerStep(rows, &p)
+	case !a.Cuts():
+		rows = a.dropRepeats(rows)
 		fallthrough
 	default:
-		j.countTies(rows)
+		a.countTies(rows)
 	}
-	return false, j.settle(rows, closed, p)
+	return false, a.countOrDrop(rows, closed, p)
 }
 
 // complete reports whether sorted rows are sure to be all of an episode.
-func (j *Judge) complete(rows []int32) bool {
-	flagged := slices.IndexFunc(rows, func(row int32) bool { return j.has(row, ends) })
+func (a *Assembler) complete(rows []int32) bool {
+	flagged := slices.IndexFunc(rows, func(row int32) bool { return a.has(row, ends) })
 	if flagged < 0 {
 		return false
 	}
 	last := rows[len(rows)-1]
-	if j.HasStep {
-		steps := j.rows.Words[Step]
-		placed := slices.DeleteFunc(append(j.ties[:0], rows...), func(row int32) bool { return j.has(row, unplaced) })
-		j.ties = placed
+	if a.HasStep {
+		steps := a.rows.Words[Step]
+		placed := slices.DeleteFunc(append(a.ties[:0], rows...), func(row int32) bool { return a.has(row, unordered) })
+		a.ties = placed
 		if len(placed) == 0 {
 			return false
 		}
@@ -55,34 +55,34 @@ func (j *Judge) complete(rows []int32) bool {
 				return false
 			}
 		}
-		if first := int64(steps[placed[0]]); first > j.FirstStep {
-			j.addHeadless(1, first)
+		if first := int64(steps[placed[0]]); first > a.FirstStep {
+			a.addHeadless(1, first)
 			return false
 		}
 	}
-	if j.FinalRow || j.RewardOnArrival {
-		onLast := rows[flagged] == last || j.HasStep && j.rows.word(Step, rows[flagged]) == j.rows.word(Step, last)
-		if onLast && j.AwaitFinalRow {
-			j.Awaiting++
+	if a.FinalRow || a.RewardOnArrival {
+		onLast := rows[flagged] == last || a.HasStep && a.rows.word(Step, rows[flagged]) == a.rows.word(Step, last)
+		if onLast && a.AwaitFinalRow {
+			a.Awaiting++
 			return false
 		}
-		j.FlagOnFinalRow += int64(column.Bit(onLast))
+		a.FlagOnFinalRow += int64(column.Bit(onLast))
 	}
 	return true
 }
 
-// settle counts or drops an episode whose rows are in sequence.
-func (j *Judge) settle(rows []int32, closed closure, p problem) error {
+// countOrDrop counts or drops an episode whose rows are in sequence.
+func (a *Assembler) countOrDrop(rows []int32, closed closure, p problem) error {
 	// Lists with one more state than rewards leave no doubt about which step a reward belongs to.
-	listedFinal := j.has(rows[len(rows)-1], Final)
-	hasFinal := j.FinalRow || j.RewardOnArrival || listedFinal
-	onArrival := j.RewardOnArrival && !listedFinal
-	n, ending := j.findEnd(rows, hasFinal, closed)
+	listedFinal := a.has(rows[len(rows)-1], Final)
+	hasFinal := a.FinalRow || a.RewardOnArrival || listedFinal
+	onArrival := a.RewardOnArrival && !listedFinal
+	n, ending := a.findEnd(rows, hasFinal, closed)
 	last := rows[n-1]
-	if at := slices.IndexFunc(rows[n:], func(row int32) bool { return !j.has(row, Filtered) }); at >= 0 {
+	if at := slices.IndexFunc(rows[n:], func(row int32) bool { return !a.has(row, Filtered) }); at >= 0 {
 		p.note(AfterEnd, rows[n+at])
 	}
-	kept := j.unfiltered(rows)
+	kept := a.unfiltered(rows)
 	if len(kept) == 0 {
 		return nil
 	}
@@ -90,9 +90,9 @@ func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 	choice, cause := End, Causes
 	switch ending {
 	case EndedTruncated:
-		choice, cause = j.OnTruncated, WasTruncated
+		choice, cause = a.OnTruncated, WasTruncated
 	case EndedUnfinished:
-		choice, cause = j.OnUnfinished, NeverEnded
+		choice, cause = a.OnUnfinished, NeverEnded
 	}
 	// The steps are the kept rows, less a last one that gives only a state.
 	steps, final := kept, kept[len(kept)-1]
@@ -106,42 +106,45 @@ func (j *Judge) settle(rows []int32, closed closure, p problem) error {
 	if onArrival {
 		rewarded = kept[1:]
 	}
-	unweighted := j.checkValues(steps, rewarded, &p)
-	if choice == Bootstrap && j.has(final, NoKey) {
+	unweighted := a.checkValues(steps, rewarded, &p)
+	if choice == Bootstrap && a.has(final, NoKey) {
 		p.note(NullKey, final)
 	}
 	if p.found {
-		j.sight(p.cause, p.row)
-		j.drop(len(kept))
+		a.note(p.cause, p.row)
+		a.drop(len(kept))
 		return nil
 	}
 	if cause != Causes {
-		j.sight(cause, last)
+		a.note(cause, last)
 	}
 	if choice == Drop {
-		j.drop(len(kept))
+		a.drop(len(kept))
 		return nil
 	}
 	if unweighted != nil {
 		return unweighted
 	}
-	j.gather(steps, rewarded)
-	j.describe(&j.steps, 0, len(steps), ending, last)
-	j.episode.Cut = choice == Bootstrap
-	j.episode.CutKey = j.rows.Words[Key][final]
-	return j.fold(len(kept))
+	count := len(steps)
+	if choice == Bootstrap {
+		steps = append(steps[:count:count], final)
+		rewarded = append(rewarded[:count:count], final)
+	}
+	a.gather(steps, rewarded)
+	a.describe(&a.steps, 0, count, ending, last, choice == Bootstrap)
+	return a.fold(len(kept))
 }
 
 // findEnd returns how many of the rows belong to the episode, and how it ended.
-func (j *Judge) findEnd(rows []int32, hasFinal bool, closed closure) (int, Ending) {
-	flags := j.rows.Words[Flags]
+func (a *Assembler) findEnd(rows []int32, hasFinal bool, closed closure) (int, Ending) {
+	flags := a.rows.Words[Flags]
 	for at, row := range rows {
 		if flags[row]&ends == 0 {
 			continue
 		}
 		n, seen := at+1, flags[row]
 		if hasFinal && n < len(rows) {
-			j.FlagBeforeFinalRow = true
+			a.FlagBeforeFinalRow = true
 			n, seen = n+1, seen|flags[rows[n]]
 		}
 		if seen&Terminated != 0 {
@@ -150,21 +153,21 @@ func (j *Judge) findEnd(rows []int32, hasFinal bool, closed closure) (int, Endin
 		return n, EndedTruncated
 	}
 	switch {
-	case closed == closedByPause || j.Idle > 0 && !j.HasEnd:
+	case closed == closedByPause || a.Idle > 0 && !a.HasEnd:
 		return len(rows), EndedIdle
-	case j.HasEnd:
+	case a.HasEnd:
 		return len(rows), EndedUnfinished
 	}
 	return len(rows), EndedWithInput
 }
 
 // checkValues notes null keys and rewards, and returns the error of a step that cannot be weighted.
-func (j *Judge) checkValues(steps, rewarded []int32, p *problem) (unweighted error) {
-	if j.sound {
+func (a *Assembler) checkValues(steps, rewarded []int32, p *problem) (unweighted error) {
+	if a.clean {
 		return nil
 	}
-	flags := j.rows.Words[Flags]
-	rewards := j.rows.Floats(Reward)
+	flags := a.rows.Words[Flags]
+	rewards := a.rows.Floats(Reward)
 	for i, row := range steps {
 		switch {
 		case flags[row]&NoKey != 0:
@@ -172,22 +175,37 @@ func (j *Judge) checkValues(steps, rewarded []int32, p *problem) (unweighted err
 		case !(math.Abs(rewards[rewarded[i]]) <= math.MaxFloat64):
 			p.note(NullReward, rewarded[i])
 		case flags[row]&(NoPolicy|BadPropensity) != 0 && unweighted == nil:
-			unweighted = &PolicyError{j.rows.Words[Place][row], j.rows.Words[Key][row], j.has(row, NoPolicy), j.rows.Floats(Ratio)[row]}
+			unweighted = &PolicyError{a.rows.Words[RowRef][row], a.rows.Words[Key][row], a.has(row, NoPolicy), a.rows.Floats(Ratio)[row]}
 		}
 	}
 	return unweighted
 }
 
-func (j *Judge) gather(steps, rewarded []int32) {
-	from, to := &j.rows.Words, &j.steps.Words
+// gather copies the columns of an episode to a.steps. Rewards come from the rows in rewarded.
+func (a *Assembler) gather(steps, rewarded []int32) {
+	from, to := &a.rows.Words, &a.steps.Words
 	to[Key], to[Reward] = column.Gather(to[Key], from[Key], steps), column.Gather(to[Reward], from[Reward], rewarded)
 	if len(from[Ratio]) > 0 {
 		to[Ratio] = column.Gather(to[Ratio], from[Ratio], steps)
 	}
+	if a.KeepTimes {
+		to[Order] = column.Gather(to[Order], from[Order], steps)
+	}
+	if a.KeepRefs {
+		to[RowRef] = column.Gather(to[RowRef], from[RowRef], steps)
+	}
+	extra := column.Grow(&a.steps.Extra, len(a.rows.Extra))
+	for c, words := range a.rows.Extra {
+		picks := steps
+		if c < a.ExtraRewards {
+			picks = rewarded
+		}
+		extra[c] = column.Gather(extra[c], words, picks)
+	}
 }
 
 // reject drops all rows for a cause that shows at one of them.
-func (j *Judge) reject(cause Cause, row int32, rows []int32) {
-	j.sight(cause, row)
-	j.drop(len(rows))
+func (a *Assembler) reject(cause Cause, row int32, rows []int32) {
+	a.note(cause, row)
+	a.drop(len(rows))
 }

@@ -14,38 +14,38 @@ import (
 // rewards and with no flag but Filtered, or an end flag on a last row. Nearly all are, so it
 // counts the irregularities of all runs at once, without a branch, and then
 // takes away those that the runs' borders explain.
-func (j *Judge) regular(first int, runEnds []int32) bool {
+func (a *Assembler) regular(first int, runEnds []int32) bool {
 	last := int(runEnds[len(runEnds)-1]) - 1
-	flags := j.rows.Words[Flags]
-	sequence, breaks := j.rows.Words[Place], orderBreaks
-	if j.HasStep {
-		sequence, breaks = j.rows.Words[Step], stepBreaks
-	} else if j.HasOrder {
-		sequence = j.rows.Words[Order]
+	flags := a.rows.Words[Flags]
+	sequence, breaks := a.rows.Words[RowRef], orderBreaks
+	if a.HasStep {
+		sequence, breaks = a.rows.Words[Step], stepBreaks
+	} else if a.HasOrder {
+		sequence = a.rows.Words[Order]
 	}
-	flagged := j.flaggedBytes(flags[first : last+1])
+	flagged := a.flaggedBytes(flags[first : last+1])
 	broken := breaks(sequence[first : last+1])
 	for _, end := range runEnds {
 		flagged -= column.Bit(flags[end-1]&^Filtered-1 < ends)
 		switch {
 		case int(end) > last:
-		case j.HasStep:
+		case a.HasStep:
 			broken -= stepBreak(sequence[end-1], sequence[end])
 		default:
 			broken -= orderBreak(sequence[end-1], sequence[end])
 		}
 	}
-	return flagged == 0 && broken == 0 && j.finite(first, last+1)
+	return flagged == 0 && broken == 0 && a.finite(first, last+1)
 }
 
-func (j *Judge) isSound(first, end int) bool {
-	flags := j.rows.Words[Flags][first:end]
-	return (variation(flags)|flags[0])&^ends == 0 && j.finite(first, end)
+func (a *Assembler) isClean(first, end int) bool {
+	flags := a.rows.Words[Flags][first:end]
+	return (variation(flags)|flags[0])&^ends == 0 && a.finite(first, end)
 }
 
 // finite may be false of finite rewards whose sum overflows, which only sends them the slow way.
-func (j *Judge) finite(first, end int) bool {
-	return math.Abs(floats.Sum(j.rows.Floats(Reward)[first:end])) <= math.MaxFloat64
+func (a *Assembler) finite(first, end int) bool {
+	return math.Abs(floats.Sum(a.rows.Floats(Reward)[first:end])) <= math.MaxFloat64
 }
 
 func stepBreak(a, b uint64) uint64 { return column.Bit(a+1 != b) }
@@ -53,10 +53,10 @@ func stepBreak(a, b uint64) uint64 { return column.Bit(a+1 != b) }
 func orderBreak(a, b uint64) uint64 { return column.Bit(int64(b) <= int64(a)) }
 
 // flaggedBytes counts the bytes that hold a flag other than Filtered, as package bytes counts many at once.
-func (j *Judge) flaggedBytes(flags []uint64) uint64 {
+func (a *Assembler) flaggedBytes(flags []uint64) uint64 {
 	all := unsafecast.Slice[byte](flags)
 	n := len(all) - bytes.Count(all, []byte{0})
-	if j.Filters {
+	if a.Filters {
 		n -= bytes.Count(all, []byte{Filtered})
 	}
 	return uint64(n)

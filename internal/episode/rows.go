@@ -30,7 +30,7 @@ const (
 	Key    = iota // a code of package keys
 	Reward        // a float64
 	Flags
-	Place // see PlaceOf
+	RowRef // see NewRowRef
 	Step
 	Order // sorts as an int64; nanoseconds for a time
 	Ratio // the target policy's probability over the logged one, as a float64
@@ -52,31 +52,44 @@ const (
 	_             // Filtered << 8; see flaggedBytes
 	NoStep        // the step is null
 
-	ends     = Terminated | Truncated
-	unplaced = NoOrder | NoStep
+	ends      = Terminated | Truncated
+	unordered = NoOrder | NoStep
 )
 
 const rowBits = 36
 
-// The limits of a place.
+// The limits of a row reference.
 const (
 	MaxObjects    = 1 << (63 - rowBits)
 	MaxObjectRows = 1 << rowBits
 )
 
-// PlaceOf packs an object's number and a row in it, so that places sort in input order.
-func PlaceOf(object int, row int64) uint64 { return uint64(object)<<rowBits | uint64(row) }
+// NewRowRef packs an object's number and a row in it, so that references sort in input order.
+func NewRowRef(object int, row int64) uint64 { return uint64(object)<<rowBits | uint64(row) }
 
-// SplitPlace undoes PlaceOf.
-func SplitPlace(place uint64) (object int, row int64) {
-	return int(place >> rowBits), int64(place & (MaxObjectRows - 1))
+// SplitRowRef undoes NewRowRef.
+func SplitRowRef(ref uint64) (object int, row int64) {
+	return int(ref >> rowBits), int64(ref & (MaxObjectRows - 1))
 }
 
 // Rows is steps as columns of words. A column that the log does not have is empty.
 type Rows struct {
 	Words [columnCount][]uint64
-	// Tails holds the order as a key, when one word cannot hold it.
-	Tails column.Vector
+	// Extra holds further columns, which travel with the rows and take part only in the test for repeats.
+	Extra [][]uint64
+	// OrderKeys holds the order as a key, when one word cannot hold it.
+	OrderKeys column.Vector
+}
+
+// width is the number of columns of words, the extra ones included.
+func (r *Rows) width() int { return columnCount + len(r.Extra) }
+
+// column returns column c, with the extra ones numbered from columnCount.
+func (r *Rows) column(c int) *[]uint64 {
+	if c < columnCount {
+		return &r.Words[c]
+	}
+	return &r.Extra[c-columnCount]
 }
 
 // Len is the number of rows.
@@ -87,35 +100,39 @@ func (r *Rows) Floats(c int) []float64 { return unsafecast.Slice[float64](r.Word
 
 // Reset removes all rows, and keeps the memory.
 func (r *Rows) Reset() {
-	for c := range r.Words {
-		r.Words[c] = r.Words[c][:0]
+	for c := range r.width() {
+		words := r.column(c)
+		*words = (*words)[:0]
 	}
-	r.Tails.Reset(column.Type{Kind: column.Binary})
+	r.OrderKeys.Reset(column.Type{Kind: column.Binary})
 }
 
 // Append adds a copy of rows [from, to) of src.
 func (r *Rows) Append(src *Rows, from, to int) {
-	for c, words := range &src.Words {
-		if len(words) > 0 {
-			r.Words[c] = append(column.Room(r.Words[c], to-from), words[from:to]...)
+	column.Grow(&r.Extra, len(src.Extra))
+	for c := range src.width() {
+		if words, own := *src.column(c), r.column(c); len(words) > 0 {
+			*own = append(column.Room(*own, to-from), words[from:to]...)
 		}
 	}
-	for i := from; i < to && src.Tails.Len() > 0; i++ {
-		r.Tails.AppendBytes(src.Tails.Bytes(i))
+	for i := from; i < to && src.OrderKeys.Len() > 0; i++ {
+		r.OrderKeys.AppendBytes(src.OrderKeys.Bytes(i))
 	}
 }
 
-// take sets r to the rows of src at picks. It shares the bytes of src's tails.
+// take sets r to the rows of src at picks. It shares the bytes of src's order keys.
 func (r *Rows) take(src *Rows, picks []int32) {
-	for c, words := range &src.Words {
-		r.Words[c] = r.Words[c][:0]
+	column.Grow(&r.Extra, len(src.Extra))
+	for c := range src.width() {
+		words, own := *src.column(c), r.column(c)
+		*own = (*own)[:0]
 		if len(words) > 0 {
-			r.Words[c] = column.Gather(r.Words[c], words, picks)
+			*own = column.Gather(*own, words, picks)
 		}
 	}
-	r.Tails.Words = r.Tails.Words[:0]
-	if src.Tails.Len() > 0 {
-		r.Tails.Take(&src.Tails, picks)
+	r.OrderKeys.Words = r.OrderKeys.Words[:0]
+	if src.OrderKeys.Len() > 0 {
+		r.OrderKeys.Take(&src.OrderKeys, picks)
 	}
 }
 
@@ -132,14 +149,14 @@ func (r *Rows) CompareOrder(a, b int32) int {
 	if x, y := r.word(Order, a), r.word(Order, b); x != y {
 		return cmp.Compare(x, y)
 	}
-	return r.compareTails(a, b)
+	return r.compareOrderKeys(a, b)
 }
 
-func (r *Rows) compareTails(a, b int32) int {
-	if r.Tails.Len() == 0 {
+func (r *Rows) compareOrderKeys(a, b int32) int {
+	if r.OrderKeys.Len() == 0 {
 		return 0
 	}
-	return bytes.Compare(r.Tails.Bytes(int(a)), r.Tails.Bytes(int(b)))
+	return bytes.Compare(r.OrderKeys.Bytes(int(a)), r.OrderKeys.Bytes(int(b)))
 }
 
 // compareValues is zero for rows that say the same, wherever they lie.
@@ -152,6 +169,11 @@ func (r *Rows) compareValues(a, b int32) int {
 		}
 		if x != y {
 			return cmp.Compare(x, y)
+		}
+	}
+	for _, words := range r.Extra {
+		if words[a] != words[b] {
+			return cmp.Compare(words[a], words[b])
 		}
 	}
 	return 0

@@ -54,6 +54,10 @@ type Rules struct {
 	FirstStep       int64
 	// Filters says that rows may have the flag Filtered.
 	Filters bool
+	// KeepTimes and KeepRefs ask for Episode.Times and Episode.Refs.
+	KeepTimes, KeepRefs bool
+	// ExtraRewards is how many of the first extra columns hold rewards, which RewardOnArrival shifts too.
+	ExtraRewards int
 	// CarryAll has a partial result count no episode.
 	CarryAll bool
 	// Idle is the longest pause within an episode in nanoseconds, or zero for no limit.
@@ -63,7 +67,7 @@ type Rules struct {
 	// AwaitFinalRow keeps an episode open while its end flag is on its last row.
 	AwaitFinalRow bool
 	// Settled holds the ids that earlier results have counted and that have more rows now.
-	Settled Claims
+	Settled IDRanges
 	// New says, by object number, whether an update reads the object now.
 	New []bool
 	// Applied is when the last episode that an earlier result applied ended, if their sequence matters.

@@ -20,8 +20,12 @@ import (
 const (
 	// MaxSegmentRows bounds a segment, whose constant columns take no room.
 	MaxSegmentRows = 1 << 20
-	tailsBit       = 1 << columnCount
-	required       = 1<<Key | 1<<Reward | 1<<Flags | 1<<Place
+	// These follow the bits of the columns in a segment's mask. Results store them.
+	orderKeysBit = 1 << 7
+	extraBit     = 1 << 8
+	// MaxExtra bounds the extra columns of a segment.
+	MaxExtra = 1 << 13
+	required = 1<<Key | 1<<Reward | 1<<Flags | 1<<RowRef
 	// padding lets bitpack read in wide loads.
 	padding = bitpack.PaddingInt64
 )
@@ -38,7 +42,7 @@ type Segments struct {
 // Append adds runs [from, to) of a batch to dst.
 func (s *Segments) Append(dst []byte, b *Batch, from, to int) []byte {
 	first, end := b.Start(from), b.Start(to)
-	present := column.Bit(b.Tails.Len() > 0) * tailsBit
+	present := column.Bit(b.OrderKeys.Len() > 0) * orderKeysBit
 	for c, words := range &b.Words {
 		present |= column.Bit(len(words) > 0) << c
 	}
@@ -50,15 +54,20 @@ func (s *Segments) Append(dst []byte, b *Batch, from, to int) []byte {
 		s.low = append(s.low, b.IDs[run].Low)
 		s.lengths = append(s.lengths, uint64(b.Start(run+1)-b.Start(run)))
 	}
-	dst = binary.AppendUvarint(binary.AppendUvarint(dst, uint64(to-from)), present)
+	present |= column.Bit(len(b.Extra) > 0) * extraBit
+	dst = binary.AppendUvarint(dst, uint64(to-from))
+	dst = binary.AppendUvarint(dst, present)
+	if len(b.Extra) > 0 {
+		dst = binary.AppendUvarint(dst, uint64(len(b.Extra)))
+	}
 	dst = s.pack(s.pack(s.pack(dst, s.high), s.low), s.lengths)
-	for _, words := range &b.Words {
-		if len(words) > 0 {
+	for c := range b.width() {
+		if words := *b.column(c); len(words) > 0 {
 			dst = s.pack(dst, words[first:end])
 		}
 	}
-	for i := first; i < end && present&tailsBit != 0; i++ {
-		tail := b.Tails.Bytes(i)
+	for i := first; i < end && present&orderKeysBit != 0; i++ {
+		tail := b.OrderKeys.Bytes(i)
 		dst = append(binary.AppendUvarint(dst, uint64(len(tail))), tail...)
 	}
 	return append(dst, make([]byte, padding)...)
@@ -132,7 +141,11 @@ func (s *Segments) pack(dst []byte, words []uint64) []byte {
 func (s *Segments) Read(b *Batch, data []byte) (rest []byte, err error) {
 	s.data, s.short = data, false
 	runs, present := s.uvarint(), s.uvarint()
-	if s.short || runs > MaxSegmentRows || present&required != required {
+	var extra uint64
+	if present&extraBit != 0 {
+		extra = s.uvarint()
+	}
+	if s.short || runs > MaxSegmentRows || present&required != required || extra > MaxExtra {
 		return nil, errSegment
 	}
 	s.high, s.low, s.lengths = s.unpack(s.high[:0], runs), s.unpack(s.low[:0], runs), s.unpack(s.lengths[:0], runs)
@@ -149,8 +162,12 @@ func (s *Segments) Read(b *Batch, data []byte) (rest []byte, err error) {
 			b.Words[c] = s.unpack(b.Words[c], rows)
 		}
 	}
-	for i := uint64(0); i < rows && present&tailsBit != 0 && !s.short; i++ {
-		b.Tails.AppendBytes(s.next(s.uvarint()))
+	b.Extra = column.Grow(&b.Extra, int(extra))[:extra]
+	for c := 0; c < len(b.Extra) && !s.short; c++ {
+		b.Extra[c] = s.unpack(b.Extra[c], rows)
+	}
+	for i := uint64(0); i < rows && present&orderKeysBit != 0 && !s.short; i++ {
+		b.OrderKeys.AppendBytes(s.next(s.uvarint()))
 	}
 	if s.short || len(s.data) < padding {
 		return nil, errSegment

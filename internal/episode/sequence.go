@@ -9,11 +9,11 @@ import (
 )
 
 // sortByOrder reports whether rows may be tied in the order.
-func (j *Judge) sortByOrder(rows []int32) (tied bool) {
-	places := j.rows.Words[Place]
-	sequence, breaks := places, uint64(0)
-	if j.HasOrder {
-		sequence = j.rows.Words[Order]
+func (a *Assembler) sortByOrder(rows []int32) (tied bool) {
+	refs := a.rows.Words[RowRef]
+	sequence, breaks := refs, uint64(0)
+	if a.HasOrder {
+		sequence = a.rows.Words[Order]
 	}
 	for i, row := range rows[1:] {
 		breaks += orderBreak(sequence[rows[i]], sequence[row])
@@ -21,21 +21,21 @@ func (j *Judge) sortByOrder(rows []int32) (tied bool) {
 	if breaks == 0 {
 		return false
 	}
-	j.pairs = column.Resize(j.pairs, len(rows))
+	a.pairs = column.Resize(a.pairs, len(rows))
 	for i, row := range rows {
-		j.pairs[i] = radix.Pair{Key: sequence[row] ^ 1<<63, Value: uint64(row)}
+		a.pairs[i] = radix.Pair{Key: sequence[row] ^ 1<<63, Value: uint64(row)}
 	}
-	j.sorter.Sort(j.pairs)
-	compare := func(a, b int32) int {
-		return cmp.Or(j.rows.compareTails(a, b), cmp.Compare(places[a], places[b]))
+	a.sorter.Sort(a.pairs)
+	compare := func(x, y int32) int {
+		return cmp.Or(a.rows.compareOrderKeys(x, y), cmp.Compare(refs[x], refs[y]))
 	}
 	from := 0
-	for i, pair := range j.pairs {
+	for i, pair := range a.pairs {
 		rows[i] = int32(pair.Value)
-		if i+1 < len(rows) && j.pairs[i+1].Key == pair.Key {
+		if i+1 < len(rows) && a.pairs[i+1].Key == pair.Key {
 			continue
 		}
-		if i > from && j.HasOrder {
+		if i > from && a.HasOrder {
 			tied = true
 			slices.SortFunc(rows[from:i+1], compare)
 		}
@@ -45,8 +45,8 @@ func (j *Judge) sortByOrder(rows []int32) (tied bool) {
 }
 
 // sortByStep reports whether there is a gap or a repeat. If not, as in a shuffled log, it puts each row straight in its place.
-func (j *Judge) sortByStep(rows []int32) (uneven bool) {
-	steps, places := j.rows.Words[Step], j.rows.Words[Place]
+func (a *Assembler) sortByStep(rows []int32) (uneven bool) {
+	steps, refs := a.rows.Words[Step], a.rows.Words[RowRef]
 	least, breaks := int64(steps[rows[0]]), uint64(0)
 	for i, row := range rows[1:] {
 		least = min(least, int64(steps[row]))
@@ -55,13 +55,13 @@ func (j *Judge) sortByStep(rows []int32) (uneven bool) {
 	if breaks == 0 {
 		return false
 	}
-	j.ties = column.Fill(j.ties, -1, len(rows))
-	placed := j.ties
+	a.ties = column.Fill(a.ties, -1, len(rows))
+	placed := a.ties
 	for _, row := range rows {
 		at := steps[row] - uint64(least)
 		if at >= uint64(len(rows)) || placed[at] >= 0 {
-			slices.SortFunc(rows, func(a, b int32) int {
-				return cmp.Or(cmp.Compare(int64(steps[a]), int64(steps[b])), cmp.Compare(places[a], places[b]))
+			slices.SortFunc(rows, func(x, y int32) int {
+				return cmp.Or(cmp.Compare(int64(steps[x]), int64(steps[y])), cmp.Compare(refs[x], refs[y]))
 			})
 			return true
 		}
@@ -72,16 +72,16 @@ func (j *Judge) sortByStep(rows []int32) (uneven bool) {
 }
 
 // dropRepeats removes, from rows that are in order, those that equal an earlier one in order and values.
-func (j *Judge) dropRepeats(rows []int32) []int32 {
-	if !j.HasStep && j.OnRepeat == Keep {
+func (a *Assembler) dropRepeats(rows []int32) []int32 {
+	if !a.HasStep && a.OnRepeat == Keep {
 		return rows
 	}
 	found := false
 	for from, to := 0, 1; from < len(rows); from, to = to, to+1 {
-		for to < len(rows) && j.rows.CompareOrder(rows[from], rows[to]) == 0 {
+		for to < len(rows) && a.rows.CompareOrder(rows[from], rows[to]) == 0 {
 			to++
 		}
-		if to-from > 1 && j.markRepeats(rows[from:to]) {
+		if to-from > 1 && a.markRepeats(rows[from:to]) {
 			found = true
 		}
 	}
@@ -92,23 +92,23 @@ func (j *Judge) dropRepeats(rows []int32) []int32 {
 }
 
 // markRepeats replaces with -1 each of the tied rows that repeats an earlier one.
-func (j *Judge) markRepeats(tied []int32) (found bool) {
-	j.ties = column.Sequence(j.ties, 0, len(tied))
-	slices.SortFunc(j.ties, func(a, b int32) int { return cmp.Or(j.rows.compareValues(tied[a], tied[b]), int(a-b)) })
-	original := tied[j.ties[0]]
-	for _, at := range j.ties[1:] {
+func (a *Assembler) markRepeats(tied []int32) (found bool) {
+	a.ties = column.Sequence(a.ties, 0, len(tied))
+	slices.SortFunc(a.ties, func(x, y int32) int { return cmp.Or(a.rows.compareValues(tied[x], tied[y]), int(x-y)) })
+	original := tied[a.ties[0]]
+	for _, at := range a.ties[1:] {
 		row := tied[at]
 		switch {
-		case j.rows.compareValues(original, row) != 0:
+		case a.rows.compareValues(original, row) != 0:
 			original = row
 			continue
-		case j.has(row, Filtered):
-			j.Rows.Filtered++
-		case j.HasStep:
-			j.Rows.Repeated++
+		case a.has(row, Filtered):
+			a.Rows.Filtered++
+		case a.HasStep:
+			a.Rows.Repeated++
 		default:
-			j.Rows.Repeated++
-			j.sight(Repeat, row)
+			a.Rows.Repeated++
+			a.note(Repeat, row)
 		}
 		tied[at], found = -1, true
 	}
@@ -129,8 +129,8 @@ func (p *problem) note(cause Cause, row int32) {
 }
 
 // oneRowPerStep removes, from rows sorted by step, whole repeats and filtered rows that share a step with another.
-func (j *Judge) oneRowPerStep(rows []int32, p *problem) []int32 {
-	steps, flags := j.rows.Words[Step], j.rows.Words[Flags]
+func (a *Assembler) oneRowPerStep(rows []int32, p *problem) []int32 {
+	steps, flags := a.rows.Words[Step], a.rows.Words[Flags]
 	n, shared := 1, uint64(0)
 	for _, row := range rows[1:] {
 		previous := &rows[n-1]
@@ -145,17 +145,17 @@ func (j *Judge) oneRowPerStep(rows []int32, p *problem) []int32 {
 			continue
 		}
 		switch {
-		case j.has(*previous, Filtered):
+		case a.has(*previous, Filtered):
 			*previous, row = row, *previous
 			fallthrough
-		case j.has(row, Filtered):
+		case a.has(row, Filtered):
 			shared |= flags[row] & ends
-			j.Rows.Filtered++
-		case j.rows.compareValues(*previous, row) == 0:
-			j.Rows.Repeated++
+			a.Rows.Filtered++
+		case a.rows.compareValues(*previous, row) == 0:
+			a.Rows.Repeated++
 		default:
 			p.note(Conflict, row)
-			j.Rows.Dropped++
+			a.Rows.Dropped++
 		}
 	}
 	flags[rows[n-1]] |= shared
@@ -163,10 +163,10 @@ func (j *Judge) oneRowPerStep(rows []int32, p *problem) []int32 {
 }
 
 // countTies counts the rows that only input order has placed.
-func (j *Judge) countTies(rows []int32) {
+func (a *Assembler) countTies(rows []int32) {
 	for i, row := range rows[1:] {
-		if j.rows.CompareOrder(rows[i], row) == 0 {
-			j.Rows.Tied++
+		if a.rows.CompareOrder(rows[i], row) == 0 {
+			a.Rows.Tied++
 		}
 	}
 }

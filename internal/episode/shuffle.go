@@ -81,7 +81,7 @@ func (s *Shuffler) Flush() error {
 	}
 	defer b.Reset()
 	// Drained in input order, the rows of an episode seldom need sorting.
-	rank := b.Words[Place][0]
+	rank := b.Words[RowRef][0]
 	var ends [spill.Fanout]uint32
 	var loads [spill.Fanout]spill.Load
 	s.data = s.data[:0]

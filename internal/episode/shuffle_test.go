@@ -20,7 +20,7 @@ func TestShuffleKeepsInputOrder(t *testing.T) {
 	for stretch := range stretches {
 		var b episode.Batch
 		for row := range window {
-			for _, c := range []int{episode.Key, episode.Reward, episode.Flags, episode.Place} {
+			for _, c := range []int{episode.Key, episode.Reward, episode.Flags, episode.RowRef} {
 				b.Words[c] = append(b.Words[c], uint64(stretch*window+row))
 			}
 			b.IDs, b.Ends = append(b.IDs, episode.ID{Low: uint64(row % ids)}), append(b.Ends, int32(row+1))
@@ -37,7 +37,7 @@ func TestShuffleKeepsInputOrder(t *testing.T) {
 	for bucket := range spill.Fanout {
 		err := grouper.Group(t.Context(), buckets, bucket, func(b *episode.Batch) error {
 			for run := range b.IDs {
-				if !slices.IsSorted(b.Words[episode.Place][b.Start(run):b.Start(run+1)]) {
+				if !slices.IsSorted(b.Words[episode.RowRef][b.Start(run):b.Start(run+1)]) {
 					t.Errorf("the rows of id %d are out of order", b.IDs[run].Low)
 				}
 			}

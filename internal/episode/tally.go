@@ -37,7 +37,7 @@ const (
 	Conflict
 	AfterEnd
 	NullEpisode
-	NullPlace
+	NullOrder
 	NullKey
 	NullReward
 	RaggedLists
@@ -47,18 +47,18 @@ const (
 	Causes // how many there are
 )
 
-// Sighting counts the cases of a cause, and locates the first in input order.
-type Sighting struct {
-	Count int64
-	Place uint64
+// FindingCount counts the cases of a cause, and locates the first in input order.
+type FindingCount struct {
+	Count  int64
+	RowRef uint64
 }
 
-// Tally is what judging has seen.
+// Tally is what an assembler has seen.
 type Tally struct {
 	Rows RowCounts
 	// Counted and Dropped count episodes.
 	Counted, Dropped int64
-	Sightings        [Causes]Sighting
+	Findings         [Causes]FindingCount
 	// FlagBeforeFinalRow says that some episode had its end flag on the row before its last.
 	FlagBeforeFinalRow bool
 	// Of the episodes that may go on and have the flag on their last row, these count those taken for whole and those kept open.
@@ -68,20 +68,20 @@ type Tally struct {
 	LeastStep int64
 }
 
-func (s *Sighting) add(other Sighting) {
-	if other.Count > 0 && (s.Count == 0 || other.Place < s.Place) {
-		s.Place = other.Place
+func (s *FindingCount) add(other FindingCount) {
+	if other.Count > 0 && (s.Count == 0 || other.RowRef < s.RowRef) {
+		s.RowRef = other.RowRef
 	}
 	s.Count += other.Count
 }
 
-// Add adds what another judge has seen.
+// Add adds what another assembler has seen.
 func (t *Tally) Add(other *Tally) {
 	t.Rows.Add(other.Rows)
 	t.Counted += other.Counted
 	t.Dropped += other.Dropped
-	for cause, sighting := range other.Sightings {
-		t.Sightings[cause].add(sighting)
+	for cause, count := range other.Findings {
+		t.Findings[cause].add(count)
 	}
 	t.FlagBeforeFinalRow = t.FlagBeforeFinalRow || other.FlagBeforeFinalRow
 	t.FlagOnFinalRow += other.FlagOnFinalRow

@@ -59,7 +59,7 @@ func (a *Alpha) Add(e *episode.Episode, stretch int64) error {
 		a.Last = &episode.Moment{Order: math.MinInt64}
 	}
 	if a.Last.Before(&e.End) {
-		*a.Last = episode.Moment{Order: e.End.Order, Tail: bytes.Clone(e.End.Tail), Place: e.End.Place}
+		*a.Last = episode.Moment{Order: e.End.Order, OrderKey: bytes.Clone(e.End.OrderKey), RowRef: e.End.RowRef}
 	}
 	a.numberAll(e.Keys)
 	a.returns = reducer.Returns(a.returns, e.Rewards, a.gamma)

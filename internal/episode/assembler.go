@@ -1,0 +1,276 @@
+package episode
+
+import (
+	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/radix"
+)
+
+// Consumer receives what a Assembler makes of rows.
+type Consumer interface {
+	// Fold counts an episode.
+	Fold(*Episode) error
+	// Carry keeps the rows of an episode that is still open.
+	Carry(*Batch) error
+	// Record is told, once for each id, what became of it.
+	Record(*IDRange) error
+}
+
+// Assembler orders and checks the rows of each id, and cuts them into episodes. Each goroutine has its own.
+type Assembler struct {
+	*Rules
+	Tally
+	To Consumer
+
+	rows    *Rows
+	id      ID
+	episode Episode
+	idRange IDRange
+	// clean says that the current runs have only end flags and finite rewards, so most checks can be skipped.
+	clean bool
+
+	picks, kept, ties []int32
+	pairs             []radix.Pair
+	sorter            radix.Sorter
+	steps             Rows
+	open              Batch
+}
+
+// Runs assembles runs [from, to) of a batch. Each must hold all rows of its id.
+func (a *Assembler) Runs(b *Batch, from, to int) error { return a.runs(b, from, to, false) }
+
+// runs is Runs, or, for pieces of a stream that are each a whole episode, the same without recording ids.
+func (a *Assembler) runs(b *Batch, from, to int, pieces bool) error {
+	if from == to {
+		return nil
+	}
+	a.rows = &b.Rows
+	simple := (pieces || !a.Cuts()) && !a.FinalRow && !a.RewardOnArrival && a.Settled == nil
+	allRegular := simple && a.regular(b.Start(from), b.Ends[from:to])
+	a.clean = allRegular && !a.Filters || a.isClean(b.Start(from), b.Start(to))
+	for run := from; run < to; run++ {
+		first, end := b.Start(run), int(b.Ends[run])
+		a.id = b.IDs[run]
+		var err error
+		switch {
+		case a.id == NullID:
+			a.anonymous(first, end)
+			continue
+		case (allRegular || simple && a.regular(first, b.Ends[run:run+1])) && a.whole(first, end):
+			err = a.foldRegular(first, end)
+		case pieces:
+			_, err = a.piece(a.pick(first, end), closedByFlag)
+		default:
+			err = a.group(a.pick(first, end))
+		}
+		if err == nil && !pieces && a.idRange.From <= a.idRange.Last {
+			err = a.To.Record(&a.idRange)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *Assembler) pick(first, end int) []int32 {
+	a.picks = column.Sequence(a.picks, first, end)
+	return a.picks
+}
+
+// whole reports whether a regular run is sure to be a whole episode, and is to be counted.
+func (a *Assembler) whole(first, end int) bool {
+	flags := a.rows.Words[Flags][end-1]
+	ended := flags&Terminated != 0 || flags&Truncated != 0 && !a.Filters && a.OnTruncated != Drop
+	if a.Mode == Finish || a.Lists {
+		return ended || !a.HasEnd
+	}
+	return ended && (!a.HasStep || int64(a.rows.Words[Step][first]) == a.FirstStep)
+}
+
+func (a *Assembler) foldRegular(first, end int) error {
+	last := int32(end - 1)
+	start := a.rows.word(Order, int32(first))
+	stop := a.rows.word(Order, last)
+	a.idRange = IDRange{} // setting fields in place is several times as fast as copying a literal
+	a.idRange.ID = a.id
+	a.idRange.From = min(start, stop)
+	a.idRange.Last = max(start, stop)
+	a.idRange.Until = Forever
+	ending := EndedTerminated
+	switch {
+	case !a.HasEnd:
+		ending = EndedWithInput
+	case !a.has(last, Terminated):
+		cut := a.OnTruncated == Bootstrap
+		a.note(WasTruncated, last)
+		a.describe(a.rows, first, end-int(column.Bit(cut)), EndedTruncated, last, cut)
+		return a.fold(end - first)
+	}
+	if !a.Filters {
+		a.describe(a.rows, first, end, ending, last, false)
+		return a.fold(end - first)
+	}
+	kept := a.unfiltered(a.pick(first, end))
+	if len(kept) == 0 {
+		return nil
+	}
+	a.gather(kept, kept)
+	a.describe(&a.steps, 0, len(kept), ending, last, false)
+	return a.fold(len(kept))
+}
+
+// unfiltered returns the rows that --where keeps, and counts the others. The loop is branch-free, as filters are unpredictable.
+func (a *Assembler) unfiltered(rows []int32) []int32 {
+	if a.clean {
+		return rows
+	}
+	a.kept = column.Resize(a.kept, len(rows))
+	flags, kept, n := a.rows.Words[Flags], a.kept, uint64(0)
+	for _, row := range rows {
+		kept[n] = row
+		n += column.Bit(flags[row]&Filtered == 0)
+	}
+	a.Rows.Filtered += int64(len(rows)) - int64(n)
+	return kept[:n]
+}
+
+// describe sets the episode to steps [first, end) of rows, which are followed by the row at the cut if cut is set.
+// Its last row in the log is last.
+func (a *Assembler) describe(rows *Rows, first, end int, ending Ending, last int32, cut bool) {
+	e := &a.episode
+	e.ID = a.id
+	e.Ending = ending
+	e.Cut = cut
+	if cut {
+		e.CutKey = rows.Words[Key][end]
+	}
+	e.Keys = rows.Words[Key][first:end]
+	e.Rewards = rows.Floats(Reward)[first:end]
+	if len(a.rows.Words[Ratio]) > 0 {
+		e.Ratios = rows.Floats(Ratio)[first:end]
+	}
+	e.Extra = e.Extra[:0]
+	for _, words := range rows.Extra {
+		e.Extra = append(e.Extra, words[first:end+int(column.Bit(cut))])
+	}
+	if a.KeepTimes {
+		e.Times = unsafecast.Slice[int64](rows.Words[Order][first:end])
+	}
+	if a.KeepRefs {
+		e.Refs = rows.Words[RowRef][first:end]
+	}
+	e.End.Order = a.rows.word(Order, last)
+	e.End.RowRef = a.rows.Words[RowRef][last]
+	if a.rows.OrderKeys.Len() > 0 {
+		e.End.OrderKey = a.rows.OrderKeys.Bytes(int(last))
+	}
+	if ending == EndedIdle {
+		e.End.Order += a.Idle + 1
+	}
+}
+
+// fold counts the episode, which has that many rows in the log.
+func (a *Assembler) fold(rows int) error {
+	if a.Applied != nil && a.episode.End.Before(a.Applied) {
+		a.Findings[Late].add(FindingCount{int64(rows), a.episode.End.RowRef})
+		a.drop(rows)
+		return nil
+	}
+	a.Rows.Counted += int64(rows)
+	a.Counted++
+	return a.To.Fold(&a.episode)
+}
+
+func (a *Assembler) drop(rows int) {
+	a.Rows.Dropped += int64(rows)
+	a.Dropped++
+}
+
+func (a *Assembler) note(cause Cause, row int32) {
+	a.Findings[cause].add(FindingCount{1, a.rows.Words[RowRef][row]})
+}
+
+func (a *Assembler) has(row int32, flags uint64) bool { return a.rows.Words[Flags][row]&flags != 0 }
+
+// firstWith returns the place among rows of the first that has one of the flags, none of which is an end flag, or -1.
+func (a *Assembler) firstWith(rows []int32, flags uint64) int {
+	if a.clean {
+		return -1
+	}
+	return slices.IndexFunc(rows, func(row int32) bool { return a.has(row, flags) })
+}
+
+// anonymous accounts for rows that have no id.
+func (a *Assembler) anonymous(first, end int) {
+	for row := int32(first); row < int32(end); row++ {
+		a.discard(NullEpisode, row)
+	}
+}
+
+// discard accounts for a row that belongs to no episode that can be counted.
+func (a *Assembler) discard(cause Cause, row int32) {
+	if a.has(row, Filtered) {
+		a.Rows.Filtered++
+		return
+	}
+	a.dropRow(cause, row)
+}
+
+func (a *Assembler) dropRow(cause Cause, row int32) {
+	a.note(cause, row)
+	a.Rows.Dropped++
+}
+
+// group assembles all rows of one id, and sets its IDRange.
+func (a *Assembler) group(rows []int32) error {
+	if earlier := a.Settled.Find(a.id); earlier != nil || !a.clean {
+		rows = slices.DeleteFunc(rows, func(row int32) bool {
+			late := a.has(row, TooOld) || earlier != nil && a.rows.word(Order, row) <= earlier.Until
+			switch {
+			case a.has(row, Filtered) && (a.has(row, unordered) || late && !a.shapesEpisodes(row, earlier)):
+				a.Rows.Filtered++
+			case late:
+				a.dropRow(Late, row)
+			default:
+				return false
+			}
+			return true
+		})
+	}
+	a.idRange = IDRange{ID: a.id, Until: Forever, Open: true}
+	a.idRange.From, a.idRange.Last = a.span(rows)
+	if len(rows) == 0 {
+		return nil
+	}
+	if a.Cuts() {
+		return a.cut(rows)
+	}
+	open, err := a.piece(rows, notClosed)
+	a.idRange.Open = open
+	return err
+}
+
+// shapesEpisodes reports whether a late row that --where removes could still have changed what is counted,
+// by filling a pause, ending an episode or being its final row. One from before the ids that are kept is taken not to.
+func (a *Assembler) shapesEpisodes(row int32, earlier *IDRange) bool {
+	switch {
+	case a.Stream && !a.HasOrder:
+		return a.has(row, ends)
+	case earlier == nil || a.has(row, TooOld) || a.Cuts() && a.rows.word(Order, row) < earlier.From:
+		return false
+	}
+	return a.Idle > 0 || a.FinalRow || a.has(row, ends)
+}
+
+// carry hands on the rows of an open episode as they are.
+func (a *Assembler) carry(rows []int32) error {
+	a.open.take(a.rows, rows)
+	a.open.IDs = append(a.open.IDs[:0], a.id)
+	a.open.Ends = append(a.open.Ends[:0], int32(len(rows)))
+	a.Rows.CarriedOut += int64(len(rows))
+	return a.To.Carry(&a.open)
+}

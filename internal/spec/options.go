@@ -1,0 +1,104 @@
+package spec
+
+import "github.com/mcbatch/mcbatch/internal/episode"
+
+// Command is a set of the commands that compute.
+type Command uint8
+
+// The commands.
+const (
+	Run Command = 1 << iota
+	Inspect
+	Merge
+	Update
+	Evaluate
+
+	// readers read a log, estimators make a table of one, and mergers take results that may have open episodes.
+	readers    = Run | Inspect | Update | Evaluate
+	estimators = Run | Update
+	mergers    = readers | Merge
+)
+
+var commandNames = map[Command]string{Run: "run", Inspect: "inspect", Merge: "merge", Update: "update", Evaluate: "evaluate"}
+
+func (c Command) String() string { return commandNames[c] }
+
+// Option is a flag, a key of the config file, and the field whose JSON name is Name.
+type Option struct {
+	Name string
+	// Commands are those that take it. The others refuse it.
+	Commands Command
+	// Usage is its line of help. A word in backquotes names its value.
+	Usage   string
+	Choices []string
+	// MayDiffer lets results be added up that differ in this setting.
+	MayDiffer bool
+}
+
+// Topic is a group of options in the help.
+type Topic struct {
+	Title   string
+	Options []Option
+}
+
+var endChoices = []string{episode.End, episode.Drop, episode.Bootstrap}
+
+// Topics is the table of all options. A new option needs a row here and a field with its name.
+var Topics = []Topic{
+	{"What an episode is", []Option{
+		{Name: "episode", Commands: readers, Usage: "`EXPR` that identifies an episode; none makes the input one stream"},
+		{Name: "stream", Commands: readers, Usage: "`EXPR` that identifies rows that run on, such as a user's, to be cut at end flags and pauses"},
+		{Name: "idle", Commands: readers, Usage: "end an episode at a pause longer than this `DURATION`"},
+		{Name: "step", Commands: readers, Usage: "`EXPR` that counts up by one in an episode"},
+		{Name: "order", Commands: readers, Usage: "`EXPR` to sort an episode's rows by, where there is no step"},
+		{Name: "terminated", Commands: readers, Usage: "`EXPR` that says that the episode ended at this row"},
+		{Name: "truncated", Commands: readers, Usage: "`EXPR` that says that a limit cut the episode at this row"},
+		{Name: "final-row", Commands: readers, Usage: "an episode's last row holds only its final state"},
+		{Name: "where", Commands: readers, Usage: "keep only the rows for which `EXPR` holds"},
+	}},
+	{"States and rewards", []Option{
+		{Name: "state", Commands: readers, Usage: "`EXPR` for the state; a,b or a second --state makes a composite"},
+		{Name: "action", Commands: readers, Usage: "`EXPR` for the action, which makes the table Q"},
+		{Name: "reward", Commands: readers, Usage: "`EXPR` for the reward that followed the row's action"},
+		{Name: "reward-on-arrival", Commands: readers, Usage: "a row's reward belongs to the step into it"},
+	}},
+	{"Returns", []Option{
+		{Name: "gamma", Commands: readers, Usage: "the discount, a `NUMBER` from 0 to 1 (default 1)"},
+	}},
+	{"Estimators", []Option{
+		{Name: "visit", Commands: estimators, Usage: "which visits of an episode count (default first)", Choices: []string{FirstVisit, EveryVisit}},
+		{Name: "method", Commands: estimators, Usage: "Monte Carlo (the default) or batch TD(0)", Choices: []string{MonteCarlo, TD}},
+		{Name: "alpha", Commands: estimators, Usage: "track a changing system with this constant step `SIZE`"},
+		{Name: "initial", Commands: estimators, Usage: "the `VALUE` that --alpha starts from"},
+	}},
+	{"Another policy", []Option{
+		// Policies are compared by their digests, not by their paths.
+		{Name: "policy", Commands: estimators | Evaluate, Usage: "estimate for the policy in this Parquet `FILE`, by importance sampling", MayDiffer: true},
+		{Name: "propensity", Commands: estimators | Evaluate, Usage: "`EXPR` for the probability with which the logged action was taken"},
+		{Name: "weighting", Commands: estimators, Usage: "the kind of importance sampling (default weighted)", Choices: []string{Weighted, Ordinary}},
+	}},
+	{"When the log needs a choice", []Option{
+		{Name: "on-truncated", Commands: mergers, Usage: "what to do with truncated episodes", Choices: endChoices},
+		{Name: "on-unfinished", Commands: mergers, Usage: "what to do with episodes that have no end flag", Choices: endChoices},
+		{Name: "on-invalid", Commands: mergers, Usage: "what to do with episodes that have gaps, conflicts or nulls", Choices: []string{episode.Drop}},
+		{Name: "on-repeat", Commands: mergers, Usage: "what to do with equal rows in a log without steps", Choices: []string{episode.Keep, episode.Drop}},
+		{Name: "final-flag", Commands: mergers, Usage: "with --final-row, which row has the end flag, where the log cannot tell", Choices: []string{episode.Before, episode.Last}},
+	}},
+	{"Night by night", []Option{
+		{Name: "on-late", Commands: Update, Usage: "what to do, this time, with rows of episodes already counted", Choices: []string{episode.Drop}},
+		{Name: "on-changed", Commands: Update, Usage: "what to do, this time, with files that changed after they were read; new reads those that only seem to have moved", Choices: []string{"skip", "new"}},
+		{Name: "keep-ids", Commands: Update, Usage: "keep the ids of counted episodes for this `DURATION` of the log's time (default 7d)", MayDiffer: true},
+	}},
+	{"Shards", []Option{
+		{Name: "shard", Commands: Run | Merge | Evaluate, Usage: "do part `I/N` of the job, with I from 0, for batch merge to finish"},
+		{Name: "partial", Commands: Run | Merge | Evaluate, Usage: "carry the episodes that may go on elsewhere, for a later merge"},
+		{Name: "first-step", Commands: Run | Update | Evaluate, Usage: "the step `NUMBER` with which a whole episode starts", MayDiffer: true},
+		{Name: "carry-all", Commands: Run | Evaluate, Usage: "carry every episode, so that batch merge can drop redelivered ones", MayDiffer: true},
+		{Name: "distinct-episodes", Commands: Merge, Usage: "equal ids in different results are different episodes"},
+	}},
+	{"Output", []Option{
+		{Name: "output", Commands: Run | Merge | Update | Evaluate, Usage: "write the result to this `FILE` or s3:// URL, and do not print it"},
+		{Name: "episodes-out", Commands: Run, Usage: "also write each episode's length and return to this `FILE`"},
+		{Name: "no-annex", Commands: Run | Merge | Evaluate, Usage: "leave out what a later merge would need"},
+	}},
+}

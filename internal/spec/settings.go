@@ -1,0 +1,82 @@
+// Package spec says what a job means: its settings, the table of all options, and the schema of its rows.
+package spec
+
+import (
+	"fmt"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+)
+
+// None switches off a role that would be found by name.
+const None = "none"
+
+// The values of Settings.Visit, Method and Weighting.
+const (
+	FirstVisit = "first"
+	EveryVisit = "every"
+	MonteCarlo = "mc"
+	TD         = "td"
+	Weighted   = "weighted"
+	Ordinary   = "ordinary"
+)
+
+// Roles says what the columns of a log mean. Each is a column's name or an
+// expression. One that is left empty is found by name. The JSON names are those of the flags.
+type Roles struct {
+	Episode    []string `json:"episode,omitempty"`
+	Stream     []string `json:"stream,omitempty"`
+	Step       string   `json:"step,omitempty"`
+	Order      []string `json:"order,omitempty"`
+	State      []string `json:"state,omitempty"`
+	Action     []string `json:"action,omitempty"`
+	Reward     string   `json:"reward,omitempty"`
+	Terminated string   `json:"terminated,omitempty"`
+	Truncated  string   `json:"truncated,omitempty"`
+	Where      string   `json:"where,omitempty"`
+	Propensity string   `json:"propensity,omitempty"`
+}
+
+// Settings is all that decides a table, given a log. Each has the name and
+// meaning of a flag, and its zero value means that it was not given.
+type Settings struct {
+	Roles
+	FinalRow        bool     `json:"final-row,omitempty"`
+	RewardOnArrival bool     `json:"reward-on-arrival,omitempty"`
+	Idle            Duration `json:"idle,omitempty"`
+
+	episode.Choices
+
+	Gamma     *float64 `json:"gamma,omitempty"`
+	Visit     string   `json:"visit,omitempty"`
+	Method    string   `json:"method,omitempty"`
+	Alpha     float64  `json:"alpha,omitempty"`
+	Initial   float64  `json:"initial,omitempty"`
+	Policy    string   `json:"policy,omitempty"`
+	Weighting string   `json:"weighting,omitempty"`
+
+	FirstStep int64    `json:"first-step,omitempty"`
+	CarryAll  bool     `json:"carry-all,omitempty"`
+	KeepIDs   Duration `json:"keep-ids,omitempty"`
+}
+
+// Bootstraps reports whether values rest on other values, so that they are solved for and not averaged.
+func (s *Settings) Bootstraps() bool {
+	return s.Method == TD || s.OnTruncated == episode.Bootstrap || s.OnUnfinished == episode.Bootstrap
+}
+
+// Estimator says in a few words how values were estimated.
+func (s *Settings) Estimator() string {
+	name := s.Visit + "-visit Monte Carlo"
+	switch {
+	case s.Method == TD:
+		name = "batch TD(0)"
+	case s.Alpha > 0:
+		name += fmt.Sprint(", alpha ", s.Alpha)
+	case s.Weighting != "":
+		name += ", " + s.Weighting + " importance sampling"
+	}
+	if s.Gamma != nil {
+		name += fmt.Sprint(", gamma ", *s.Gamma)
+	}
+	return name
+}
