@@ -3,13 +3,10 @@ package reader
 import (
 	"context"
 	"io"
+	"reflect"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
-	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/internal/parquetio"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
@@ -21,10 +18,10 @@ const (
 
 // columnReader reads splits of any format as the log's columns, in the log's types.
 type columnReader struct {
-	layout  *Layout
-	parquet parquetio.Decoder
-	arrow   arrowio.Decoder
-	buffer  []byte
+	layout *Layout
+	// decoders has one for each type of Source.
+	decoders map[reflect.Type]Decoder
+	buffer   []byte
 
 	// These follow the log's fields. A column that an object lacks has a constant.
 	columns   []*column.Vector
@@ -35,7 +32,7 @@ type columnReader struct {
 
 func newColumnReader(y *Layout) *columnReader {
 	n := len(y.log.Fields)
-	r := &columnReader{layout: y, columns: make([]*column.Vector, n), casters: make([]column.Caster, n),
+	r := &columnReader{layout: y, decoders: map[reflect.Type]Decoder{}, columns: make([]*column.Vector, n), casters: make([]column.Caster, n),
 		constants: make([]*column.Vector, n), repeated: make([]column.Vector, n)}
 	for i, f := range y.log.Fields {
 		r.casters[i].To = f.Type
@@ -44,8 +41,9 @@ func newColumnReader(y *Layout) *columnReader {
 }
 
 // scan gives use each batch of a split, with the number of its first row.
-func (r *columnReader) scan(ctx context.Context, s *split, use func(first int64, rows int, columns []*column.Vector) error) error {
-	o, log, first := s.object, r.layout.log, s.first
+func (r *columnReader) scan(ctx context.Context, s *split, use BatchFunc) error {
+	o := s.object
+	log := r.layout.log
 	for _, c := range r.layout.columns {
 		r.constants[c] = nil
 		if o.field(log.Fields[c].Name) < 0 {
@@ -54,68 +52,46 @@ func (r *columnReader) scan(ctx context.Context, s *split, use func(first int64,
 	}
 	// An error of use is not the object's, and must not be blamed on it.
 	var useErr error
-	next := func(rows int, decoded []*column.Vector) error {
-		if err := r.conform(rows, decoded, first == 0); err != nil {
-			return err
-		}
-		if useErr = ctx.Err(); useErr == nil {
-			useErr = use(first, rows, r.columns)
-		}
-		first += int64(rows)
-		return useErr
-	}
-	err := r.decode(ctx, s, next)
+	err := o.read(ctx, log.store, s.ranges, func(file io.ReaderAt) error {
+		return r.decode(s, file, func(firstRow int64, rows int, decoded []*column.Vector) error {
+			if err := r.conform(rows, decoded, firstRow == 0); err != nil {
+				return err
+			}
+			useErr = ctx.Err()
+			if useErr == nil {
+				useErr = use(firstRow, rows, r.columns)
+			}
+			return useErr
+		})
+	})
 	if useErr != nil {
 		return useErr
 	}
 	return err
 }
 
-func (r *columnReader) decode(ctx context.Context, s *split, use func(int, []*column.Vector) error) error {
-	o, fields := s.object, r.layout.columnsIn(s.object)
-	if o.schema != nil {
-		for _, p := range s.parts {
-			if err := r.arrow.Scan(o.schema, p.record, int(p.from), int(p.to), fields, use); err != nil {
-				return o.blame(err)
-			}
-		}
-		return nil
-	}
-	return o.read(ctx, r.layout.log.store, s.ranges, func(source io.ReaderAt) error {
-		if o.parquet != nil {
-			return r.decodeParquet(source, s, fields, use)
-		}
-		file, err := arrowio.Open(source, o.Size)
-		for i := 0; i < len(s.parts) && err == nil; i++ {
-			err = file.Each(int(s.parts[i].from), int(s.parts[i].to), func(record arrow.Record) error {
-				return r.arrow.Scan(file.Schema, record, 0, int(record.NumRows()), fields, use)
-			})
-		}
-		return err
-	})
-}
-
-func (r *columnReader) decodeParquet(source io.ReaderAt, s *split, fields []int, use func(int, []*column.Vector) error) error {
-	readAhead := localReadAhead
-	switch remote := storage.Remote(s.object.URL); {
+func (r *columnReader) decode(s *split, file io.ReaderAt, use BatchFunc) error {
+	source := s.object.source
+	read := Read{Source: source, Columns: r.layout.columnsIn(s.object), Splits: s.splits, File: file, ReadAhead: localReadAhead}
+	remote := storage.Remote(s.object.URL)
+	switch {
 	case remote && s.ranges == nil:
-		readAhead = remoteReadAhead
-	case !remote && s.bytes < int64(len(s.parts)*len(fields))*maxGap: // a system call for each chunk would cost more than its decoding
+		read.ReadAhead = remoteReadAhead
+	case !remote && haveSmallExtents(s.splits):
 		r.buffer = r.buffer[:0]
-		ranges := s.cover(fields, &r.buffer)
+		ranges := cover(s.splits, &r.buffer)
 		for _, span := range ranges {
-			if _, err := source.ReadAt(span.data, span.offset); err != nil {
+			if _, err := file.ReadAt(span.data, span.offset); err != nil {
 				return err
 			}
 		}
-		source = held{source, ranges}
+		read.File = cachedFile{file, ranges}
 	}
-	for _, p := range s.parts {
-		if err := r.parquet.Scan(source, readAhead, parquetio.Slice{File: s.object.parquet, Group: p.group, Columns: fields, From: p.from, To: p.to}, use); err != nil {
-			return err
-		}
+	format := reflect.TypeOf(source)
+	if r.decoders[format] == nil {
+		r.decoders[format] = source.NewDecoder()
 	}
-	return nil
+	return r.decoders[format].Decode(read, use)
 }
 
 // conform sets the columns from those that were decoded, which come in the same order.

@@ -157,23 +157,17 @@ func (p *Plan) IDAt(ctx context.Context, place uint64) (id string) {
 	if err != nil || len(s.id) == 0 {
 		return ""
 	}
-	var holder *split
-	for _, t := range p.tasks {
-		for _, candidate := range t.splits {
-			if candidate.object.Number == object && candidate.first <= row {
-				holder = &candidate
-			}
-		}
-	}
-	if holder != nil {
-		holder.ranges = nil
-		_ = s.source.scan(ctx, holder, func(first int64, rows int, columns []*column.Vector) error {
+	for holder := range p.splitsFrom(ctx, object, row) {
+		err := s.source.scan(ctx, holder, func(first int64, rows int, columns []*column.Vector) error {
 			if row >= first+int64(rows) {
 				return nil
 			}
 			id = column.RowText(evalAll(nil, s.id, rows, columns), int(row-first))
 			return errFound
 		})
+		if err != nil {
+			break
+		}
 	}
 	return id
 }

@@ -2,17 +2,14 @@ package reader
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -30,8 +27,8 @@ type Log struct {
 	Fields []column.Field
 
 	store storage.Store
-	// unread has the records after those that are held.
-	unread array.RecordReader
+	// records is the one source of a log that is in memory.
+	records *recordSource
 	// fromPaths is where in Fields the columns that paths give start.
 	fromPaths int
 	// partitionedBy holds the partitions that lie below an input.
@@ -56,19 +53,18 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	var group errgroup.Group
 	for range min(workers, len(entries)) {
 		group.Go(func() error {
-			var previous *Object
+			var previous Source
 			for i := next.Add(1) - 1; int(i) < len(entries) && !failed.Load() && ctx.Err() == nil; i = next.Add(1) - 1 {
 				o := &Object{Entry: entries[i], Number: int(i)}
-				if objects[i], errs[i] = o, o.open(ctx, store, share); errs[i] != nil && !errors.Is(errs[i], errNotData) {
+				objects[i] = o
+				errs[i] = o.openAs(ctx, store, &candidate{memory: share, previous: previous})
+				if errs[i] != nil && !errors.Is(errs[i], errNotData) {
 					failed.Store(true)
 				}
 				if int64(len(o.tail)) < o.Size || cached.Add(o.Size) > cache {
 					o.tail = nil
 				}
-				if previous != nil && o.parquet != nil && previous.parquet != nil && o.parquet.ShareSchema(previous.parquet) {
-					o.fields = previous.fields
-				}
-				previous = o
+				previous = o.source
 			}
 			return ctx.Err()
 		})
@@ -92,42 +88,6 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	}
 	log.reconcile(listing.pathFields)
 	return log, nil
-}
-
-// FromRecords returns the log that a reader of Arrow records holds. It holds
-// on to the first of them, up to about that many bytes. If that is all, the log can be read again.
-func FromRecords(records array.RecordReader, bytes int64) (*Log, error) {
-	const name = "records"
-	schema := arrowio.Flatten(records.Schema())
-	o := &Object{Entry: Entry{storage.Entry{Object: storage.Object{URL: "arrow:" + rand.Text()}, Path: name}, name},
-		To: 1, schema: schema, fields: schema.Fields}
-	log := &Log{Objects: []*Object{o}, unread: records}
-	for log.unread != nil && bytes > 0 {
-		if !records.Next() {
-			log.unread = nil
-			break
-		}
-		record := records.Record()
-		record.Retain()
-		o.records = append(o.records, record)
-		for _, c := range record.Columns() {
-			bytes -= int64(c.Data().SizeInBytes())
-		}
-	}
-	log.reconcile(nil)
-	return log, records.Err()
-}
-
-// Rereadable reports whether the log can be read again.
-func (l *Log) Rereadable() bool { return l.unread == nil }
-
-// Close lets go of the records that it holds.
-func (l *Log) Close() {
-	for _, o := range l.Objects {
-		for _, record := range o.records {
-			record.Release()
-		}
-	}
 }
 
 func (l *Log) reconcile(pathFields []column.Field) {

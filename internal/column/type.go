@@ -112,6 +112,14 @@ type Field struct {
 	Tick time.Duration `json:"-"`
 }
 
+// Range bounds the values of a column of integers or times, in the units of its Type.
+type Range struct {
+	Type     Type
+	Min, Max int64
+	// MayBeNull is false only if the column is known to have no null.
+	MayBeNull bool
+}
+
 // OwnName is the name without the struct's.
 func (f Field) OwnName() string { return strings.TrimPrefix(f.Name, f.Struct+".") }
 

@@ -7,6 +7,7 @@
 package parquetio
 
 import (
+	"cmp"
 	"encoding/binary"
 	"io"
 	"slices"
@@ -55,7 +56,44 @@ type Chunk struct {
 	Values       int64
 	uncompressed int64
 	codec        format.CompressionCodec
+	// The statistics of a column of signed integers.
+	hasBounds, mayBeNull bool
+	min, max             int64
 }
+
+func (c *Chunk) setBounds(s statistics, l *leaf) {
+	if l.physical != format.Int32 && l.physical != format.Int64 || l.value.Unsigned {
+		return
+	}
+	low := cmp.Or(s.Min, s.OldMin)
+	high := cmp.Or(s.Max, s.OldMax)
+	if len(low) != l.size || len(high) != l.size {
+		return
+	}
+	c.min = signedInteger(low)
+	c.max = signedInteger(high)
+	c.hasBounds = c.min <= c.max
+	c.mayBeNull = l.maxDef > 0 && (!s.NullCount.Valid || s.NullCount.V != 0)
+}
+
+func signedInteger(plain string) int64 {
+	if len(plain) == 4 {
+		return int64(int32(binary.LittleEndian.Uint32([]byte(plain))))
+	}
+	return int64(binary.LittleEndian.Uint64([]byte(plain)))
+}
+
+// Bounds returns the range of a flat column of signed integers or times in a row group, if the footer has it.
+func (f *File) Bounds(group, field int) (column.Range, bool) {
+	chunk := f.Groups[group].Chunks[field]
+	t := f.Fields[field].Type
+	known := chunk.hasBounds && t.Is(column.Int, column.Date, column.Time, column.Timestamp)
+	return column.Range{Type: t, Min: chunk.min, Max: chunk.max, MayBeNull: chunk.mayBeNull}, known
+}
+
+// FieldIDs returns the field id of each part of a column's dotted name, with 0 for a part that has none.
+// It returns nil if no part has one.
+func (f *File) FieldIDs(field int) []int32 { return f.leaves[field].ids }
 
 func damaged(format string, args ...any) error {
 	return fault.Data("the file is damaged: "+format, args...)
@@ -121,7 +159,8 @@ func (f *File) addGroups(meta *fileMetaData) error {
 				return fault.Data("it only points to other files, such as %s; give their folder", strings.Clone(described.FilePath))
 			}
 			m := described.MetaData
-			chunk := Chunk{m.DataOffset, m.CompressedSize, m.NumValues, m.UncompressedSize, m.Codec}
+			chunk := Chunk{Offset: m.DataOffset, Size: m.CompressedSize, Values: m.NumValues, uncompressed: m.UncompressedSize, codec: m.Codec}
+			chunk.setBounds(m.Statistics, &f.leaves[c])
 			if m.DictionaryOffset > 0 && m.DictionaryOffset < m.DataOffset {
 				chunk.Offset = m.DictionaryOffset
 			}
@@ -130,7 +169,7 @@ func (f *File) addGroups(meta *fileMetaData) error {
 				return damaged("the footer misdescribes column %s in row group %d", f.Fields[c].Name, g)
 			}
 			chunks[c] = chunk
-			nulls[c] += m.Statistics.NullCount
+			nulls[c] += m.Statistics.NullCount.V
 		}
 		rows += group.NumRows
 		f.Groups = append(f.Groups, Group{group.NumRows, chunks})
@@ -149,14 +188,14 @@ func (f *File) addGroups(meta *fileMetaData) error {
 }
 
 // ShareSchema makes f use other's schema if the two are the same, which saves memory over many wide files.
-func (f *File) ShareSchema(other *File) bool {
+func (f *File) ShareSchema(other *File) {
 	same := slices.Equal(f.Fields, other.Fields) && slices.EqualFunc(f.leaves, other.leaves, func(a, b leaf) bool {
-		return a.physical == b.physical && a.size == b.size && a.value == b.value && a.maxDef == b.maxDef && slices.Equal(a.lists, b.lists)
+		return a.physical == b.physical && a.size == b.size && a.value == b.value && a.maxDef == b.maxDef &&
+			slices.Equal(a.lists, b.lists) && slices.Equal(a.ids, b.ids)
 	})
 	if same {
 		f.Fields, f.leaves = other.Fields, other.leaves
 	}
-	return same
 }
 
 // recoverDamage turns a panic in a decoder that was given damaged input into an error.

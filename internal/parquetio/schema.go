@@ -25,6 +25,8 @@ type leaf struct {
 	// lists holds, for each list from the outermost, the definition level of an empty one.
 	lists []uint8
 	inMap bool
+	// ids has the field id of each part of the name, or is nil if none has one.
+	ids []int32
 }
 
 // schemaWalk flattens the schema's tree to leaves with dotted names, leaving
@@ -70,6 +72,12 @@ func (w *schemaWalk) node(path []string, l leaf, role naming, depth int) error {
 	e := w.rest[0]
 	w.rest = w.rest[1:]
 	if name := [...]string{named: e.Name, mapKey: "key", mapValue: "value"}[role]; name != "" || role == named {
+		if l.ids == nil && e.FieldID != 0 {
+			l.ids = make([]int32, len(path))
+		}
+		if l.ids != nil {
+			l.ids = append(slices.Clip(l.ids), e.FieldID)
+		}
 		path = append(slices.Clip(path), name)
 	}
 	if l.inMap = l.inMap || role == mapLevel; e.RepetitionType.V == format.Repeated {

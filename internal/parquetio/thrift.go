@@ -34,9 +34,16 @@ type columnMetaData struct {
 	CompressedSize   int64                   `thrift:"7,required"`
 	DataOffset       int64                   `thrift:"9,required"`
 	DictionaryOffset int64                   `thrift:"11,optional"`
-	Statistics       struct {
-		NullCount int64 `thrift:"3,optional"`
-	} `thrift:"12,optional"`
+	Statistics       statistics              `thrift:"12,optional"`
+}
+
+// statistics has the bounds in two places. The older ones are in signed order.
+type statistics struct {
+	OldMax    string             `thrift:"1,optional"`
+	OldMin    string             `thrift:"2,optional"`
+	NullCount thrift.Null[int64] `thrift:"3,optional"`
+	Max       string             `thrift:"5,optional"`
+	Min       string             `thrift:"6,optional"`
 }
 
 type pageHeader struct {
