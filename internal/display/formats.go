@@ -23,6 +23,9 @@ type printer interface {
 	end()
 }
 
+// Numeric reports whether a column holds numbers, which are aligned to the right.
+func Numeric(t column.Type) bool { return t.IsNumber() && !t.Is(column.Bool, column.Null) }
+
 // tablePrinter aligns columns. It streams, so a column widens if a later batch needs it.
 type tablePrinter struct {
 	out    *bufio.Writer
@@ -59,10 +62,11 @@ func (p *tablePrinter) rows(columns []*column.Vector) {
 	const lookAhead = 4096
 	for i := range columns[0].Len() {
 		p.add(func(c int) string {
-			if v := columns[c]; c >= p.keys && v.Type.Is(column.Float) {
+			v := columns[c]
+			if c >= p.keys && v.Type.Is(column.Float) && v.Type.Depth == 0 {
 				return Number(v.FloatOrNaN(i))
 			}
-			return Safe(columns[c].Text(i))
+			return Safe(v.Text(i))
 		})
 	}
 	if len(p.pending) > lookAhead {
@@ -76,10 +80,10 @@ func (p *tablePrinter) end() {
 		line = line[:0]
 		for c, cell := range row {
 			padding := strings.Repeat(" ", p.widths[c]-width(cell))
-			if t := p.fields[c].Type; t.IsNumber() && !t.Is(column.Bool) {
-				line = append(append(line, padding...), cell...)
+			if Numeric(p.fields[c].Type) {
+				line = append(line, padding+cell...)
 			} else {
-				line = append(append(line, cell...), padding...)
+				line = append(line, cell+padding...)
 			}
 			line = append(line, "  "...)
 		}
@@ -117,10 +121,13 @@ func (p *csvPrinter) text(s string) string {
 func (p *csvPrinter) rows(columns []*column.Vector) {
 	for i := range columns[0].Len() {
 		for c, v := range columns {
-			if p.record[c] = v.Text(i); v.IsNull(i) {
+			switch {
+			case v.IsNull(i):
 				p.record[c] = ""
-			} else if v.Type.Kind == column.Text {
-				p.record[c] = p.text(p.record[c])
+			case v.Type.Kind == column.Text:
+				p.record[c] = p.text(v.Text(i))
+			default:
+				p.record[c] = v.Text(i)
 			}
 		}
 		_ = p.out.Write(p.record)
@@ -147,9 +154,12 @@ func newJSONPrinter(out *bufio.Writer, fields []column.Field) *jsonPrinter {
 
 func (p *jsonPrinter) rows(columns []*column.Vector) {
 	for i := range columns[0].Len() {
-		p.line, p.opener = append(p.line[:0], p.opener...), ",\n{"
+		p.line = append(p.line[:0], p.opener...)
+		p.opener = ",\n{"
 		for c, v := range columns {
-			p.line = append(appendJSON(append(p.line, p.names[c]...), v, i), ',')
+			p.line = append(p.line, p.names[c]...)
+			p.line = appendJSON(p.line, v, i)
+			p.line = append(p.line, ',')
 		}
 		p.line[len(p.line)-1] = '}'
 		_, _ = p.out.Write(p.line)
@@ -164,7 +174,8 @@ func (p *jsonPrinter) end() {
 }
 
 func appendJSON(dst []byte, v *column.Vector, i int) []byte {
-	switch v, i = v.At(i); {
+	v, i = v.At(i)
+	switch {
 	case v.IsNull(i) || v.Type.Is(column.Float) && !(math.Abs(v.Floats()[i]) <= math.MaxFloat64):
 		return append(dst, "null"...)
 	case v.Type.IsNumber():
@@ -174,7 +185,8 @@ func appendJSON(dst []byte, v *column.Vector, i int) []byte {
 	}
 	dst = append(dst, '[')
 	for at, end := column.Bounds(v.Words[i]); at < end; at++ {
-		dst = append(appendJSON(dst, v.Elems, at), ',')
+		dst = appendJSON(dst, v.Elems, at)
+		dst = append(dst, ',')
 	}
 	return append(bytes.TrimSuffix(dst, []byte(",")), ']')
 }

@@ -3,19 +3,20 @@ package display
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+
+	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
 // Formats lists the formats.
-var Formats = []string{"table", "csv", "json"}
+var Formats = []string{"table", "csv", "json", "arrow"}
 
 // Options says which rows to print, and how.
 type Options struct {
@@ -34,36 +35,28 @@ func (o *Options) Check() error {
 	if !slices.Contains(Formats, o.Format) {
 		return fault.Usage("--format is %q; it must be %s", o.Format, strings.Join(Formats, " or "))
 	}
+	if o.Format == "arrow" && o.Terminal {
+		return fault.Usage("--format arrow is binary; send it to a file or a pipe")
+	}
 	if o.Top < 0 || o.MinEpisodes < 0 {
 		return fault.Usage("--top and --min-episodes cannot be negative")
 	}
 	return nil
 }
 
-// Print prints a table. One of values gains its 95% intervals, and loses the columns that only merging needs.
-func Print(ctx context.Context, w io.Writer, table *sink.Table, opts Options) (err error) {
+// Print prints the rows that Select gives.
+func Print(ctx context.Context, w io.Writer, table *sink.Table, opts Options) error {
 	if err := opts.Check(); err != nil {
 		return err
 	}
-	if table.Header.Kind == sink.Values {
-		table = withIntervals(table)
-	}
-	if opts.MinEpisodes > 0 {
-		if table, err = where(table, "min-episodes", fmt.Sprint("episodes >= ", opts.MinEpisodes)); err != nil {
-			return err
-		}
-	}
-	if opts.Where != "" {
-		if table, err = where(table, "where", opts.Where); err != nil {
-			return err
-		}
-	}
-	if opts.Sort != "" || opts.Top > 0 {
-		if table, err = sorted(table, opts.Sort, opts.Top); err != nil {
-			return err
-		}
+	table, err := Select(table, opts)
+	if err != nil {
+		return err
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
+	if opts.Format == "arrow" {
+		return writeArrow(ctx, out, table)
+	}
 	var p printer
 	switch opts.Format {
 	case "csv":
@@ -85,47 +78,21 @@ func Print(ctx context.Context, w io.Writer, table *sink.Table, opts Options) (e
 	return out.Flush()
 }
 
-func withIntervals(table *sink.Table) *sink.Table {
-	h := table.Header
-	fields := append(slices.Clone(table.Fields[:h.Shown()]), column.Field{Name: "low", Type: column.Float64}, column.Field{Name: "high", Type: column.Float64})
-	return &sink.Table{Header: h, Fields: fields, Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
-		bounds := column.New(column.Float64, column.Float64)
-		return table.Scan(ctx, func(columns []*column.Vector) error {
-			column.Clear(bounds)
-			values := columns[len(h.Key)+sink.Value]
-			for i := range values.Len() {
-				value, margin := values.FloatOrNaN(i), h.Margin(columns, i)
-				bounds[0].AppendFloat(value - margin)
-				bounds[1].AppendFloat(value + margin)
-			}
-			return use(slices.Concat(columns[:h.Shown()], bounds))
-		})
-	}}
-}
-
-func where(table *sink.Table, flag, source string) (*sink.Table, error) {
-	condition, err := formula.Compile(source, table.Fields)
-	if err != nil {
-		return nil, fault.Usage("--%s: %w. The columns are: %s", flag, err, strings.Join(column.Names(table.Fields), ", "))
+// writeArrow writes an Arrow IPC stream, which keeps every type and digit.
+func writeArrow(ctx context.Context, out *bufio.Writer, table *sink.Table) error {
+	records := arrowio.NewReader(table.Fields, func(use func([]*column.Vector) error) error { return table.Scan(ctx, use) })
+	defer records.Release()
+	stream := ipc.NewWriter(out, ipc.WithSchema(records.Schema()))
+	for records.Next() {
+		if err := stream.Write(records.Record()); err != nil {
+			return err
+		}
 	}
-	if !condition.Truth() {
-		return nil, fault.Usage("--%s %s is %v, not a condition", flag, source, condition.Type)
+	if err := records.Err(); err != nil {
+		return err
 	}
-	return &sink.Table{Header: table.Header, Fields: table.Fields, Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
-		kept := column.New(column.Types(table.Fields)...)
-		var flat column.Vector
-		var rows []int32
-		return table.Scan(ctx, func(columns []*column.Vector) error {
-			rows = rows[:0]
-			for i, holds := range condition.Eval(columns[0].Len(), columns).Flat(&flat).Words {
-				if holds != 0 {
-					rows = append(rows, int32(i))
-				}
-			}
-			for c, v := range columns {
-				kept[c].Take(v, rows)
-			}
-			return use(kept)
-		})
-	}}, nil
+	if err := stream.Close(); err != nil {
+		return err
+	}
+	return out.Flush()
 }

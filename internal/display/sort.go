@@ -16,14 +16,17 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
+// mainColumn is what --top goes by, for each kind of table.
+var mainColumn = map[string]string{sink.Episodes: "return", sink.Policy: "probability"}
+
 // sorted sorts by a column: a key upward and a figure downward, unless the name says otherwise. Nulls come last.
 // If top is not zero, it keeps only that many rows.
 func sorted(table *sink.Table, by string, top int64) (*sink.Table, error) {
-	by = cmp.Or(by, map[string]string{sink.Values: "value", sink.Episodes: "return", sink.Policy: "probability"}[table.Header.Kind])
+	by = cmp.Or(by, mainColumn[table.Header.Kind], "value")
 	name := strings.TrimSuffix(strings.TrimSuffix(by, ":asc"), ":desc")
 	s := sorter{table: table, column: slices.Index(column.Names(table.Fields), name), top: top}
 	if s.column < 0 {
-		return nil, fault.Usage("--sort: there is no column %q. The columns are: %s", name, strings.Join(column.Names(table.Fields), ", "))
+		return nil, fault.Usage("--sort: there is no column %q. The columns are: %s", name, columnNames(table))
 	}
 	s.descending = by == name+":desc" || by == name && s.column >= len(table.Header.Key)
 	return &sink.Table{Header: table.Header, Fields: table.Fields, Scan: s.scan}, nil
@@ -58,7 +61,8 @@ func (s sorter) scan(ctx context.Context, use func([]*column.Vector) error) erro
 				v.SetNull(v.Len() - 1)
 			}
 		}
-		if count++; count == s.top {
+		count++
+		if count == s.top {
 			return errEnough
 		}
 		if count%batchRows != 0 {
@@ -73,27 +77,18 @@ func (s sorter) scan(ctx context.Context, use func([]*column.Vector) error) erro
 	return use(columns)
 }
 
+// fill adds a record for each row: its sort key, and then a null flag and a value for each column.
 func (s sorter) fill(ctx context.Context, records *spill.Buffer) error {
-	// best holds the least keys so far. A row after the last of the top ones need not be kept.
-	var best [][]byte
-	var key, row, bar []byte
+	leaders := leaders{limit: s.top}
+	var key, row []byte
 	var number uint64
 	err := s.table.Scan(ctx, func(columns []*column.Vector) error {
-		by := columns[s.column]
-		for i := range by.Len() {
-			key = by.AppendKey(append(key[:0], byte(column.Bit(by.IsNull(i)))), i)
-			for at := 1; s.descending && at < len(key); at++ {
-				key[at] = ^key[at]
-			}
+		for i := range columns[s.column].Len() {
+			key = s.appendKey(key[:0], columns[s.column], i)
+			key = binary.BigEndian.AppendUint64(key, number) // keeps the sort stable
 			number++
-			if key = binary.BigEndian.AppendUint64(key, number); bar != nil && bytes.Compare(key, bar) > 0 {
+			if !leaders.admit(key) {
 				continue
-			}
-			if s.top > 0 {
-				if best = append(best, bytes.Clone(key)); int64(len(best))/2 >= s.top {
-					slices.SortFunc(best, bytes.Compare)
-					best, bar = best[:s.top], best[s.top-1]
-				}
 			}
 			row = row[:0]
 			for _, v := range columns {
@@ -110,4 +105,40 @@ func (s sorter) fill(ctx context.Context, records *spill.Buffer) error {
 		return err
 	}
 	return records.Flush()
+}
+
+func (s sorter) appendKey(key []byte, v *column.Vector, i int) []byte {
+	key = append(key, byte(column.Bit(v.IsNull(i))))
+	start := len(key)
+	key = v.AppendKey(key, i)
+	if s.descending {
+		for at := start; at < len(key); at++ {
+			key[at] = ^key[at]
+		}
+	}
+	return key
+}
+
+// leaders holds the least keys so far, so that a row that cannot be among the first limit need not be sorted.
+type leaders struct {
+	limit  int64
+	keys   [][]byte
+	cutoff []byte
+}
+
+// admit reports whether a key may be among the least. Without a limit, all are.
+func (l *leaders) admit(key []byte) bool {
+	if l.limit == 0 {
+		return true
+	}
+	if l.cutoff != nil && bytes.Compare(key, l.cutoff) > 0 {
+		return false
+	}
+	l.keys = append(l.keys, bytes.Clone(key))
+	if int64(len(l.keys))/2 >= l.limit {
+		slices.SortFunc(l.keys, bytes.Compare)
+		l.keys = l.keys[:l.limit]
+		l.cutoff = l.keys[l.limit-1]
+	}
+	return true
 }
