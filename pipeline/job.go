@@ -122,6 +122,7 @@ func (j *job) bind(ctx context.Context) (err error) {
 		Recalled: len(j.priors) > 0, Reserved: sink.Reserved()}
 	if needs.Recalled {
 		earlier := j.priors[0].Header
+		needs.Order = earlier.Order
 		needs.Members, needs.Lists, needs.ListOrder = earlier.Members, earlier.Shape.Lists, earlier.ListOrder
 	}
 	if s.Policy != "" {
@@ -129,7 +130,7 @@ func (j *job) bind(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	j.layout, err = j.log.Bind(s.Roles, needs)
+	j.layout, err = j.log.Bind(ctx, s.Roles, needs)
 	if s.Roles = j.layout.Roles; err != nil {
 		return err
 	}

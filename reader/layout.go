@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -19,11 +20,14 @@ type Needs struct {
 	// Policy, if not nil, is the one to weight steps for. Pairs puts its actions in the key, and gives each key its policy.Pair for a code.
 	Policy *policy.Table
 	Pairs  bool
-	// Recalled says that the roles have served for earlier files.
+	// Recalled says that the roles come from an earlier result. The next five fields say how that read its files.
 	Recalled bool
-	// Lists says that those held an episode in each row, and ListOrder what its steps were sorted by.
+	// Lists says that a row held an episode, and ListOrder what its steps were sorted by.
 	Lists     bool
 	ListOrder []string
+	// Order has the type of each part of the order.
+	Order    []column.Type
+	Inferred Inferred
 	// Members has the order in which earlier files had the fields of each struct.
 	Members map[string][]string
 	// Reserved holds names that key columns must not have.
@@ -33,7 +37,8 @@ type Needs struct {
 // Layout is how a log is read.
 type Layout struct {
 	// Roles has those that were found by name filled in, and those that are not read left out.
-	Roles Roles
+	Roles    Roles
+	Inferred Inferred
 	episode.Shape
 	// Key holds the parts of the state, and then ActionParts of the action.
 	Key         []column.Field
@@ -51,36 +56,49 @@ type Layout struct {
 	needs Needs
 	// rowOrder holds the parts of the order that travel with the rows.
 	rowOrder []string
+	// textTimes holds the parts of the order that are text, and are read as times.
+	textTimes []string
+	// stepTime is the time that an inferred step must agree with, or "".
+	stepTime string
 	// policyActions names the action columns when they are not in the key.
 	policyActions []string
 	policyFields  []column.Field
-	// columns holds the places in the log's fields of those that are read.
+	// columns holds the indexes in the log's fields of those that are read.
 	columns []int
 }
 
-// Bind finds and checks the roles. With an error, it still returns those that it found.
-func (l *Log) Bind(roles Roles, needs Needs) (*Layout, error) {
-	y := &Layout{Roles: roles, log: l, needs: needs}
+// Bind finds and checks the roles, for which it may read the first rows of the log.
+// With an error, it still returns the roles that it found.
+func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, error) {
+	y := &Layout{Roles: roles, Inferred: needs.Inferred, log: l, needs: needs}
 	if err := y.findRoles(); err != nil {
 		return y, err
 	}
-	if needs.Policy != nil {
-		if err := y.findActions(); err != nil {
-			return y, err
-		}
+	if err := y.findActions(); err != nil {
+		return y, err
+	}
+	if err := y.findTextTimes(ctx); err != nil {
+		return y, err
 	}
 	p, err := y.compile()
 	if err != nil {
 		return y, err
 	}
-	y.Key, y.ActionParts, y.ID, y.columns = p.keyFields, len(p.keyFields)-len(p.state), p.idFields, p.inputs
+	y.Key = p.keyFields
+	y.ActionParts = len(p.keyFields) - len(p.state)
+	y.ID = p.idFields
+	y.Members = p.members
+	y.columns = p.inputs
+	y.policyFields = p.actionFields
 	for _, f := range p.order {
 		y.Order = append(y.Order, f.Type)
 	}
 	if needs.Pauses && !y.HasClock() {
 		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as --order \"from_unix(ts, 'ms')\" for a number or --order 'date(ts)' for text")
 	}
-	y.policyFields, y.Members = p.actionFields, p.members
+	if err := y.checkStep(ctx); err != nil {
+		return y, err
+	}
 	return y, y.SetKeyTypes(column.Types(y.Key))
 }
 
@@ -99,17 +117,24 @@ func (y *Layout) Ticks() map[string]time.Duration {
 }
 
 // SetKeyTypes has keys read as wider types. It must come before any scan.
-func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
+func (y *Layout) SetKeyTypes(types []column.Type) error {
 	if y.Codec != nil && slices.Equal(types, y.Codec.Types) {
 		return nil
 	}
 	for i, t := range types {
 		y.Key[i].Type = t
 	}
-	if y.Codec = keys.NewCodec(types); y.needs.Policy == nil {
+	y.Codec = keys.NewCodec(types)
+	if y.needs.Policy == nil {
 		return nil
 	}
-	state, action := y.Key[:len(y.Key)-y.ActionParts], y.Key[len(y.Key)-y.ActionParts:]
+	return y.bindPolicy()
+}
+
+// bindPolicy matches the policy's columns with the state and the action.
+func (y *Layout) bindPolicy() (err error) {
+	stateParts := len(y.Key) - y.ActionParts
+	state, action := y.Key[:stateParts], y.Key[stateParts:]
 	if y.ActionParts == 0 {
 		action = y.policyFields
 	}
@@ -133,26 +158,25 @@ func (y *Layout) SetKeyTypes(types []column.Type) (err error) {
 }
 
 func (y *Layout) findRoles() error {
-	r, f := &y.Roles, &finder{log: y.log}
+	r := &y.Roles
+	f := &finder{log: y.log}
 	f.one("reward", &r.Reward)
 	f.many("state", &r.State)
-	if y.Lists = given(r.Reward) && y.rewardIsList(); y.Lists {
-		y.findListedStep()
-		if len(r.Stream) > 0 || y.needs.Pauses {
-			return fault.Usage("the reward is a list, so each row is a whole episode; --stream and --idle do not apply")
-		}
-	} else {
-		f.one("step", &r.Step)
+	y.Lists = given(r.Reward) && y.rewardIsList()
+	if y.Lists && (len(r.Stream) > 0 || y.needs.Pauses) {
+		return fault.Usage("the reward is a list, so each row is a whole episode; --stream and --idle do not apply")
 	}
 	if len(r.Stream) > 0 && len(r.Episode) > 0 {
 		return fault.Usage("--stream replaces --episode; give only one of them")
 	}
+	y.findStep(f)
 	if len(r.Stream) == 0 {
 		f.many("episode", &r.Episode)
 	}
-	f.endFlags(r)
+	f.endFlags(r, &y.Inferred, y.rewardPrefix())
 	y.Stream = !y.Lists && (len(r.Stream) > 0 || slices.Equal(r.Episode, []string{None}))
-	y.HasStep, y.HasEnd = y.Lists || given(r.Step), given(r.Terminated) || given(r.Truncated)
+	y.HasStep = y.Lists || given(r.Step)
+	y.HasEnd = given(r.Terminated) || given(r.Truncated)
 	y.findOrder(f)
 	if y.needs.Policy != nil {
 		f.one("propensity", &r.Propensity)
@@ -167,49 +191,48 @@ func (y *Layout) findRoles() error {
 	return nil
 }
 
-// findOrder leaves the order unread where steps make it needless.
-func (y *Layout) findOrder(f *finder) {
-	r, asked := &y.Roles, y.Roles.Order
-	places := !y.HasStep || y.Stream || y.needs.Pauses
-	switch {
-	case places || y.needs.Sequence:
-		if len(r.Order) == 0 {
-			if f.many("order", &r.Order); len(r.Order) == 1 {
-				r.Order[0] = y.asOrder(r.Order[0])
-			}
-		}
-		y.HasOrder = givenList(r.Order)
-	case !y.needs.Clock:
-		r.Order = nil
-	case len(r.Order) == 0:
-		if found := y.log.candidates(usualNames["order"]...); len(found) == 1 && y.log.typeOf(found[0]).IsInstant() {
-			r.Order = found
+// rewardPrefix returns "next." for a reward that reads next.reward, and so on. It is empty for a column of any other name.
+func (y *Layout) rewardPrefix() string {
+	reward, err := y.compileFormula(y.Roles.Reward, y.stepView())
+	if err != nil {
+		return ""
+	}
+	for _, c := range reward.Inputs {
+		name := y.log.Fields[c].Name
+		dot := strings.LastIndexByte(name, '.')
+		if isOneOf(name[dot+1:], usualNames["reward"]) {
+			return name[:dot+1]
 		}
 	}
-	if y.rowOrder = r.Order; y.Lists && !given(r.Step) {
-		y.findListOrder(f, asked)
-	}
+	return ""
 }
 
-// asOrder reads text as times, which do not sort by their bytes: zones and fractions of a second differ.
-func (y *Layout) asOrder(name string) string {
-	if t := y.log.typeOf(name); t.Is(column.Text) || y.Lists && t == column.String.List() {
-		return "date(" + quoteColumn(name) + ")"
+// stepView returns the fields as the formulas of one step see them.
+func (y *Layout) stepView() []column.Field {
+	if y.Lists {
+		return stepFields(y.log.Fields)
 	}
-	return name
+	return y.log.Fields
 }
 
-// typeOf returns the type of a column, or Nothing if there is none of that name.
-func (l *Log) typeOf(name string) column.Type {
-	if i := slices.Index(column.Names(l.Fields), name); i >= 0 {
-		return l.Fields[i].Type
+func (y *Layout) findStep(f *finder) {
+	r := &y.Roles
+	if r.Step == "" {
+		if y.Lists {
+			r.Step = y.listedStep()
+		} else {
+			f.one("step", &r.Step)
+		}
+		y.Inferred.Step = r.Step
 	}
-	return column.Nothing
+	if y.Inferred.Step != "" {
+		y.stepTime = y.timeOfSteps()
+	}
 }
 
 // findActions takes the log's action columns from the policy, unless they were given.
 func (y *Layout) findActions() error {
-	if len(y.Roles.Action) > 0 {
+	if y.needs.Policy == nil || len(y.Roles.Action) > 0 {
 		return nil
 	}
 	p, err := y.compile()
@@ -235,7 +258,8 @@ func (y *Layout) findActions() error {
 		y.policyActions = append(y.policyActions, name)
 	}
 	if y.needs.Pairs {
-		y.Roles.Action, y.policyActions = y.policyActions, nil
+		y.Roles.Action = y.policyActions
+		y.policyActions = nil
 	}
 	return nil
 }

@@ -21,28 +21,35 @@ func (y *Layout) rewardIsList() bool {
 // rewardSiblings returns the fields of any list of structs that the reward names. They are as long as it is, even where it is absent.
 func (y *Layout) rewardSiblings() (lists []int) {
 	for c, f := range y.log.Fields {
-		if top, _, _ := strings.Cut(f.Struct, "."); f.Type.Depth > 0 && top != "" && strings.Contains(y.Roles.Reward, top+".") {
+		top, _, _ := strings.Cut(f.Struct, ".")
+		if f.Type.Depth > 0 && top != "" && strings.Contains(y.Roles.Reward, top+".") {
 			lists = append(lists, c)
 		}
 	}
 	return lists
 }
 
-// findListedStep takes for the step a list of integers with a usual name, unless earlier files were read without one.
-func (y *Layout) findListedStep() {
-	r, found := &y.Roles, y.log.candidates(usualNames["step"]...)
-	if r.Step != "" || y.needs.Recalled || len(found) != 1 || slices.Contains(strings.Split(strings.Join(r.State, ","), ","), found[0]) || r.Reward == found[0] {
-		return
+// listedStep returns a list of integers with a step's name that has no other role, or "".
+// An update does not start to use one that earlier files were read without.
+func (y *Layout) listedStep() string {
+	found := y.log.candidates(usualNames["step"]...)
+	if y.needs.Recalled || len(found) != 1 {
+		return ""
 	}
-	if t := y.log.typeOf(found[0]); t.Depth == 1 && t.Elem().Is(column.Int, column.Uint) {
-		r.Step = found[0]
+	name := found[0]
+	stateParts := strings.Split(strings.Join(y.Roles.State, ","), ",")
+	t := y.log.fieldNamed(name).Type
+	if slices.Contains(stateParts, name) || y.Roles.Reward == name || t.Depth != 1 || !t.Elem().Is(column.Int, column.Uint) {
+		return ""
 	}
+	return name
 }
 
 // findListOrder divides the order into the parts that sort a row's steps, and those before them, which place or time the row.
 // Asked is the order as it was given, even where rows need none.
 func (y *Layout) findListOrder(f *finder, asked []string) {
-	r, all := &y.Roles, asked
+	r := &y.Roles
+	all := asked
 	if len(asked) == 0 {
 		all = slices.Compact(slices.Concat(r.Order, y.listedTimes(f)))
 	}
@@ -56,7 +63,8 @@ func (y *Layout) findListOrder(f *finder, asked []string) {
 	}
 	switch {
 	case y.ListOrder != nil:
-		if r.Order = all; len(y.rowOrder) > 0 && (len(leading) > 0 || !y.HasOrder) {
+		r.Order = all
+		if len(y.rowOrder) > 0 && (len(leading) > 0 || !y.HasOrder) {
 			y.rowOrder = leading
 		}
 	case len(asked) > 0 && len(r.Order) == 0: // or else the same roles would find a list by name
@@ -64,20 +72,23 @@ func (y *Layout) findListOrder(f *finder, asked []string) {
 	}
 }
 
-// listedTimes returns the list with an order's name, if there is one.
-// Numbers named time are as likely to be the time that a step took, and times of day go back at midnight.
+// listedTimes returns the list that has an order's name and plainly holds points in time, if there is one.
 func (y *Layout) listedTimes(f *finder) []string {
-	found := y.log.candidatesOf(func(field column.Field) bool {
-		t, name := field.Type.Elem(), strings.TrimSuffix(strings.ToLower(field.OwnName()), "s")
-		return field.Type.Depth == 1 && field.Name != y.Roles.Reward && (t.IsInstant() || t.Is(column.Text) || t.IsNumber() && name != "time")
-	}, usualNames["order"]...)
+	isTimes := func(field column.Field) bool {
+		if field.Type.Depth != 1 || field.Name == y.Roles.Reward || mayBeElapsed(field) {
+			return false
+		}
+		t := field.Type.Elem()
+		return t.IsInstant() || t.Is(column.Text) || t.IsNumber()
+	}
+	found := y.log.candidatesOf(isTimes, usualNames["order"]...)
 	if len(found) == 0 || len(f.problems) > 0 {
 		return nil
 	}
 	return []string{y.asOrder(f.only("order", found))}
 }
 
-// sortsSteps is true also of a part that does not compile, which must not be left unread.
+// sortsSteps reports whether a part of the order reads a list. One that does not compile counts too, so that its error is reported.
 func (y *Layout) sortsSteps(source string) bool {
 	if y.needs.Recalled {
 		return slices.Contains(y.needs.ListOrder, source)

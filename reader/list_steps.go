@@ -14,11 +14,14 @@ const UnsortedAdvice = "if the lists are in the order of their steps, use --orde
 // numberFinalStates gives a step to each final state whose list of steps is only as long as that of rewards.
 func (s *Scanner) numberFinalStates() {
 	b := &s.batch
-	steps := s.lists.steps // which is as long, and not needed
+	steps := s.lists.steps // the default numbering is unused when the log has steps
 	copy(steps, b.Words[episode.Step])
 	for run, end := range b.Ends {
-		if flags := &s.flags[end-1]; *flags&episode.Final != 0 && *flags&episode.NoStep != 0 && int(end)-1 > b.Start(run) {
-			steps[end-1], *flags = steps[end-2]+1, *flags&^episode.NoStep
+		const unnumbered = episode.Final | episode.NoStep
+		last := int(end) - 1
+		if s.flags[last]&unnumbered == unnumbered && last > b.Start(run) {
+			steps[last] = steps[last-1] + 1
+			s.flags[last] &^= episode.NoStep
 		}
 	}
 	b.Words[episode.Step] = steps
@@ -34,7 +37,7 @@ func (s *Scanner) sortSteps(o *Object, n int, columns []*column.Vector) error {
 		if err := f.NullFailure(n, columns); err != nil {
 			return fault.Data("%s: --order fails: %w; %s", o.Path, err, UnsortedAdvice)
 		}
-		if f.Failure != nil { // looking into it has overwritten the result
+		if f.Failure != nil { // NullFailure has overwritten the result
 			s.parts[i] = f.Eval(n, columns)
 		}
 		s.mark(s.parts[i].Missing(), episode.NoStep)
@@ -65,7 +68,8 @@ func (s *Scanner) flagLastSteps() {
 	b := &s.batch
 	steps := b.Words[episode.Step]
 	for run, end := range b.Ends {
-		last, flags := int(end)-1, s.flags[end-1]&s.lists.rowFlags
+		last := int(end) - 1
+		flags := s.flags[last] & s.lists.rowFlags
 		for row := b.Start(run); row < int(end); row++ {
 			if s.flags[row]&episode.NoStep == 0 && (s.flags[last]&episode.NoStep != 0 || int64(steps[row]) > int64(steps[last])) {
 				last = row

@@ -12,8 +12,10 @@ import (
 
 // lists has the buffers for turning rows that hold episodes into steps.
 type lists struct {
-	// These hold the list columns that the reward, the state and any role reads. The first also has those that are as long as the reward's.
-	rewards, states, all []int
+	// rewards holds the list columns that the reward reads, and the other fields of their struct.
+	rewards []int
+	// states holds the list columns that the state reads, and all those that any role reads.
+	states, all []int
 	// rowFlags holds the end flags that a whole row has.
 	rowFlags uint64
 	// sorted holds the order that sorts the steps.
@@ -33,20 +35,36 @@ func (y *Layout) listsOf(formulas ...*formula.Formula) (lists []int) {
 	return slices.DeleteFunc(lists, func(c int) bool { return y.log.Fields[c].Type.Depth == 0 })
 }
 
+// prepareLists finds the list columns, and makes the buffers for a log of that many fields.
+func (s *Scanner) prepareLists(fields int) {
+	l, y := &s.lists, s.layout
+	l.states = y.listsOf(s.state...)
+	l.all = y.listsOf(&formula.Formula{Inputs: s.stepInputs})
+	l.rewards = y.listsOf(s.reward)
+	for _, c := range y.rewardSiblings() {
+		if slices.Contains(l.all, c) {
+			l.rewards = append(l.rewards, c)
+		}
+	}
+	l.columns = make([]*column.Vector, fields)
+	l.flat = make([]column.Vector, fields)
+	l.taken = make([]column.Vector, fields)
+}
+
 // explode sets the batch's runs, steps, places and flags, and returns the columns with a row for each step.
 func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) (int, []*column.Vector) {
 	l, b := &s.lists, &s.batch
 	if l.columns == nil {
-		l.rewards, l.states = s.layout.listsOf(s.reward), s.layout.listsOf(s.state...)
-		l.all = s.layout.listsOf(&formula.Formula{Inputs: s.stepInputs})
-		l.rewards = append(l.rewards, slices.DeleteFunc(s.layout.rewardSiblings(), func(c int) bool { return !slices.Contains(l.all, c) })...)
-		l.columns, l.flat, l.taken = make([]*column.Vector, len(rows)), make([]column.Vector, len(rows)), make([]column.Vector, len(rows))
+		s.prepareLists(len(rows))
 	}
 	for _, c := range l.all {
 		l.columns[c] = rows[c].Flat(&l.flat[c])
 	}
-	s.IDRows, b.Ends, s.flags = s.IDRows[:0], b.Ends[:0], s.flags[:0]
-	steps, places := l.steps[:0], b.Words[episode.RowRef][:0]
+	s.IDRows = s.IDRows[:0]
+	s.flags = s.flags[:0]
+	b.Ends = b.Ends[:0]
+	steps := l.steps[:0]
+	places := b.Words[episode.RowRef][:0]
 	for row := range n {
 		length, last := l.measure(row)
 		if length == 0 {
@@ -57,10 +75,14 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 		places = slices.Grow(places, length)[:len(steps)]
 		column.Fill(places[start:], episode.NewRowRef(o.Number, first+int64(row)), length)
 		column.Grow(&s.flags, len(steps))[len(steps)-1] = last
-		s.IDRows, b.Ends = append(s.IDRows, int32(row)), append(b.Ends, int32(len(steps)))
+		s.IDRows = append(s.IDRows, int32(row))
+		b.Ends = append(b.Ends, int32(len(steps)))
 	}
-	l.steps, b.Words[episode.Step], b.Words[episode.RowRef] = steps, steps, places
-	if s.identify(); len(s.id) == 0 {
+	l.steps = steps
+	b.Words[episode.Step] = steps
+	b.Words[episode.RowRef] = places
+	s.identify()
+	if len(s.id) == 0 { // the row's location is its id
 		object := xxh3.HashString(o.URL)
 		for i, row := range s.IDRows {
 			b.IDs[i] = episode.ID{High: object, Low: uint64(first) + uint64(row)}
@@ -84,13 +106,19 @@ func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) 
 
 // measure returns the number of steps in a row, a final state included, and the flags of the last.
 func (l *lists) measure(row int) (length int, last uint64) {
-	size := func(c int) int { from, to := column.Bounds(l.columns[c].Words[row]); return to - from }
-	present, rewards := slices.IndexFunc(l.rewards, func(c int) bool { return !l.columns[c].IsNull(row) }), 0
+	size := func(c int) int {
+		from, to := column.Bounds(l.columns[c].Words[row])
+		return to - from
+	}
+	present := slices.IndexFunc(l.rewards, func(c int) bool { return !l.columns[c].IsNull(row) })
+	rewards := 0
 	if present >= 0 {
 		rewards = size(l.rewards[present])
 	}
-	if length = rewards; len(l.states) > 0 && size(l.states[0]) == rewards+1 {
-		length, last = rewards+1, episode.Final
+	length = rewards
+	if len(l.states) > 0 && size(l.states[0]) == rewards+1 {
+		length++
+		last = episode.Final
 	}
 	for _, c := range l.all {
 		// A null list stands for nulls, which each role has its rule for.
@@ -106,7 +134,8 @@ func (l *lists) measure(row int) (length int, last uint64) {
 
 // elements returns the elements of each run's list, with nulls where that is too short.
 func (s *Scanner) elements(list, scratch *column.Vector) *column.Vector {
-	b, aligned := &s.batch, true
+	b := &s.batch
+	aligned := true
 	for run, row := range s.IDRows {
 		aligned = aligned && list.Words[row] == column.Span(b.Start(run), b.Start(run+1))
 	}

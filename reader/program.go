@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	shell "al.essio.dev/pkg/shellescape"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
@@ -20,7 +22,8 @@ type program struct {
 	step, reward, propensity          *formula.Formula
 	terminated, truncated, where      *formula.Formula
 	keyFields, idFields, actionFields []column.Field
-	// inputs holds the places, in the log's fields, of all that the formulas read.
+	inferredFlags                     []inferredFlag
+	// inputs holds the indexes, in the log's fields, of all that the formulas read.
 	// stepInputs holds those that are read for each step, where rows hold lists.
 	inputs, stepInputs []int
 	byRole             map[string][]*formula.Formula
@@ -39,49 +42,77 @@ func (y *Layout) newCompiler(fields []column.Field) *compiler {
 	return &compiler{Layout: y, fields: fields, program: program{byRole: map[string][]*formula.Formula{}, members: map[string][]string{}}}
 }
 
+// fail records a usage error, unless there is one already.
+func (c *compiler) fail(format string, args ...any) {
+	if c.err == nil {
+		c.err = fault.Usage(format, args...)
+	}
+}
+
 func (y *Layout) compile() (*program, error) {
-	c, r := y.newCompiler(y.log.Fields), &y.Roles
-	if len(r.Stream) > 0 {
-		c.id, c.idFields = c.composite("stream", r.Stream)
+	c := y.newCompiler(y.log.Fields)
+	r := &y.Roles
+	c.compileID()
+	idInputs := c.inputs
+	c.inputs = nil
+	c.fields = y.stepView()
+	c.compileOrder()
+	c.compileKey()
+	c.step = c.number("step", r.Step, column.Int64)
+	c.reward = c.number("reward", r.Reward, column.Float64)
+	if y.needs.Policy != nil {
+		c.propensity = c.number("propensity", r.Propensity, column.Float64)
+	}
+	// The truncated flag goes first, as the other may be made of it.
+	c.inferredFlag("truncated", y.Inferred.Truncated)
+	c.truncated = c.condition("truncated", r.Truncated)
+	c.inferredFlag("terminated", y.Inferred.Terminated)
+	c.terminated = c.condition("terminated", r.Terminated)
+	c.where = c.condition("where", r.Where)
+	if c.reward == nil || len(c.state) == 0 || y.needs.Policy != nil && c.propensity == nil {
+		c.fail("the state, the reward and a policy's propensity cannot be none")
+	}
+	c.stepInputs = slices.Compact(slices.Sorted(slices.Values(c.inputs)))
+	c.inputs = slices.Compact(slices.Sorted(slices.Values(append(idInputs, c.inputs...))))
+	return &c.program, c.err
+}
+
+func (c *compiler) compileID() {
+	if len(c.Roles.Stream) > 0 {
+		c.id, c.idFields = c.composite("stream", c.Roles.Stream)
 	} else {
-		c.id, c.idFields = c.composite("episode", r.Episode)
+		c.id, c.idFields = c.composite("episode", c.Roles.Episode)
 	}
 	inNanoseconds(c.id, column.Timestamp, column.Time)
 	for i, f := range c.id {
 		c.idFields[i].Type = f.Type
 	}
-	idInputs := c.inputs
-	if c.inputs = nil; y.Lists {
-		c.fields = stepFields(c.fields)
+}
+
+func (c *compiler) compileOrder() {
+	if c.err != nil {
+		return
 	}
-	if c.err == nil {
-		if c.listOrder, _ = c.composite("order", y.ListOrder); c.err != nil && !y.needs.Recalled {
-			c.err = fmt.Errorf("%w\n%s", c.err, UnsortedAdvice)
-		}
+	c.listOrder, _ = c.composite("order", c.ListOrder)
+	if c.err != nil && !c.needs.Recalled {
+		c.err = fmt.Errorf("%w\n%s", c.err, UnsortedAdvice)
 	}
-	c.order, _ = c.composite("order", y.rowOrder)
+	c.order, _ = c.composite("order", c.rowOrder)
 	inNanoseconds(c.order, column.Timestamp, column.Time, column.Date)
+}
+
+// compileKey compiles the state and the action. An action that only the policy needs stays out of the key.
+func (c *compiler) compileKey() {
 	var stateFields, keyActions []column.Field
-	c.state, stateFields = c.composite("state", r.State)
-	if c.action, keyActions = c.composite("action", r.Action); len(c.action) == 0 {
-		c.action, c.actionFields = c.composite("action", y.policyActions)
+	c.state, stateFields = c.composite("state", c.Roles.State)
+	c.action, keyActions = c.composite("action", c.Roles.Action)
+	if len(c.action) == 0 {
+		c.action, c.actionFields = c.composite("action", c.policyActions)
 	}
 	for _, f := range slices.Concat(c.state, c.action) {
 		f.WholeCharacters()
 	}
-	c.keyFields = DistinctNames(slices.Concat(stateFields, keyActions), y.needs.Reserved, "state_")
-	c.step, c.reward = c.number("step", r.Step, column.Int64), c.number("reward", r.Reward, column.Float64)
-	if y.needs.Policy != nil {
-		c.propensity = c.number("propensity", r.Propensity, column.Float64)
-	}
-	// The truncated flag goes first, as the other may be made of it.
-	c.truncated, c.terminated, c.where = c.condition("truncated", r.Truncated), c.condition("terminated", r.Terminated), c.condition("where", r.Where)
-	if c.err == nil && (c.reward == nil || len(c.state) == 0 || y.needs.Policy != nil && c.propensity == nil) {
-		c.err = fault.Usage("the state, the reward and a policy's propensity cannot be none")
-	}
-	c.stepInputs = slices.Compact(slices.Sorted(slices.Values(c.inputs)))
-	c.inputs = slices.Compact(slices.Sorted(slices.Values(append(idInputs, c.inputs...))))
-	return &c.program, c.err
+	c.keyFields = DistinctNames(slices.Concat(stateFields, keyActions), c.needs.Reserved, "state_")
 }
 
 func (y *Layout) compileFormula(source string, fields []column.Field) (*formula.Formula, error) {
@@ -91,61 +122,97 @@ func (y *Layout) compileFormula(source string, fields []column.Field) (*formula.
 	return formula.Compile(source, fields)
 }
 
+// formula returns nil for a role that is not given, and after an error.
 func (c *compiler) formula(role, source string) *formula.Formula {
 	if c.err != nil || !given(source) {
 		return nil
 	}
 	f, err := c.compileFormula(source, c.fields)
-	if unknown, ok := errors.AsType[*formula.UnknownColumnError](err); ok {
-		if slices.ContainsFunc(c.fields, func(f column.Field) bool { return f.Struct == unknown.Name }) {
-			c.err = fault.Usage("--%s: %s is a struct or a map; an expression takes its parts, such as %[2]s.x. %s", role, unknown.Name, c.log.describeColumns())
-			return nil
-		}
-		c.err = fault.Usage("--%s: %w. %s", role, unknown, c.log.describeColumns())
-		return nil
-	}
 	if err != nil {
-		c.err = fault.Usage("--%s %q: %w", role, source, err)
+		c.explain(role, source, err)
 		return nil
 	}
 	c.byRole[role] = append(c.byRole[role], f)
-	if c.inputs = append(c.inputs, f.Inputs...); c.columns == nil {
-		for _, input := range f.Inputs {
-			c.err = cmp.Or(c.err, c.log.check(input, slices.Contains(f.Optional, input)))
+	c.inputs = append(c.inputs, f.Inputs...)
+	if c.columns != nil { // Bind has checked them
+		return f
+	}
+	for _, input := range f.Inputs {
+		c.err = c.log.check(input, slices.Contains(f.Optional, input))
+		if c.err != nil {
+			return nil
 		}
 	}
 	return f
+}
+
+func (c *compiler) explain(role, source string, err error) {
+	unknown, isUnknown := errors.AsType[*formula.UnknownColumnError](err)
+	switch {
+	case !isUnknown:
+		c.fail("--%s %q: %w", role, source, err)
+	case slices.ContainsFunc(c.fields, func(f column.Field) bool { return f.Struct == unknown.Name }):
+		c.fail("--%s: %s is a struct or a map; an expression takes its parts, such as %[2]s.x. %s", role, unknown.Name, c.log.describeColumns())
+	default:
+		c.fail("--%s: %w. %s", role, unknown, c.log.describeColumns())
+	}
 }
 
 func (c *compiler) number(role, source string, to column.Type) *formula.Formula {
 	f := c.formula(role, source)
-	if f != nil && !f.Type.IsNumber() {
-		c.err = cmp.Or(c.err, fault.Usage("--%s %s is %v, not a number; give another column, or an expression such as float(%[2]s)", role, source, f.Type))
-	} else if f != nil {
+	switch {
+	case f == nil:
+	case f.Type.IsNumber():
 		f.Convert(to)
+	case role == "step" && c.Inferred.Step != "":
+		c.fail("the column %s was taken for the step by its name, but it is %v; give --step none, or another column%s", source, f.Type, c.conversion(role, source, f.Type))
+	default:
+		c.fail("--%s %s is %v, not a number; give another column%s", role, source, f.Type, c.conversion(role, source, f.Type))
 	}
 	return f
 }
 
+// conversion offers an expression that makes a number of that type, if there is one.
+func (c *compiler) conversion(role, source string, t column.Type) string {
+	if !t.Is(column.Text) {
+		return ""
+	}
+	return ", or --" + role + " " + shell.Quote("float("+c.argument(source)+")") + " if the text spells numbers"
+}
+
+// argument spells a column or an expression as the argument of a function.
+func (c *compiler) argument(source string) string {
+	if c.log.fieldNamed(source).Name == source {
+		return quoteColumn(source)
+	}
+	return source
+}
+
 func (c *compiler) condition(role, source string) *formula.Formula {
 	f := c.formula(role, source)
-	if f != nil && !f.Truth() {
-		c.err = cmp.Or(c.err, fault.Usage("--%s %s is %v, not a boolean; give a condition such as \"%[2]s == 'yes'\"", role, source, f.Type))
+	if f == nil || f.Truth() {
+		return f
 	}
+	example := ""
+	if f.Type.Is(column.Text) {
+		example = ", such as " + shell.Quote(c.log.operand(source)+` == "yes"`)
+	}
+	c.fail("--%s %s is %v, not a boolean; give a condition%s", role, source, f.Type, example)
 	return f
 }
 
 // composite compiles a role that may have several parts, and names them.
 func (c *compiler) composite(role string, lists []string) (formulas []*formula.Formula, fields []column.Field) {
-	if !givenList(lists) {
-		return nil, nil
-	}
 	for _, term := range c.terms(role, lists) {
-		if term.Source == "" || term.Source == None {
-			c.err = cmp.Or(c.err, fault.Usage("--%s has a part that is empty or none", role))
+		if !given(term.Source) {
+			c.fail("--%s has a part that is empty or none", role)
+		}
+		if role == "order" && slices.Contains(c.textTimes, term.Source) {
+			term.Source = "date(" + c.argument(term.Source) + ")"
 		}
 		if f := c.formula(role, term.Source); f != nil {
-			formulas, fields = append(formulas, f), append(fields, column.Field{Name: term.Name, Type: f.Type})
+			formulas = append(formulas, f)
+			fields = append(fields, column.Field{Name: term.Name, Type: f.Type})
 		}
 	}
 	return formulas, fields
@@ -153,6 +220,9 @@ func (c *compiler) composite(role string, lists []string) (formulas []*formula.F
 
 // terms splits lists at their commas, and a struct into its fields.
 func (c *compiler) terms(role string, lists []string) (terms []formula.Term) {
+	if !givenList(lists) {
+		return nil
+	}
 	names := column.Names(c.fields)
 	for _, list := range lists {
 		parts := []formula.Term{{Source: list}}
@@ -175,13 +245,13 @@ func (c *compiler) terms(role string, lists []string) (terms []formula.Term) {
 	return terms
 }
 
-// membersOf keeps to the order of earlier files, as the parts of an id or a key go by their place.
+// membersOf lists the fields of a struct in the order of earlier files, as the parts of an id or a key are matched by position.
 func (c *compiler) membersOf(role, parent string) (terms []formula.Term) {
 	for _, f := range c.fields {
 		if f.Struct != "" && strings.HasPrefix(f.Struct+".", parent+".") {
 			terms = append(terms, formula.Term{Name: f.OwnName(), Source: f.Name})
 			if f.InMap {
-				c.err = cmp.Or(c.err, fault.Usage("--%s %s holds the map %s, whose entries have no set order, so equal maps could count as different; name its entries, as in %[3]s.x,%[3]s.y, or give %[3]s.key,%[3]s.value if they always come in one order", role, parent, f.Struct))
+				c.fail("--%s %s holds the map %s, whose entries have no set order, so equal maps could count as different; name its entries, as in %[3]s.x,%[3]s.y, or give %[3]s.key,%[3]s.value if they always come in one order", role, parent, f.Struct)
 			}
 		}
 	}
@@ -197,12 +267,15 @@ func (c *compiler) membersOf(role, parent string) (terms []formula.Term) {
 // inNanoseconds brings times of those kinds to one unit, so that ids and orders mean the same in every result.
 func inNanoseconds(formulas []*formula.Formula, kinds ...column.Kind) {
 	for _, f := range formulas {
-		if t := f.Type; t.Is(kinds...) {
-			if t.Unit = time.Nanosecond; t.Is(column.Date) {
-				t.Kind = column.Timestamp
-			}
-			f.Convert(t)
+		t := f.Type
+		if !t.Is(kinds...) {
+			continue
 		}
+		t.Unit = time.Nanosecond
+		if t.Is(column.Date) {
+			t.Kind = column.Timestamp
+		}
+		f.Convert(t)
 	}
 }
 

@@ -9,11 +9,11 @@ import (
 	"github.com/mcbatch/mcbatch/internal/policy"
 )
 
-// ratios looks up the target policy for each state and action that it does not remember.
+// ratios caches the target policy's probability for each state and action.
 type ratios struct {
 	finder   policy.Finder
 	numberer keys.Numberer
-	// targets and pairs go by number.
+	// targets and pairs are indexed by the numbers of the numberer.
 	targets      []float64
 	pairs, codes []policy.Pair
 	out          column.Vector
@@ -28,7 +28,8 @@ func (s *Scanner) weigh(propensities *column.Vector) {
 		n.Number(s.parts)
 	}
 	pairs, targets := r.finder.Find(s.parts, n.Fresh)
-	if keys.Learn(&r.targets, n, targets); y.needs.Pairs {
+	keys.Learn(&r.targets, n, targets)
+	if y.needs.Pairs {
 		keys.Learn(&r.pairs, n, pairs)
 		r.codes = column.Gather(r.codes, r.pairs, n.Numbers)
 		s.batch.Words[episode.Key] = unsafecast.Slice[uint64](r.codes)
@@ -43,15 +44,17 @@ func (s *Scanner) setRatios(numbers []int32, propensities *column.Vector) {
 	// The word of a null is zero, so divide stops at that too.
 	for i := divide(out, r.targets, numbers, logged); i < len(out); i += 1 + divide(out[i+1:], r.targets, numbers[i+1:], logged[i+1:]) {
 		if r.targets[numbers[i]] == policy.UnknownState {
-			s.flags[i], out[i] = s.flags[i]|episode.NoPolicy, logged[i]
+			s.flags[i] |= episode.NoPolicy
+			out[i] = logged[i]
 		} else {
-			s.flags[i], out[i] = s.flags[i]|episode.BadPropensity, propensities.FloatOrNaN(i)
+			s.flags[i] |= episode.BadPropensity
+			out[i] = propensities.FloatOrNaN(i)
 		}
 	}
 	s.batch.Words[episode.Ratio] = r.out.Words
 }
 
-// divide sets the ratios of the usual rows, and returns the first that is not one.
+// divide sets ratios up to the first row with an unknown state or a bad propensity, and returns that row.
 func divide(out, targets []float64, numbers []int32, propensities []float64) int {
 	numbers, propensities = numbers[:len(out)], propensities[:len(out)]
 	for i, number := range numbers {

@@ -16,6 +16,36 @@ const None = spec.None
 // Roles says what the columns of a log mean.
 type Roles = spec.Roles
 
+// Inferred holds the columns that took a role by their name alone, and whose values are therefore checked against that role.
+// Results store it, because their Roles do not say which were named.
+type Inferred struct {
+	// Step must agree with the log's time.
+	Step string `json:"step,omitempty"`
+	// Order may not be a point in time, so it must agree with input order.
+	Order string `json:"order,omitempty"`
+	// Terminated and Truncated must hold only 0 and 1.
+	Terminated string `json:"terminated,omitempty"`
+	Truncated  string `json:"truncated,omitempty"`
+}
+
+// Without leaves out the roles that the user has now named.
+func (in Inferred) Without(named Roles) Inferred {
+	if named.Step != "" {
+		in.Step = ""
+	}
+	if len(named.Order) > 0 {
+		in.Order = ""
+	}
+	if named.Terminated != "" {
+		in.Terminated = ""
+	}
+	if named.Truncated != "" {
+		in.Truncated = ""
+	}
+	return in
+}
+
+// usualNames lists the column names that take each role. "done" is the terminated flag of a log that has no better one.
 var usualNames = map[string][]string{
 	"episode":    {"episode_id", "episode", "episode_index", "eps_id", "session_id", "trajectory_id", "mdp_id"},
 	"step":       {"step", "t", "timestep", "step_index", "frame_index", "sequence_number"},
@@ -25,22 +55,23 @@ var usualNames = map[string][]string{
 	"terminated": {"terminated", "terminal", "termination", "is_terminal"},
 	"done":       {"done", "next.done"},
 	"truncated":  {"truncated", "truncation", "timeout"},
-	"propensity": {"propensity", "action_probability", "action_prob", "pscore"},
+	"propensity": {"propensity", "propensity_score", "action_probability", "action_prob", "pscore"},
 }
 
-// candidates lists the columns and structs with one of those names, in any
-// letter case or in the plural. Failing that, it looks inside lists of structs.
+// isOneOf matches a name in any letter case or in the plural.
+func isOneOf(name string, names []string) bool {
+	name = strings.ToLower(name)
+	// The plural of t is ts, which is a time.
+	return slices.Contains(names, name) || len(name) > 2 && slices.Contains(names, strings.TrimSuffix(name, "s"))
+}
+
+// candidates lists the columns and structs with one of those names. Failing that, it looks inside lists of structs.
 func (l *Log) candidates(names ...string) []string {
 	return l.candidatesOf(func(column.Field) bool { return true }, names...)
 }
 
 // candidatesOf is candidates among the columns that suit.
 func (l *Log) candidatesOf(suits func(column.Field) bool, names ...string) []string {
-	matches := func(name string) bool {
-		name = strings.ToLower(name)
-		// The plural of t is ts, which is a time.
-		return slices.Contains(names, name) || len(name) > 2 && slices.Contains(names, strings.TrimSuffix(name, "s"))
-	}
 	var top, inner []string
 	for i, f := range l.Fields {
 		_, below, _ := strings.Cut(f.Name, ".")
@@ -52,14 +83,14 @@ func (l *Log) candidatesOf(suits func(column.Field) bool, names ...string) []str
 			if slices.Contains(names, f.Name) && l.partitionedBy[f.Name] && names[0] != "truncated" {
 				top = append(top, f.Name)
 			}
-		case matches(f.Name):
+		case isOneOf(f.Name, names):
 			top = append(top, f.Name)
-		case f.Type.Depth > 0 && f.Struct != "" && matches(below):
+		case f.Type.Depth > 0 && f.Struct != "" && isOneOf(below, names):
 			inner = append(inner, f.Name)
-		case names[0] != "state":
-		case matches(f.Struct):
+		case names[0] != "state": // only a state can be a whole struct
+		case isOneOf(f.Struct, names):
 			top = append(top, f.Struct)
-		case f.Type.Depth > 0 && matches(structBelow):
+		case f.Type.Depth > 0 && isOneOf(structBelow, names):
 			inner = append(inner, f.Struct)
 		}
 	}
@@ -67,6 +98,35 @@ func (l *Log) candidatesOf(suits func(column.Field) bool, names ...string) []str
 		top = inner
 	}
 	return slices.Compact(top)
+}
+
+// candidatesUnder lists the columns whose name is a prefix, such as "next.", and one of those names.
+func (l *Log) candidatesUnder(prefix string, names ...string) (found []string) {
+	for _, f := range l.Fields {
+		rest, ok := strings.CutPrefix(f.Name, prefix)
+		if ok && prefix != "" && isOneOf(rest, names) {
+			found = append(found, f.Name)
+		}
+	}
+	return found
+}
+
+// fieldNamed returns the column of that name, or one of type Nothing if there is none.
+func (l *Log) fieldNamed(name string) column.Field {
+	for _, f := range l.Fields {
+		if f.Name == name {
+			return f
+		}
+	}
+	return column.Field{Type: column.Nothing}
+}
+
+// operand spells a column or an expression so that it can stand inside another expression.
+func (l *Log) operand(source string) string {
+	if l.fieldNamed(source).Name == source {
+		return quoteColumn(source)
+	}
+	return "(" + source + ")"
 }
 
 func (l *Log) describeColumns() string {
@@ -78,56 +138,76 @@ func (l *Log) describeColumns() string {
 	return "The columns are: " + strings.Join(names, ", ")
 }
 
-// finder fills in roles, and keeps every problem, so that one message can report
-// them all. A role with several candidates gets its name in capitals, to be replaced.
+// finder fills in roles, and collects every problem, so that one message can report them all.
 type finder struct {
 	log      *Log
 	problems []string
 }
 
+func (f *finder) fail(format string, args ...any) {
+	f.problems = append(f.problems, fmt.Sprintf(format, args...))
+}
+
+// one finds a role that is not given.
 func (f *finder) one(role string, value *string) {
 	if *value == "" {
-		*value = f.only(strings.Replace(role, "done", "terminated", 1), f.log.candidates(usualNames[role]...))
+		*value = f.only(role, f.log.candidates(usualNames[role]...))
 	}
 }
 
-// only returns the one candidate, or "" if there is none.
+// many is one for a role that may have several parts.
+func (f *finder) many(role string, values *[]string) {
+	if len(*values) > 0 {
+		return
+	}
+	if found := f.only(role, f.log.candidates(usualNames[role]...)); found != "" {
+		*values = []string{found}
+	}
+}
+
+// only returns the one candidate, or "" if there is none. For several it returns the role in capitals, as a placeholder.
 func (f *finder) only(role string, found []string) string {
 	if len(found) < 2 {
 		return strings.Join(found, "")
 	}
-	f.problems = append(f.problems, fmt.Sprintf("the %s could be %s; choose with --%s", role, strings.Join(found, " or "), role))
+	f.fail("the %s could be %s; choose with --%[1]s", role, strings.Join(found, " or "))
 	return strings.ToUpper(role)
-}
-
-func (f *finder) many(role string, values *[]string) {
-	if len(*values) == 0 {
-		var found string
-		if f.one(role, &found); found != "" {
-			*values = []string{found}
-		}
-	}
 }
 
 func (f *finder) require(role string, present bool, advice string) {
 	if !present {
-		f.problems = append(f.problems, fmt.Sprintf("no %s column was found; name one with --%s%s", role, role, advice))
+		f.fail("no %s column was found; name one with --%[1]s%s", role, advice)
 	}
 }
 
-// endFlags makes done yield to terminated and to truncated.
-func (f *finder) endFlags(r *Roles) {
-	f.one("truncated", &r.Truncated)
-	if f.one("terminated", &r.Terminated); r.Terminated != "" {
+// endFlags finds the flags that are not given. Those that share the reward's prefix win,
+// because a log with next.reward has the flags of the previous step at its root.
+func (f *finder) endFlags(r *Roles, inferred *Inferred, rewardPrefix string) {
+	beside := func(role string) []string { return f.log.candidatesUnder(rewardPrefix, usualNames[role]...) }
+	anywhere := func(role string) []string { return f.log.candidates(usualNames[role]...) }
+	if r.Truncated == "" {
+		r.Truncated = f.only("truncated", firstNonEmpty(beside("truncated"), anywhere("truncated")))
+		inferred.Truncated = r.Truncated
+	}
+	if r.Terminated != "" {
 		return
 	}
-	if f.one("done", &r.Terminated); given(r.Terminated) && given(r.Truncated) {
-		truncated := "(" + r.Truncated + ")"
-		if slices.Contains(column.Names(f.log.Fields), r.Truncated) {
-			truncated = quoteColumn(r.Truncated)
-		}
-		r.Terminated = fmt.Sprintf("%s and (%s == nil or not %[2]s)", quoteColumn(r.Terminated), truncated)
+	found := firstNonEmpty(beside("terminated"), slices.Concat(beside("done"), anywhere("terminated")), anywhere("done"))
+	r.Terminated = f.only("terminated", found)
+	inferred.Terminated = r.Terminated
+	isDone := slices.Contains(slices.Concat(beside("done"), anywhere("done")), r.Terminated)
+	if isDone && given(r.Truncated) { // done is true of a truncated episode too
+		r.Terminated = fmt.Sprintf("%s and (%s == nil or not %[2]s)", quoteColumn(r.Terminated), f.log.operand(r.Truncated))
 	}
+}
+
+func firstNonEmpty(lists ...[]string) []string {
+	for _, list := range lists {
+		if len(list) > 0 {
+			return list
+		}
+	}
+	return nil
 }
 
 func quoteColumn(name string) string {

@@ -43,13 +43,35 @@ type Scanner struct {
 // NewScanner returns a scanner for one goroutine.
 func (y *Layout) NewScanner() (*Scanner, error) {
 	p, err := y.compile()
-	s := &Scanner{Clock: math.MinInt64, Latest: math.MinInt64, program: p, layout: y, source: newColumnReader(y), coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types)}
-	s.ratios.finder.Policy, s.ratios.finder.Distinct = y.Policy, y.needs.Pairs
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s := &Scanner{
+		Clock: math.MinInt64, Latest: math.MinInt64,
+		program: p, layout: y, source: newColumnReader(y),
+		coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types),
+	}
+	s.ratios.finder.Policy = y.Policy
+	s.ratios.finder.Distinct = y.needs.Pairs
+	return s, nil
 }
 
 // Scan gives use the batches of a task in turn. A batch is valid only during that call.
 func (s *Scanner) Scan(ctx context.Context, t *Task, use func(*episode.Batch) error) error {
+	return s.source.scanTask(ctx, t, func(o *Object, first int64, rows int, columns []*column.Vector) error {
+		if err := s.build(o, first, rows, columns); err != nil || s.batch.Len() == 0 {
+			return err
+		}
+		s.Rows += int64(s.batch.Len())
+		return use(&s.batch)
+	})
+}
+
+// rowsFunc takes the log's columns for consecutive rows of an object, and the number there of the first.
+type rowsFunc func(o *Object, first int64, rows int, columns []*column.Vector) error
+
+// scanTask waits until a task has been fetched, and gives use its batches in turn.
+func (r *columnReader) scanTask(ctx context.Context, t *Task, use rowsFunc) error {
 	if t.streamed != nil {
 		defer t.streamed.Release()
 	}
@@ -65,12 +87,8 @@ func (s *Scanner) Scan(ctx context.Context, t *Task, use func(*episode.Batch) er
 	}
 	for i := range t.splits {
 		o := t.splits[i].object
-		err := s.source.scan(ctx, &t.splits[i], func(first int64, rows int, columns []*column.Vector) error {
-			if err := s.build(o, first, rows, columns); err != nil || s.batch.Len() == 0 {
-				return err
-			}
-			s.Rows += int64(s.batch.Len())
-			return use(&s.batch)
+		err := r.scan(ctx, &t.splits[i], func(first int64, rows int, columns []*column.Vector) error {
+			return use(o, first, rows, columns)
 		})
 		if err != nil {
 			return err
@@ -87,6 +105,7 @@ func evalAll(dst []*column.Vector, formulas []*formula.Formula, n int, columns [
 	return dst
 }
 
+// build sets the batch from n rows of the log's columns.
 func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector) error {
 	b := &s.batch
 	s.IDParts = evalAll(s.IDParts[:0], s.id, n, columns)
@@ -94,13 +113,39 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		n, columns = s.explode(o, first, n, columns)
 	} else {
 		s.findRuns(n)
-		b.Words[episode.RowRef] = count(b.Words[episode.RowRef][:0], episode.NewRowRef(o.Number, first), n)
-		if s.flags = column.Resize(s.flags, n); s.terminated == nil { // otherwise that sets them all
+		b.Words[episode.RowRef] = count(b.Words[episode.Place][:0], episode.NewRowRef(o.Number, first), n)
+		s.flags = column.Resize(s.flags, n)
+		if s.terminated == nil { // otherwise addEndFlag overwrites them all
 			clear(s.flags)
 		}
 	}
-	if b.Words[episode.Flags], b.Words[episode.Key] = s.flags, nil; n == 0 {
+	b.Words[episode.Flags] = s.flags
+	b.Words[episode.Key] = nil
+	if n == 0 {
 		return nil
+	}
+	if err := s.setConditions(o, n, columns); err != nil {
+		return err
+	}
+	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
+	if err := s.setSequence(o, n, columns); err != nil {
+		return err
+	}
+	if err := s.setKeys(o, n, columns); err != nil {
+		return err
+	}
+	if s.propensity != nil {
+		s.weigh(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
+	}
+	return s.checkLosses(o)
+}
+
+// setConditions sets the end flags and Filtered.
+func (s *Scanner) setConditions(o *Object, n int, columns []*column.Vector) error {
+	for i := range s.inferredFlags {
+		if err := s.inferredFlags[i].check(o, n, columns); err != nil {
+			return err
+		}
 	}
 	s.addEndFlag(s.terminated, episode.Terminated, n, columns)
 	s.addEndFlag(s.truncated, episode.Truncated, n, columns)
@@ -109,17 +154,19 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 			s.flags[i] |= (keep ^ 1) * episode.Filtered
 		}
 	}
-	if err := s.checkConditions(o, n, columns); err != nil {
-		return err
-	}
+	return s.checkConditions(o, n, columns)
+}
+
+// setSequence sets the steps and the order.
+func (s *Scanner) setSequence(o *Object, n int, columns []*column.Vector) error {
 	if s.step != nil {
 		steps := s.step.Eval(n, columns).Flat(&s.flat[episode.Step])
-		b.Words[episode.Step] = steps.Words
-		if s.mark(steps.Nulls, episode.NoStep); s.layout.Lists && steps.Nulls != nil {
+		s.batch.Words[episode.Step] = steps.Words
+		s.mark(steps.Nulls, episode.NoStep)
+		if s.layout.Lists && steps.Nulls != nil {
 			s.numberFinalStates()
 		}
 	}
-	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
 	if len(s.listOrder) > 0 {
 		if err := s.sortSteps(o, n, columns); err != nil {
 			return err
@@ -132,7 +179,13 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		s.parts = evalAll(s.parts[:0], s.order, n, columns)
 		s.setOrder(s.parts)
 	}
-	s.parts = evalAll(evalAll(s.parts[:0], s.state, n, columns), s.action, n, columns)
+	return nil
+}
+
+// setKeys codes the state and the action, and leaves their parts in s.parts.
+func (s *Scanner) setKeys(o *Object, n int, columns []*column.Vector) error {
+	s.parts = evalAll(s.parts[:0], s.state, n, columns)
+	s.parts = evalAll(s.parts, s.action, n, columns)
 	for _, part := range s.parts {
 		s.mark(part.Missing(), episode.NoKey)
 	}
@@ -140,13 +193,11 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	if err != nil {
 		return fault.Data("%s: the key %w, which earlier results gave it", o.Path, err)
 	}
-	if copy(s.parts, parts); !s.layout.needs.Pairs {
-		b.Words[episode.Key] = s.coder.Codes(parts)
+	copy(s.parts, parts)
+	if !s.layout.needs.Pairs {
+		s.batch.Words[episode.Key] = s.coder.Codes(parts)
 	}
-	if s.propensity != nil {
-		s.weigh(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
-	}
-	return s.checkLosses(o)
+	return nil
 }
 
 // count appends first, first+1 ... to words, n in all.
@@ -156,7 +207,8 @@ func count(words []uint64, first uint64, n int) []uint64 {
 	blocks, rest := column.Blocks(words[start:])
 	for i := range blocks {
 		b := &blocks[i]
-		b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], first = first, first+1, first+2, first+3, first+4, first+5, first+6, first+7, first+8
+		b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7] = first, first+1, first+2, first+3, first+4, first+5, first+6, first+7
+		first += 8
 	}
 	for i := range rest {
 		rest[i] = first + uint64(i)
@@ -183,7 +235,7 @@ func (s *Scanner) addEndFlag(f *formula.Formula, flag uint64, n int, columns []*
 		s.lists.rowFlags |= flag
 		return
 	}
-	if !s.layout.Lists && flag == episode.Terminated { // the first flag to be set, and a true is that very bit
+	if !s.layout.Lists && flag == episode.Terminated { // it is set first, and Terminated is 1
 		copy(s.flags, set)
 		return
 	}
@@ -193,8 +245,10 @@ func (s *Scanner) addEndFlag(f *formula.Formula, flag uint64, n int, columns []*
 	}
 }
 
+// setRewards turns nulls into NaN.
 func (s *Scanner) setRewards(v *column.Vector) {
-	if s.batch.Words[episode.Reward] = v.Words; v.Nulls == nil {
+	s.batch.Words[episode.Reward] = v.Words
+	if v.Nulls == nil {
 		return
 	}
 	s.rewards = append(s.rewards[:0], v.Words...)
@@ -208,8 +262,10 @@ func (s *Scanner) setRewards(v *column.Vector) {
 
 // advanceClocks keeps a time more than a year from now off the clock. One such row would end every episode, and expire every id.
 func (s *Scanner) advanceClocks(times []int64) {
-	latest, believable := slices.Max(times), time.Now().AddDate(1, 0, 0).UnixNano()
-	if s.Latest = max(s.Latest, latest); latest <= believable {
+	latest := slices.Max(times)
+	believable := time.Now().AddDate(1, 0, 0).UnixNano()
+	s.Latest = max(s.Latest, latest)
+	if latest <= believable {
 		s.Clock = max(s.Clock, latest)
 		return
 	}
@@ -227,7 +283,8 @@ func (s *Scanner) setOrder(parts []*column.Vector) {
 		}
 	}
 	s.encodeOrder(&s.batch.Rows, parts)
-	if needs := &s.layout.needs; s.layout.HasClock() && (needs.Pauses || needs.Clock) {
+	needs := &s.layout.needs
+	if s.layout.HasClock() && (needs.Pauses || needs.Clock) {
 		s.advanceClocks(unsafecast.Slice[int64](s.batch.Words[episode.Order]))
 	}
 }
@@ -236,7 +293,8 @@ func (s *Scanner) setOrder(parts []*column.Vector) {
 func (s *Scanner) encodeOrder(rows *episode.Rows, parts []*column.Vector) {
 	lead := parts[0].Flat(&s.flat[episode.Order])
 	rows.Words[episode.Order] = lead.Words
-	if kind := lead.Type.Kind; !lead.Type.IsWord() {
+	kind := lead.Type.Kind
+	if !lead.Type.IsWord() {
 		s.orders = column.Fill(s.orders, 0, lead.Len())
 		rows.Words[episode.Order] = s.orders
 	} else if kind == column.Float || kind == column.Uint {
@@ -246,7 +304,8 @@ func (s *Scanner) encodeOrder(rows *episode.Rows, parts []*column.Vector) {
 		}
 		rows.Words[episode.Order] = s.orders
 	}
-	if rows.OrderKeys.Reset(column.Type{Kind: column.Binary}); len(parts) > 1 || !lead.Type.IsWord() {
+	rows.OrderKeys.Reset(column.Type{Kind: column.Binary})
+	if len(parts) > 1 || !lead.Type.IsWord() {
 		for i := range lead.Words {
 			s.tail = column.AppendRowKey(s.tail[:0], parts, i)
 			rows.OrderKeys.AppendBytes(s.tail)
