@@ -81,7 +81,7 @@ func (y *Layout) timeOfSteps() string {
 	}
 	isTime := func(f column.Field) bool { return !mayBeElapsed(f) && (f.Type.Depth > 0) == y.Lists }
 	found := y.log.candidatesOf(isTime, usualNames["order"]...)
-	if len(found) == 0 || len(y.Roles.Order) > 0 {
+	if len(found) == 0 {
 		return ""
 	}
 	return found[0]

@@ -225,6 +225,9 @@ func (y *Layout) findStep(f *finder) {
 		}
 		y.Inferred.Step = r.Step
 	}
+	if !y.needs.Recalled && slices.Equal(r.Order, []string{None}) { // the user has ruled the time out
+		y.Inferred.Step = ""
+	}
 	if y.Inferred.Step != "" {
 		y.stepTime = y.timeOfSteps()
 	}

@@ -113,7 +113,7 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		n, columns = s.explode(o, first, n, columns)
 	} else {
 		s.findRuns(n)
-		b.Words[episode.RowRef] = count(b.Words[episode.Place][:0], episode.NewRowRef(o.Number, first), n)
+		b.Words[episode.RowRef] = count(b.Words[episode.RowRef][:0], episode.NewRowRef(o.Number, first), n)
 		s.flags = column.Resize(s.flags, n)
 		if s.terminated == nil { // otherwise addEndFlag overwrites them all
 			clear(s.flags)
