@@ -16,7 +16,7 @@ type identifier struct {
 	changes []uint64
 	blocks  []int32
 	key     []byte
-	// interleaved says so of the last batch.
+	// interleaved says that the id changed at most rows of the last batch.
 	interleaved bool
 }
 
@@ -26,10 +26,12 @@ func (s *Scanner) findRuns(n int) {
 	starts := column.Resize(s.IDRows, n+1)
 	starts[0] = 0
 	runs := 1
-	switch parts := s.IDParts; {
+	parts := s.IDParts
+	switch {
 	case len(parts) == 0:
 	case s.ids.interleaved: // nearly every row starts a run, so comparing first would save nothing
-		starts, runs = column.Sequence(starts, 0, n), n
+		starts = column.Sequence(starts, 0, n)
+		runs = n
 	case len(parts) == 1 && parts[0].Dict != nil:
 		runs = changes(starts, parts[0].Index, &s.ids.blocks)
 	case len(parts) == 1 && parts[0].Type.IsWord() && parts[0].Nulls == nil:
@@ -51,11 +53,14 @@ func (s *Scanner) findRuns(n int) {
 	ids, starts := b.IDs, s.IDRows
 	runs = 1
 	for i := 1; i < len(ids); i++ {
-		id, fresh := ids[i], column.Bit((ids[i].High^ids[i-1].High)|(ids[i].Low^ids[i-1].Low) != 0)
+		id := ids[i]
+		fresh := column.Bit((ids[i].High^ids[i-1].High)|(ids[i].Low^ids[i-1].Low) != 0)
 		ids[runs], starts[runs] = id, starts[i]
 		runs += int(fresh)
 	}
-	b.IDs, s.IDRows, b.Ends = ids[:runs], starts[:runs], append(append(b.Ends[:0], starts[1:runs]...), int32(n))
+	b.IDs = ids[:runs]
+	s.IDRows = starts[:runs]
+	b.Ends = append(append(b.Ends[:0], starts[1:runs]...), int32(n))
 	s.ids.interleaved = 4*runs > 3*n
 }
 
@@ -116,7 +121,8 @@ func (s *Scanner) identify() {
 		float := parts[0].Type.Kind == column.Float
 		for i, row := range s.IDRows {
 			v, at := parts[0].At(int(row))
-			if ids[i] = (episode.ID{Low: v.Words[at]}); float && v.Words[at] == 1<<63 {
+			ids[i] = episode.ID{Low: v.Words[at]}
+			if float && v.Words[at] == 1<<63 {
 				ids[i].Low = 0
 			}
 		}
