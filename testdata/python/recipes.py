@@ -7,6 +7,7 @@ The episodes are A B A C with rewards 2 1 0 3; B C with -1 4; and A C B C with 2
 
 import sys
 from datetime import UTC, datetime, timedelta
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +102,39 @@ def d4rl(folder: Path) -> None:
     save(folder / "dataset.parquet", table.set_column(2, "terminals", [terminals]).append_column("timeouts", [timeouts]))
 
 
+def antmaze(folder: Path) -> None:
+    """Two runs of four steps. The first reaches the goal and stays there, and the second never does."""
+    at_goal = [False, False, True, True] + [False] * 4
+    observations = pa.array([observe(s, t % 4) for t, s in enumerate("ABCCABAB")], VECTOR)
+    columns = {"observations": observations, "rewards": [float(g) for g in at_goal], "terminals": at_goal}
+    save(folder / "dataset.parquet", pa.table(columns | {"timeouts": [t % 4 == 3 for t in range(8)]}))
+
+
+def gymnasium(folder: Path) -> None:
+    """Two environments with next-step autoreset: the step after an end flag sees the final state, and has no reward."""
+    rows: list[list[Row]] = [[], []]
+    for env, (states, rewards) in zip((0, 1, 1), EPISODES, strict=True):
+        observations, padded = with_final_row(states, rewards, 0.0)
+        for t, (obs, reward) in enumerate(zip(observations.to_pylist(), padded, strict=True)):
+            rows[env].append({"env": env, "obs": obs, "reward": reward, "terminated": t == len(states) - 1, "truncated": False})
+    save(folder / "steps.parquet", pa.Table.from_pylist([row for tick in zip_longest(*rows) for row in tick if row]))
+
+
+def torchrl(folder: Path) -> None:
+    """The flags at the root are those from before the action, and so never true."""
+    running = {"done": False, "terminated": False, "truncated": False}
+    rows = [
+        {
+            "observation": row["obs"],
+            **running,
+            "next": {"reward": row["reward"], "done": row["last"], "terminated": row["last"], "truncated": False},
+            "collector": {"traj_ids": row["episode"]},
+        }
+        for row in steps()
+    ]
+    save(folder / "rollout.parquet", pa.Table.from_pylist(rows).flatten())
+
+
 def web_events(folder: Path) -> None:
     """Three visits, of which two end in a purchase. A click and the page that it opens share a timestamp."""
     start = datetime(2026, 3, 1, 23, 50, tzinfo=UTC)
@@ -121,5 +155,5 @@ def web_events(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for write in (rllib, lerobot, minari, rlds, decision_transformer, d4rl, web_events):
+    for write in (rllib, lerobot, minari, rlds, decision_transformer, d4rl, antmaze, gymnasium, torchrl, web_events):
         write(Path(sys.argv[1]) / write.__name__)
