@@ -16,7 +16,7 @@ type Combiner struct {
 	reducer *Reducer
 	sorted  *spill.Buffer
 	sorter  radix.Sorter
-	// singles pairs codes with returns, and partials pairs them with the places of stats in data.
+	// singles pairs codes with returns, and partials pairs them with the offsets of stats in data.
 	singles, partials []radix.Pair
 	data              []byte
 
@@ -30,11 +30,17 @@ func (r *Reducer) NewCombiner() *Combiner {
 
 // Combine adds up one of the spill.Fanout buckets.
 func (c *Combiner) Combine(bucket int) error {
+	var skipped Stats
 	err := c.reducer.partials.Drain(bucket, &c.buffer, func(block []byte) error {
-		var stats Stats
 		c.data = append(column.Room(c.data, len(block)), block...)
-		for rest := block; len(rest) > 0; rest = stats.read(rest[8:]) {
-			c.partials = append(column.Room(c.partials, 1), radix.Pair{Key: binary.LittleEndian.Uint64(rest), Value: uint64(len(c.data) - len(rest) + 8)})
+		for len(block) > 0 {
+			code, stats := binary.LittleEndian.Uint64(block), block[8:]
+			c.partials = append(column.Room(c.partials, 1), radix.Pair{Key: code, Value: uint64(len(c.data) - len(stats))})
+			if isUnitVisit(stats[0]) {
+				block = stats[unitVisitSize:]
+			} else {
+				block = skipped.read(stats)
+			}
 		}
 		return c.emitIfFull()
 	})
@@ -64,28 +70,34 @@ func (c *Combiner) emit() error {
 	c.sorter.Sort(c.singles)
 	c.sorter.Sort(c.partials)
 	var total, next Stats
-	singles, partials, keys := c.singles, c.partials, 0
+	singles, partials := c.singles, c.partials
+	keys := 0
 	for ; len(singles)+len(partials) > 0; keys++ {
 		code := min(firstCode(singles), firstCode(partials))
-		for total.Episodes = 0; len(singles) > 0 && singles[0].Key == code; {
-			if total.Episodes == 0 {
-				singles = total.setSingles(singles)
+		// Most keys have one part, which goes straight into the total.
+		for part := &total; ; part = &next {
+			if len(singles) > 0 && singles[0].Key == code {
+				singles = part.setSingles(singles)
+			} else if len(partials) > 0 && partials[0].Key == code {
+				partials = c.readPartials(part, partials)
 			} else {
-				singles = next.setSingles(singles)
+				break
+			}
+			if part == &next {
 				total.Merge(&next)
 			}
 		}
-		for ; len(partials) > 0 && partials[0].Key == code; partials = partials[1:] {
-			next.read(c.data[partials[0].Value:])
-			total.Merge(&next)
-		}
-		c.key, c.value = c.reducer.appendKey(c.key[:0], code), total.appendTo(c.value[:0])
+		c.key = c.reducer.appendKey(c.key[:0], code)
+		c.value = total.appendTo(c.value[:0])
 		if err := c.sorted.Add(c.key, c.value); err != nil {
 			return err
 		}
 	}
 	// Keys that are their own codes are in order by now, so a run of their own needs no sorting.
-	if c.singles, c.partials, c.data = c.singles[:0], c.partials[:0], c.data[:0]; keys < runKeys {
+	c.singles = c.singles[:0]
+	c.partials = c.partials[:0]
+	c.data = c.data[:0]
+	if keys < runKeys {
 		return nil
 	}
 	return c.sorted.Flush()
@@ -100,13 +112,42 @@ func firstCode(pairs []radix.Pair) uint64 {
 
 // setSingles sets s to the first single visits that have one code, no more than a cell would sum, and returns the rest.
 func (s *Stats) setSingles(singles []radix.Pair) []radix.Pair {
-	centre, sum, squares, n := math.Float64frombits(singles[0].Value), 0.0, 0.0, 1
+	centre := math.Float64frombits(singles[0].Value)
+	var sum, squares float64
+	n := 1
 	for limit := min(len(singles), cellEpisodes); n < limit && singles[n].Key == singles[0].Key; n++ {
 		distance := math.Float64frombits(singles[n].Value) - centre
-		sum, squares = sum+distance, squares+distance*distance
+		sum += distance
+		squares += distance * distance
 	}
+	s.Reset()
 	s.setVisits(int64(n), centre, sum, squares)
 	return singles[n:]
+}
+
+// readPartials sets s to the first of the partials, and returns the rest. It takes visits of units as setSingles does, several at once.
+func (c *Combiner) readPartials(s *Stats, partials []radix.Pair) []radix.Pair {
+	first := c.data[partials[0].Value:]
+	if !isUnitVisit(first[0]) {
+		s.read(first)
+		return partials[1:]
+	}
+	s.Reset()
+	centre := floatAt(first[1:])
+	var sum, squares float64
+	n := 0
+	for limit := min(len(partials), cellEpisodes); n < limit && partials[n].Key == partials[0].Key; n++ {
+		visit := c.data[partials[n].Value:]
+		if !isUnitVisit(visit[0]) {
+			break
+		}
+		g := floatAt(visit[1:])
+		s.Groups.Add(visit[0]-unitVisitForm, g, 1)
+		sum += g - centre
+		squares += (g - centre) * (g - centre)
+	}
+	s.setVisits(int64(n), centre, sum, squares)
+	return partials[n:]
 }
 
 // Close ends the combiner's work.

@@ -27,11 +27,28 @@ const pairSize = 16
 func bucketOf(code uint64) uint8 { return uint8(index.Mix(code>>11) >> 32) }
 
 func (e *evictions) add(code uint64, s *Stats) {
+	staged := e.startPartial(code)
+	*staged = s.appendTo(*staged)
+}
+
+// addUnitVisits is addSingles for the visits of a unit. A pair has no room for its group, so they go as partials.
+func (e *evictions) addUnitVisits(codes []uint64, returns []float64, group uint8) {
+	for i, code := range codes {
+		staged := e.startPartial(code)
+		*staged = appendUnitVisit(*staged, group, returns[i])
+	}
+}
+
+// startPartial stages a code, with room for its stats to follow.
+func (e *evictions) startPartial(code uint64) *[]byte {
+	const room = 8 + maxSpilled
 	bucket := bucketOf(code)
 	staged := &e.partials[bucket]
-	if *staged = s.appendTo(binary.LittleEndian.AppendUint64(column.Room(*staged, 2*statsSize), code)); len(*staged) > spill.SlotSize-2*statsSize {
+	if len(*staged) > spill.SlotSize-room {
 		send(e, &e.reducer.partials, bucket, staged)
 	}
+	*staged = binary.LittleEndian.AppendUint64(column.Room(*staged, room), code)
+	return staged
 }
 
 func (e *evictions) addSingles(codes []uint64, returns []float64) {

@@ -15,53 +15,105 @@ type firstCell struct {
 	centre, sum, squares float64
 }
 
+// visit gives the cell a return of the episode with that stamp.
+// Whether a key is new to the episode cannot be predicted, so that makes a mask and not a branch.
+func (c *firstCell) visit(g float64, stamp uint32) {
+	fresh := column.Bit(c.stamp != stamp)
+	distance := math.Float64frombits(math.Float64bits(c.waiting-c.centre) & -fresh)
+	c.waiting, c.stamp = g, stamp
+	c.episodes += uint32(fresh)
+	c.sum += distance
+	c.squares += distance * distance
+}
+
+// needsRestart reports whether the cell must be centred again before it takes the episode with that stamp.
+func (c *firstCell) needsRestart(stamp uint32) bool {
+	return c.episodes%cellEpisodes == 1 && c.stamp != stamp
+}
+
 // addFirstVisits adds an episode, whose stamp no cell has, and returns its return. If a slot has no cell, it adds nothing.
 // It goes from the last step to the first, so the earliest visit is the one that stays.
-// Whether a key is new to the episode cannot be predicted, so that makes a mask and not a branch.
-func (s *sheet) addFirstVisits(slots []uint64, rewards []float64, gamma float64, stamp uint32) (g float64, fits bool) {
-	cells := s.first
-	rewards = rewards[:len(slots)]
-	for i := len(slots) - 1; i >= 0; i-- {
+func (s *cells) addFirstVisits(slots []uint64, rewards []float64, gamma float64, episode *current) (g float64, fits bool) {
+	for i := len(slots); ; {
+		i, g = addUsualVisits(s.first, slots[:i], rewards, gamma, g, episode)
+		if i < 0 {
+			break
+		}
 		slot := slots[i]
-		if slot >= uint64(len(cells)) {
+		if slot >= uint64(len(s.first)) {
 			s.forgetFirstVisits(slots[i+1:])
 			return 0, false
 		}
-		c := &cells[slot]
-		if c.episodes%cellEpisodes == 1 && c.stamp != stamp {
+		if s.first[slot].needsRestart(episode.stamp) {
 			s.restartFirst(slot)
 		}
 		g = rewards[i] + gamma*g
-		fresh := column.Bit(c.stamp != stamp)
-		distance := math.Float64frombits(math.Float64bits(c.waiting-c.centre) & -fresh)
-		c.waiting, c.stamp = g, stamp
-		c.episodes += uint32(fresh)
-		c.sum += distance
-		c.squares += distance * distance
+		episode.returns = episode.returns.With(g)
+		s.first[slot].visit(g, episode.stamp)
+	}
+	if episode.hasUnit {
+		s.groupFirstVisits(slots, episode)
 	}
 	return g, true
 }
 
+// addUsualVisits goes back from the last slot, after which the return is g, to the first step that needs more than a visit.
+// It returns that step, or -1, and the return after it. With no call in the loop, g stays in a register.
+func addUsualVisits(cells []firstCell, slots []uint64, rewards []float64, gamma, g float64, episode *current) (int, float64) {
+	stamp, returns := episode.stamp, episode.returns
+	rewards = rewards[:len(slots)]
+	for i := len(slots) - 1; i >= 0; i-- {
+		slot := slots[i]
+		next := rewards[i] + gamma*g
+		if slot >= uint64(len(cells)) || next < returns.Min || next > returns.Max {
+			return i, g
+		}
+		c := &cells[slot]
+		if c.needsRestart(stamp) {
+			return i, g
+		}
+		g = next
+		c.visit(g, stamp)
+	}
+	return -1, g
+}
+
+// groupFirstVisits adds the returns that wait in the episode's cells to its unit's group.
+func (s *cells) groupFirstVisits(slots []uint64, episode *current) {
+	groups := column.Grow(&s.groups, len(s.first))
+	for _, slot := range slots {
+		if groups[slot].stamp != episode.stamp {
+			groups[slot].stamp = episode.stamp
+			s.addToGroup(slot, episode.group, s.first[slot].waiting, 1)
+		}
+	}
+}
+
 // forgetFirstVisits takes back the latest episode. A return at the centre adds nothing to the sums.
-func (s *sheet) forgetFirstVisits(slots []uint64) {
+func (s *cells) forgetFirstVisits(slots []uint64) {
 	for _, slot := range slots {
 		if c := &s.first[slot]; c.stamp != 0 {
-			c.waiting, c.stamp, c.episodes = c.centre, 0, c.episodes-1
+			c.waiting = c.centre
+			c.stamp = 0
+			c.episodes--
 		}
 	}
 }
 
 // restartFirst leaves a cell only its waiting episode, and centres it on that.
-func (s *sheet) restartFirst(slot uint64) {
+func (s *cells) restartFirst(slot uint64) {
 	c := &s.first[slot]
 	waiting := c.waiting
 	if c.episodes > 1 {
 		var stats Stats
-		c.waiting, c.episodes = c.centre, c.episodes-1
+		c.waiting = c.centre
+		c.episodes--
 		c.empty(&stats)
 		s.total(slot).Merge(&stats)
 	}
-	c.waiting, c.centre, c.episodes = waiting, waiting, 1
+	c.waiting = waiting
+	c.centre = waiting
+	c.episodes = 1
 }
 
 // empty sets stats to the episodes of the cell, and takes them out of it.
@@ -70,13 +122,17 @@ func (c *firstCell) empty(stats *Stats) {
 		c.centre = c.waiting
 	}
 	distance := c.waiting - c.centre
+	stats.Reset()
 	stats.setVisits(int64(c.episodes), c.centre, c.sum+distance, c.squares+distance*distance)
 	*c = firstCell{}
 }
 
-// setVisits sets s to n episodes of one visit each, from the sum of their distances from centre, and that of the squares.
+// setVisits sets empty stats to n episodes of one visit each, from the sum of their distances from centre, and that of the squares.
 func (s *Stats) setVisits(n int64, centre, sum, squares float64) {
-	*s = Stats{} // setting the fields in place is several times as fast as copying a literal
-	s.Episodes, s.Weight, s.Spread, s.Cross, s.Squares = n, float64(n), squares, sum, float64(n)
+	s.Episodes = n
+	s.Weight = float64(n)
+	s.Spread = squares
+	s.Cross = sum
+	s.Squares = float64(n)
 	s.uncentre(centre, sum)
 }

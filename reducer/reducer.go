@@ -2,7 +2,6 @@ package reducer
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 
 	"golang.org/x/sync/errgroup"
@@ -72,6 +71,7 @@ func drain(slab *spill.Slab, use func(key []byte, s *Stats) error) error {
 
 // Scan merges the table on as many goroutines as there are builders. It has each stretch of keys added to one of them,
 // and then gives that to use, on the caller's goroutine and in order of key. It may be called again, but not concurrently.
+// The stats are valid only during the call of add.
 func Scan[Builder any](ctx context.Context, r *Reducer, builders []Builder, add func(b Builder, key []byte, s *Stats) error, use func(Builder) error) error {
 	merge, err := r.sorter.Merge(ctx)
 	if err != nil {
@@ -82,15 +82,22 @@ func Scan[Builder any](ctx context.Context, r *Reducer, builders []Builder, add 
 		slab    spill.Slab
 		started bool
 	}, len(builders))
+	// After an error no lane starts, and the loop goes on only to wait for those that have.
 	for turn, busy := 0, 0; busy > 0 || err == nil && merge.More(); turn++ {
-		lane, builder := &lanes[turn%len(lanes)], builders[turn%len(lanes)]
+		lane := &lanes[turn%len(lanes)]
+		builder := builders[turn%len(lanes)]
 		if lane.started {
-			if err = cmp.Or(err, lane.Wait()); err == nil {
+			laneErr := lane.Wait()
+			busy--
+			if err == nil {
+				err = laneErr
+			}
+			if err == nil {
 				err = use(builder)
 			}
-			busy--
 		}
-		if lane.started = err == nil && merge.More(); lane.started {
+		lane.started = err == nil && merge.More()
+		if lane.started {
 			err = merge.Next(ctx, &lane.slab)
 			lane.Go(func() error {
 				return drain(&lane.slab, func(key []byte, s *Stats) error { return add(builder, key, s) })

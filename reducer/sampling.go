@@ -14,6 +14,8 @@ type Sampling struct {
 	Weighted bool
 	// ActionValues leaves a visit's own action out of its weight, as the key holds it.
 	ActionValues bool
+	// Clip, unless it is zero, is the most that a weight may be.
+	Clip float64
 }
 
 // weightedCell is the cell of importance sampling. Its episodes all have one scale.
@@ -32,11 +34,16 @@ type weightedCell struct {
 func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, how Sampling) float64 {
 	s, slots, size := t.place(codes)
 	cells := column.Grow(&s.weighted, size)
-	s.byWeight, s.touched = how.Weighted, column.Resize(s.touched, len(codes))
-	g, after, touched, n := 0.0, One, s.touched, uint64(0)
+	s.byWeight = how.Weighted
+	s.touched = column.Resize(s.touched, len(codes))
+	touched, n := s.touched, uint64(0)
+	returns := t.episode.returns
+	// after is the product of the ratios after the step.
+	g, after := 0.0, One
 	rewards, ratios = rewards[:len(slots)], ratios[:len(slots)]
 	for i := len(slots) - 1; i >= 0; i-- {
 		g = rewards[i] + how.Gamma*g
+		returns = returns.With(g)
 		w := after
 		if m := after.Mantissa * ratios[i]; InRange(m) || after.Mantissa == 0 {
 			after.Mantissa = m
@@ -46,16 +53,23 @@ func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, ho
 		if !how.ActionValues {
 			w = after
 		}
+		if how.Clip != 0 {
+			w = w.AtMost(how.Clip)
+		}
 		v := &cells[slots[i]].current
 		touched[n] = slots[i]
 		n += column.Bit(v.Count == 0)
 		if how.EveryVisit {
 			v.Add(g, w)
 		} else {
-			v.Sum, v.Mass, v.Scale, v.Count = w.Mantissa*g, w.Mantissa, w.Scale, 1
+			v.Sum = w.Mantissa * g
+			v.Mass = w.Mantissa
+			v.Scale = w.Scale
+			v.Count = 1
 		}
 	}
-	s.addWeighted(touched[:n])
+	t.episode.returns = returns
+	s.addWeighted(touched[:n], &t.episode)
 	return g
 }
 
@@ -63,8 +77,11 @@ func (t *Table) AddWeightedEpisode(codes []uint64, rewards, ratios []float64, ho
 // About any other, the cell's spread would be the difference of two far larger numbers.
 const dominant = 64
 
-func (s *sheet) addWeighted(touched []uint64) {
+func (s *cells) addWeighted(touched []uint64, episode *current) {
 	cells := s.weighted
+	if episode.hasUnit {
+		column.Grow(&s.groups, len(cells))
+	}
 	for _, slot := range touched {
 		c := &cells[slot]
 		v := &c.current
@@ -75,37 +92,58 @@ func (s *sheet) addWeighted(touched []uint64) {
 		if c.episodes == cellEpisodes || d > dominant*c.weight || v.Scale != c.scale && v.Mass != 0 {
 			s.restartWeighted(slot, d)
 		}
+		if episode.hasUnit {
+			s.addToGroup(slot, episode.group, v.Sum, d)
+		}
 		distance := v.Sum - c.centre*d
 		sum, lost := twoSum(c.sum, distance)
-		c.episodes, c.count, c.sum, c.residue, c.spread = c.episodes+1, c.count+int64(v.Count), sum, c.residue+lost, c.spread+distance*distance
-		c.weight, c.cross, c.squares = c.weight+d, c.cross+d*distance, c.squares+d*d
-		c.mass, c.massSquares = c.mass+v.Mass, c.massSquares+v.Mass*v.Mass
+		c.episodes++
+		c.count += int64(v.Count)
+		c.sum = sum
+		c.residue += lost
+		c.spread += distance * distance
+		c.weight += d
+		c.cross += d * distance
+		c.squares += d * d
+		c.mass += v.Mass
+		c.massSquares += v.Mass * v.Mass
 		*v = WeightedSum{}
 	}
 }
 
 // restartWeighted centres a cell on the current episode, whose D is given.
-func (s *sheet) restartWeighted(slot uint64, d float64) {
+func (s *cells) restartWeighted(slot uint64, d float64) {
 	c := &s.weighted[slot]
-	current := c.current
+	latest := c.current
 	if c.episodes > 0 {
 		var stats Stats
 		s.emptyWeighted(c, &stats)
+		s.takeGroups(int(slot), &stats) // they are in the cell's scale, which may now change
 		s.total(slot).Merge(&stats)
 	}
-	if c.current, c.scale = current, current.Scale; d > 0 {
-		c.centre = current.Sum / d
+	c.current = latest
+	c.scale = latest.Scale
+	if d > 0 {
+		c.centre = latest.Sum / d
 	}
 }
 
 // emptyWeighted sets stats to the episodes of a cell, and takes them out of it.
-func (s *sheet) emptyWeighted(c *weightedCell, stats *Stats) {
-	*stats = Stats{} // setting the fields in place is several times as fast as copying a literal
-	stats.Episodes, stats.Weight, stats.Spread, stats.Cross, stats.Squares = int64(c.episodes), c.weight, c.spread, c.cross, c.squares
-	stats.Mass, stats.MassSquares, stats.Scale, stats.Weighted = c.mass, c.massSquares, c.scale, s.byWeight
+func (s *cells) emptyWeighted(c *weightedCell, stats *Stats) {
+	stats.Reset()
+	stats.Episodes = int64(c.episodes)
+	stats.Weight = c.weight
+	stats.Spread = c.spread
+	stats.Cross = c.cross
+	stats.Squares = c.squares
+	stats.Mass = c.mass
+	stats.MassSquares = c.massSquares
+	stats.Scale = c.scale
+	stats.Weighted = s.byWeight
 	if c.weight > 0 {
 		stats.uncentre(c.centre, c.sum)
 		stats.Residue += c.residue + math.FMA(c.centre, c.weight, -float64(c.centre*c.weight))
 	}
-	stats.Count, *c = c.count, weightedCell{}
+	stats.Count = c.count
+	*c = weightedCell{}
 }

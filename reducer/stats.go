@@ -1,7 +1,11 @@
 // Package reducer sums the visits of episodes into one table, sorted by key, in bounded memory.
 package reducer
 
-import "math"
+import (
+	"math"
+	"slices"
+	"unsafe"
+)
 
 // Stats is what a table holds for one key. Each episode that visits the key is
 // one sample (Y, D): the sum of its returns there, and how many visits those
@@ -23,12 +27,29 @@ type Stats struct {
 	Scale int32
 	// Weighted says that D is a sum of weights too.
 	Weighted bool
+
+	// Groups is empty without units. A copy of the stats shares its memory, so copy them by a Merge into empty ones.
+	// It must stay the last field.
+	Groups Groups `json:",omitzero"`
+}
+
+const figuresSize = int(unsafe.Offsetof(Stats{}.Groups))
+
+// figures views all but the groups as bytes, to clear, copy and spill them at once.
+func (s *Stats) figures() *[figuresSize]byte { return (*[figuresSize]byte)(unsafe.Pointer(s)) }
+
+// Reset empties s, and keeps the memory of its groups. Setting fields after that is several times as fast as copying a literal.
+func (s *Stats) Reset() {
+	*s.figures() = [figuresSize]byte{}
+	s.Groups.reset()
 }
 
 // Merge adds other's episodes. Up to rounding, it is associative and commutative.
 func (s *Stats) Merge(other *Stats) {
 	if s.Episodes == 0 {
-		*s = *other
+		*s.figures() = *other.figures()
+		s.Groups.reset()
+		s.Groups.merge(&other.Groups)
 		return
 	}
 	if s.Scale != other.Scale {
@@ -51,13 +72,19 @@ func (s *Stats) Merge(other *Stats) {
 	s.Squares += other.Squares
 	s.Mass += other.Mass
 	s.MassSquares += other.MassSquares
+	if other.Groups.Mask != 0 {
+		s.Groups.merge(&other.Groups)
+	}
 }
 
 // add adds to ΣY and ΣD. What rounding takes from a sum of weights is taken from ΣY too, which leaves V as it should be.
 func (s *Stats) add(y, d float64) {
 	sum, lost := twoSum(s.Sum, y)
 	weight, lostWeight := twoSum(s.Weight, d)
-	if s.Sum, s.Weight, s.Residue = sum, weight, s.Residue+lost; s.Weighted && weight != 0 {
+	s.Sum = sum
+	s.Weight = weight
+	s.Residue += lost
+	if s.Weighted && weight != 0 {
 		s.Residue -= lostWeight / weight * sum
 	}
 }
@@ -85,6 +112,7 @@ func (s *Stats) uncentre(centre, sum float64) {
 // align brings s and a copy of other to the scale of the one with the larger weights.
 func (s *Stats) align(other Stats) *Stats {
 	if other.Mass == 0 || s.Mass != 0 && s.Scale > other.Scale {
+		other.Groups.Sums = slices.Clone(other.Groups.Sums)
 		other.rescale(s.Scale)
 	} else {
 		s.rescale(other.Scale)
@@ -93,14 +121,23 @@ func (s *Stats) align(other Stats) *Stats {
 }
 
 func (s *Stats) rescale(scale int32) {
-	by := int(s.Scale - scale)
-	y, d := func(f float64) float64 { return math.Ldexp(f, by) }, func(f float64) float64 { return f }
+	// Y holds weights, and D does if it is their sum.
+	byY, byD := int(s.Scale-scale), 0
 	if s.Weighted {
-		d = y
+		byD = byY
 	}
-	s.Sum, s.Residue, s.Weight = y(s.Sum), y(s.Residue), d(s.Weight)
-	s.Spread, s.Cross, s.Squares = y(y(s.Spread)), y(d(s.Cross)), d(d(s.Squares))
-	s.Mass, s.MassSquares, s.Scale = y(s.Mass), y(y(s.MassSquares)), scale
+	s.Scale = scale
+	s.Sum = math.Ldexp(s.Sum, byY)
+	s.Residue = math.Ldexp(s.Residue, byY)
+	s.Weight = math.Ldexp(s.Weight, byD)
+	s.Spread = math.Ldexp(s.Spread, 2*byY)
+	s.Cross = math.Ldexp(s.Cross, byY+byD)
+	s.Squares = math.Ldexp(s.Squares, 2*byD)
+	s.Mass = math.Ldexp(s.Mass, byY)
+	s.MassSquares = math.Ldexp(s.MassSquares, 2*byY)
+	for i, sum := range s.Groups.Sums {
+		s.Groups.Sums[i] = GroupSum{math.Ldexp(sum.Y, byY), math.Ldexp(sum.D, byD)}
+	}
 }
 
 // unscale undoes Scale in a figure that is in the unit of the returns.

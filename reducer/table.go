@@ -2,22 +2,23 @@ package reducer
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/index"
+	"github.com/mcbatch/mcbatch/internal/interval"
 )
 
 // Table takes the episodes of one goroutine. It is a cache before the reducer's buckets.
 type Table struct {
 	// Codes below capacity are slots of direct. Others get a slot of hashed from the index.
-	direct, hashed sheet
+	direct, hashed cells
 	index          index.Words
 	capacity       uint64
-	// brought counts the steps since hashed was empty, and passing those that are still to pass it by.
-	brought, passing int
-	seen             sieve
-	// stamp numbers the episodes from one, for the cells of first visits.
-	stamp uint32
+	// hashedSteps counts the steps since hashed was empty, and bypass is the number of steps that will skip the cache.
+	hashedSteps, bypass int
+	seen                sieve
+	episode             current
 
 	slots   []uint64
 	numbers []int32
@@ -27,8 +28,26 @@ type Table struct {
 
 // NewTable returns a table for one goroutine.
 func (r *Reducer) NewTable() *Table {
-	capacity := uint64(1) << (bits.Len(uint(max(r.memory/160, 16))) - 1)
-	return &Table{capacity: min(capacity, 1<<17), out: evictions{reducer: r}}
+	const slotSize = 160
+	capacity := uint64(1) << (bits.Len(uint(max(r.memory/slotSize, 16))) - 1)
+	return &Table{capacity: min(capacity, 1<<17), episode: current{returns: interval.Empty()}, out: evictions{reducer: r}}
+}
+
+// TakeReturns returns the range of the returns at all steps that were added since the last call.
+func (t *Table) TakeReturns() interval.Range {
+	returns := t.episode.returns
+	t.episode.returns = interval.Empty()
+	return returns
+}
+
+// SetUnit gives the hash of the unit to which the next episodes belong. Call it for all of a table's episodes, or for none.
+func (t *Table) SetUnit(unit uint64) {
+	t.episode.group = GroupOf(unit)
+	t.episode.hasUnit = true
+	const sumSize = 32 // with the room that a slice has to grow
+	if (t.direct.groupSums+t.hashed.groupSums)*sumSize > t.out.reducer.memory {
+		t.evictAll()
+	}
 }
 
 // Counts says which visits of an episode count, and what they see.
@@ -43,37 +62,62 @@ const (
 
 // AddEpisode adds an episode's visits, and returns its return.
 func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, counts Counts) (g float64) {
-	if t.passing > 0 && len(codes) > 0 {
-		if t.passing -= len(codes); t.seen.distinct(codes) {
-			if t.returns = Returns(t.returns, rewards, gamma); counts == EveryReward {
-				t.out.addSingles(codes, rewards)
-			} else {
-				t.out.addSingles(codes, t.returns)
-			}
-			return t.returns[0]
+	if counts == EveryReward {
+		t.AddEpisode(codes, rewards, 0, EveryReturn)
+		for _, reward := range slices.Backward(rewards) {
+			g = reward + gamma*g
+		}
+		return g
+	}
+	if t.bypass > 0 && len(codes) > 0 {
+		t.bypass -= len(codes)
+		if t.seen.distinct(codes) {
+			return t.addUncached(codes, rewards, gamma)
 		}
 	}
-	if t.stamp++; t.stamp == 0 {
+	t.episode.stamp++
+	if t.episode.stamp == 0 {
 		t.evictAll()
-		t.stamp++
+		t.episode.stamp++
 	}
-	for s, slots, size := &t.direct, codes, 0; ; s, slots, size = t.place(codes) {
+	// Most episodes fit the direct cells as they are, which saves a pass over the codes.
+	s, slots, size := &t.direct, codes, 0
+	for {
 		var fits bool
 		if counts == FirstReturns {
 			column.Grow(&s.first, size)
-			g, fits = s.addFirstVisits(slots, rewards, gamma, t.stamp)
+			g, fits = s.addFirstVisits(slots, rewards, gamma, &t.episode)
 		} else {
 			column.Grow(&s.every, size)
-			g, fits = s.addEveryVisit(slots, rewards, gamma, counts)
+			g, fits = s.addEveryVisit(slots, rewards, gamma, &t.episode)
 		}
 		if fits {
 			return g
 		}
+		s, slots, size = t.place(codes)
 	}
 }
 
-// place returns a slot for each code, the sheet that they are in, and the size that it must have.
-func (t *Table) place(codes []uint64) (*sheet, []uint64, int) {
+// addUncached sends an episode in which no code comes twice straight to the buckets.
+func (t *Table) addUncached(codes []uint64, rewards []float64, gamma float64) float64 {
+	t.returns = column.Resize(t.returns, len(rewards))
+	g, returns := 0.0, t.episode.returns
+	for i := len(rewards) - 1; i >= 0; i-- {
+		g = rewards[i] + gamma*g
+		returns = returns.With(g)
+		t.returns[i] = g
+	}
+	t.episode.returns = returns
+	if t.episode.hasUnit {
+		t.out.addUnitVisits(codes, t.returns, t.episode.group)
+	} else {
+		t.out.addSingles(codes, t.returns)
+	}
+	return g
+}
+
+// place returns the cells for an episode, a slot there for each code, and the number of cells that those need.
+func (t *Table) place(codes []uint64) (*cells, []uint64, int) {
 	var all uint64
 	for _, code := range codes {
 		all |= code
@@ -82,28 +126,28 @@ func (t *Table) place(codes []uint64) (*sheet, []uint64, int) {
 		return &t.direct, codes, int(all) + 1
 	}
 	t.makeRoom()
-	t.brought += len(codes)
-	t.numbers, t.slots = t.index.AddAll(t.numbers, codes), column.Resize(t.slots, len(codes))
+	t.hashedSteps += len(codes)
+	t.numbers = t.index.AddAll(t.numbers, codes)
+	t.slots = column.Resize(t.slots, len(codes))
 	column.Extend(t.slots, t.numbers)
 	return &t.hashed, t.slots, len(t.index.Keys)
 }
 
-// When keys hardly ever come again, a table only costs time. If that is so of trialKeys, passingSteps go straight to the buckets.
-const trialKeys, passingSteps = 1 << 13, 1 << 20
+// When keys hardly ever come again, the cache only costs time. If that is so of trialKeys, bypassSteps go straight to the buckets.
+const trialKeys, bypassSteps = 1 << 13, 1 << 20
 
-// makeRoom empties the hashed sheet if that is full or useless.
+// makeRoom empties the hashed cells if they are full or useless.
 func (t *Table) makeRoom() {
 	held := len(t.index.Keys)
-	useless := held >= trialKeys && t.brought < held+held/32
+	useless := held >= trialKeys && t.hashedSteps < held+held/32
 	if uint64(held) < t.capacity && !useless {
 		return
 	}
-	t.evict(&t.hashed, t.index.Keys)
-	if t.brought = 0; useless {
-		t.passing = passingSteps
+	t.evictHashed()
+	if useless {
+		t.bypass = bypassSteps
 		t.index.Shrink()
 	}
-	t.index.Reset()
 }
 
 // sieve holds, by hash, the number of the last episode to have a code.
@@ -114,43 +158,45 @@ type sieve struct {
 
 // distinct is true only if no code comes twice, and nearly always then if there are no more than a hundred.
 func (s *sieve) distinct(codes []uint64) bool {
-	if s.current++; s.current == 0 {
+	s.current++
+	if s.current == 0 {
 		*s = sieve{current: 1}
 	}
 	current, repeats := s.current, uint64(0)
 	for _, code := range codes {
 		last := &s.episodes[index.Mix(code)>>48]
-		repeats, *last = repeats+column.Bit(*last == current), current
+		repeats += column.Bit(*last == current)
+		*last = current
 	}
 	return repeats == 0
 }
 
-// evict empties a sheet. A nil codes means that the slots are the codes.
-func (t *Table) evict(s *sheet, codes []uint64) {
-	slots := len(codes)
-	if codes == nil {
-		slots = s.slots()
-	}
+// evict empties the first slots of some cells, whose codes codeOf gives.
+func (t *Table) evict(s *cells, slots int, codeOf func(slot int) uint64) {
 	var stats Stats
 	for slot := range slots {
-		code := uint64(slot)
-		if codes != nil {
-			code = codes[slot]
-		}
 		switch {
 		case !s.take(slot, &stats):
-		case stats.Count == 1 && s.weighted == nil:
-			t.out.addSingles([]uint64{code}, []float64{stats.Sum})
+		case stats.Count == 1 && s.weighted == nil && !t.episode.hasUnit:
+			t.out.addSingles([]uint64{codeOf(slot)}, []float64{stats.Sum})
 		default:
-			t.out.add(code, &stats)
+			t.out.add(codeOf(slot), &stats)
 		}
 	}
 	s.totals = s.totals[:0]
+	s.groupSums = 0
+}
+
+func (t *Table) evictHashed() {
+	codes := t.index.Keys
+	t.evict(&t.hashed, len(codes), func(slot int) uint64 { return codes[slot] })
+	t.hashedSteps = 0
+	t.index.Reset()
 }
 
 func (t *Table) evictAll() {
-	t.evict(&t.direct, nil)
-	t.evict(&t.hashed, t.index.Keys)
+	t.evict(&t.direct, t.direct.slots(), func(slot int) uint64 { return uint64(slot) })
+	t.evictHashed()
 }
 
 // Err returns the first failure to spill, after which nothing more is kept.

@@ -13,10 +13,10 @@ import (
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
-func newReducer(t testing.TB) *reducer.Reducer {
+func newReducer(t testing.TB, memory int) *reducer.Reducer {
 	store := spill.NewStore(t.TempDir(), 1<<20)
 	t.Cleanup(store.Close)
-	return reducer.New(store, 8<<20, binary.BigEndian.AppendUint64)
+	return reducer.New(store, memory, binary.BigEndian.AppendUint64)
 }
 
 // tally is a table, and beside it the exact sum and count that each key must have.
@@ -28,7 +28,7 @@ type tally struct {
 }
 
 func newTally(t *testing.T, counts reducer.Counts) *tally {
-	r := newReducer(t)
+	r := newReducer(t, 8<<20)
 	return &tally{r, r.NewTable(), counts, map[uint64][2]float64{}}
 }
 
@@ -42,21 +42,33 @@ func (y *tally) add(codes []uint64, rewards []float64) {
 	y.table.AddEpisode(codes, rewards, 1, y.counts)
 }
 
-func (y *tally) check(t *testing.T) {
-	err, combiner := y.table.Close(), y.reducer.NewCombiner()
+// scan closes the reducer's only table, and gives use each key.
+func scan(t *testing.T, r *reducer.Reducer, table *reducer.Table, use func(key []byte, s *reducer.Stats)) {
+	t.Helper()
+	err := table.Close()
+	combiner := r.NewCombiner()
 	for bucket := range spill.Fanout {
 		err = errors.Join(err, combiner.Combine(bucket))
 	}
-	err = errors.Join(err, combiner.Close(), reducer.Scan(t.Context(), y.reducer, []int{0}, func(_ int, key []byte, s *reducer.Stats) error {
-		code := binary.BigEndian.Uint64(key)
-		defer delete(y.want, code)
-		if got := [2]float64{s.Total(), float64(s.Count)}; got != y.want[code] {
-			return fmt.Errorf("%d has %v, want exactly %v", code, got, y.want[code])
-		}
+	err = errors.Join(err, combiner.Close(), reducer.Scan(t.Context(), r, []int{0}, func(_ int, key []byte, s *reducer.Stats) error {
+		use(key, s)
 		return nil
 	}, func(int) error { return nil }))
-	if err != nil || len(y.want) > 0 {
-		t.Errorf("%v; %d keys are missing", err, len(y.want))
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (y *tally) check(t *testing.T) {
+	scan(t, y.reducer, y.table, func(key []byte, s *reducer.Stats) {
+		code := binary.BigEndian.Uint64(key)
+		if got := [2]float64{s.Total(), float64(s.Count)}; got != y.want[code] && !t.Failed() {
+			t.Errorf("%d has %v, want exactly %v", code, got, y.want[code])
+		}
+		delete(y.want, code)
+	})
+	if len(y.want) > 0 {
+		t.Errorf("%d keys are missing", len(y.want))
 	}
 }
 
@@ -64,11 +76,14 @@ func (y *tally) check(t *testing.T) {
 // in episodes that may fit the direct cells, or turn out at any step not to.
 func TestManyKeysAndThenFew(t *testing.T) {
 	for _, counts := range []reducer.Counts{reducer.FirstReturns, reducer.EveryReturn} {
-		rng, tally := rand.New(rand.NewPCG(1, 1)), newTally(t, counts)
+		rng := rand.New(rand.NewPCG(1, 1))
+		tally := newTally(t, counts)
 		for episode := range 100_000 {
 			codes, rewards := make([]uint64, 10), make([]float64, 10)
 			for i := range codes {
-				if codes[i], rewards[i] = rng.Uint64N(1_000_000)<<20, float64(rng.IntN(5)); episode > 40_000 {
+				codes[i] = rng.Uint64N(1_000_000) << 20
+				rewards[i] = float64(rng.IntN(5))
+				if episode > 40_000 {
 					codes[i] = rng.Uint64N(8) << (rng.IntN(15) / 14 * 30)
 				}
 			}
@@ -89,7 +104,7 @@ func TestEpisodesFourBillionApartAreNotOne(t *testing.T) {
 
 func TestScanKeepsOrderAndStopsAtAnError(t *testing.T) {
 	const keys = 300_000
-	r := newReducer(t)
+	r := newReducer(t, 8<<20)
 	run := r.NewRun()
 	var err error
 	for key := range uint64(keys) {
@@ -100,9 +115,11 @@ func TestScanKeepsOrderAndStopsAtAnError(t *testing.T) {
 	}
 	errStop := errors.New("stop")
 	for _, stop := range []struct{ add, use uint64 }{{keys, keys}, {keys / 2, keys}, {keys, keys / 2}} {
-		next, builders := uint64(0), []*[]uint64{new([]uint64), new([]uint64), new([]uint64)}
+		next := uint64(0)
+		builders := []*[]uint64{new([]uint64), new([]uint64), new([]uint64)}
 		err := reducer.Scan(t.Context(), r, builders, func(b *[]uint64, key []byte, _ *reducer.Stats) error {
-			if *b = append(*b, binary.BigEndian.Uint64(key)); binary.BigEndian.Uint64(key) == stop.add {
+			*b = append(*b, binary.BigEndian.Uint64(key))
+			if binary.BigEndian.Uint64(key) == stop.add {
 				return errStop
 			}
 			return nil
@@ -123,13 +140,20 @@ func TestScanKeepsOrderAndStopsAtAnError(t *testing.T) {
 }
 
 func BenchmarkAddEpisode(b *testing.B) {
+	b.Run("first", func(b *testing.B) { benchmarkAddEpisode(b, reducer.FirstReturns) })
+	b.Run("every", func(b *testing.B) { benchmarkAddEpisode(b, reducer.EveryReturn) })
+}
+
+func benchmarkAddEpisode(b *testing.B, counts reducer.Counts) {
 	const steps = 50
-	codes, rewards, table := make([]uint64, steps<<10), make([]float64, steps), newReducer(b).NewTable()
+	codes := make([]uint64, steps<<10)
+	rewards := make([]float64, steps)
+	table := newReducer(b, 8<<20).NewTable()
 	for i := range codes {
 		codes[i] = rand.Uint64N(1 + rand.Uint64N(10_000))
 	}
 	for i := 0; b.Loop(); i = (i + steps) % len(codes) {
-		table.AddEpisode(codes[i:i+steps], rewards, 0.99, reducer.FirstReturns)
+		table.AddEpisode(codes[i:i+steps], rewards, 0.99, counts)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/steps, "ns/step")
 }

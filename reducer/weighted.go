@@ -27,6 +27,18 @@ func (w Weight) Times(ratio float64) Weight {
 	return Weight{a * b, int32(max(min(int(w.Scale)+aScale+bScale, 1<<30-1), 1-1<<30))}
 }
 
+// AtMost returns the smaller of w and a limit that is InRange.
+func (w Weight) AtMost(limit float64) Weight {
+	value := w.Mantissa
+	if w.Scale != 0 {
+		value = math.Ldexp(value, int(w.Scale))
+	}
+	if value > limit {
+		return Weight{Mantissa: limit}
+	}
+	return w
+}
+
 // WeightedSum adds up weighted values and their weights. Sum and Mass are both divided by 2^Scale.
 type WeightedSum struct {
 	Sum, Mass float64
@@ -50,19 +62,28 @@ func (v *WeightedSum) align(w Weight) float64 {
 	if w.Mantissa == 0 || by > 0 && v.Mass != 0 {
 		return math.Ldexp(w.Mantissa, -by)
 	}
-	v.Sum, v.Mass, v.Scale = math.Ldexp(v.Sum, by), math.Ldexp(v.Mass, by), w.Scale
+	v.Sum = math.Ldexp(v.Sum, by)
+	v.Mass = math.Ldexp(v.Mass, by)
+	v.Scale = w.Scale
 	return w.Mantissa
 }
 
 // Observe adds one episode, whose visits are v. It is Merge with the stats of that one, in a third of the time.
-func (s *Stats) Observe(v *WeightedSum, weighted bool) {
+func (s *Stats) Observe(v *WeightedSum, weighted bool) { s.ObserveUnit(v, weighted, nil) }
+
+// ObserveUnit is Observe for an episode of the unit with that hash, if that is not nil.
+func (s *Stats) ObserveUnit(v *WeightedSum, weighted bool, unit *uint64) {
 	d := float64(v.Count)
 	if weighted {
 		d = v.Mass
 	}
 	if s.Weight == 0 || v.Scale != s.Scale && v.Mass != 0 {
-		s.Merge(&Stats{Count: int64(v.Count), Episodes: 1, Sum: v.Sum, Weight: d, Squares: d * d,
-			Mass: v.Mass, MassSquares: v.Mass * v.Mass, Scale: v.Scale, Weighted: weighted})
+		one := Stats{Count: int64(v.Count), Episodes: 1, Sum: v.Sum, Weight: d, Squares: d * d,
+			Mass: v.Mass, MassSquares: v.Mass * v.Mass, Scale: v.Scale, Weighted: weighted}
+		if unit != nil {
+			one.Groups.Add(GroupOf(*unit), v.Sum, d)
+		}
+		s.Merge(&one)
 		return
 	}
 	shift := (v.Sum - (s.Sum+s.Residue)/s.Weight*d) / (s.Weight + d)
@@ -76,4 +97,7 @@ func (s *Stats) Observe(v *WeightedSum, weighted bool) {
 	s.Squares += d * d
 	s.Mass += v.Mass
 	s.MassSquares += v.Mass * v.Mass
+	if unit != nil {
+		s.Groups.Add(GroupOf(*unit), v.Sum, d)
+	}
 }

@@ -14,15 +14,16 @@ func Empty() Range { return Range{math.Inf(1), math.Inf(-1)} }
 // IsEmpty reports whether the range holds no return.
 func (r Range) IsEmpty() bool { return r.Min > r.Max }
 
-// Add widens the range to hold a return, and passes a NaN by.
+// With returns the range widened to hold a return. It passes a NaN by.
 // The branches are nearly never taken, so they cost less than min and max would in a loop over steps.
-func (r *Range) Add(g float64) {
+func (r Range) With(g float64) Range {
 	if g < r.Min {
 		r.Min = g
 	}
 	if g > r.Max {
 		r.Max = g
 	}
+	return r
 }
 
 // Union returns the least range that holds both.

@@ -48,7 +48,7 @@ func (e *Estimate) widenForMissingWeight(low, high float64) (float64, float64) {
 	missing := 1 - e.Weights.Mean + e.Weights.StdErr
 	assumed := Range{e.Value, e.Value}
 	if e.Weights.Kind == Unnormalized {
-		assumed.Add(0)
+		assumed = assumed.With(0)
 	}
 	low -= missing * max(assumed.Max-e.Returns.Min, 0)
 	high += missing * max(e.Returns.Max-assumed.Min, 0)
