@@ -14,25 +14,28 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
+// DefaultMinEpisodes is the Improvement.MinEpisodes that zero stands for.
+const DefaultMinEpisodes = 30
+
 // Improvement says how to make a policy from action values.
 type Improvement struct {
 	// Q names a result with actions, and Output, if set, where the policy goes.
 	Q, Output string
 	// Epsilon is the probability that is shared among all actions tried in a state.
 	Epsilon float64
-	// MinEpisodes is the least evidence that an action needs to be called best.
+	// MinEpisodes is the evidence that an action needs to gain or lose its logged share. 1 is the plain greedy step.
 	MinEpisodes int64
 	Resources
 }
 
-// Improve makes the greedy policy of action values. Ties go to the first action in order.
-// A state in which no action has enough evidence is left out.
+// Improve makes a policy from action values. In each state, an action with too few episodes keeps its logged share,
+// and the best of the others gets the rest. A state in which no action has enough is left out, and so stays as logged.
 func Improve(ctx context.Context, opts Improvement) (*Result, error) {
-	if err := cmp.Or(
-		rule(!(opts.Epsilon >= 0 && opts.Epsilon <= 1), "--epsilon is %v; it must be from 0 to 1", opts.Epsilon),
-		rule(opts.MinEpisodes < 0, "--min-episodes cannot be negative"),
-	); err != nil {
-		return nil, err
+	if !(opts.Epsilon >= 0 && opts.Epsilon <= 1) {
+		return nil, fault.Usage("--epsilon is %v; it must be from 0 to 1", opts.Epsilon)
+	}
+	if opts.MinEpisodes < 0 {
+		return nil, fault.Usage("--min-episodes cannot be negative")
 	}
 	store := opts.Store()
 	q, err := sink.OpenValues(ctx, store, opts.Q)
@@ -42,14 +45,15 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	if q.Header.ActionParts == 0 {
 		return nil, fault.Usage("%s holds state values; a policy needs action values, from batch run --action COLUMN", opts.Q)
 	}
-	g := &greedy{opts: opts, q: q.Header}
+	improver := policy.Improver{MinEpisodes: cmp.Or(opts.MinEpisodes, DefaultMinEpisodes), Epsilon: opts.Epsilon}
 	table := &sink.Table{
 		Header: &sink.Header{Kind: sink.Policy, Key: q.Header.Key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks},
 		Fields: append(slices.Clone(q.Header.Key), column.Field{Name: policy.Probability, Type: column.Float64}),
 	}
+	var builder *policyBuilder
 	table.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {
-		g.out, g.states, g.thin = column.New(column.Types(table.Fields)...), 0, 0
-		return g.scan(ctx, q, use)
+		builder = &policyBuilder{improver: improver, out: column.New(column.Types(table.Fields)...)}
+		return builder.scan(ctx, q, use)
 	}
 	if opts.Output == "" {
 		err = table.Scan(ctx, func([]*column.Vector) error { return nil })
@@ -59,78 +63,84 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	summary := Summary{Output: opts.Output, Settings: q.Header.Settings, Summary: sink.Summary{Keys: g.states}}
-	if g.thin > 0 {
-		summary.Notes = []string{fmt.Sprintf("left out %s in which no action has enough episodes", Count(g.thin, "state"))}
+	summary := Summary{Output: opts.Output, Settings: q.Header.Settings, Summary: sink.Summary{Keys: builder.states}}
+	if builder.leftOut > 0 {
+		summary.Notes = []string{fmt.Sprintf("left out %s in which no action has %s; there the policy is the logged one. --min-episodes 1 takes the best value on any evidence",
+			Count(builder.leftOut, "state"), Count(improver.MinEpisodes, "episode"))}
 	}
 	return &Result{Summary: summary, Table: table}, nil
 }
 
-// greedy gathers the actions of one state at a time, as a result is sorted by state.
-type greedy struct {
-	opts Improvement
-	q    *sink.Header
-	out  []*column.Vector
+// policyBuilder gathers the actions of one state at a time, as a result is sorted by state.
+type policyBuilder struct {
+	improver policy.Improver
+	out      []*column.Vector
 
-	state []byte
-	// keys holds the key of each action tried, and best is the place of the best among them, or -1.
-	keys      [][]byte
-	best      int
-	bestValue float64
+	state  []byte
+	trials []policy.Trial
+	// keys holds the key of each trial, one after the other, and keyEnds says where each ends.
+	keys          []byte
+	keyEnds       []int
+	probabilities []float64
 
-	states, thin int64
+	states, leftOut int64
 }
 
-func (g *greedy) scan(ctx context.Context, q *sink.Result, use func([]*column.Vector) error) error {
-	parts := len(g.q.Key)
+func (b *policyBuilder) scan(ctx context.Context, q *sink.Result, use func([]*column.Vector) error) error {
+	parts := len(q.Header.Key)
+	stateParts := parts - q.Header.ActionParts
 	var state []byte
 	err := q.Scan(ctx, func(columns []*column.Vector) error {
-		for i := range columns[0].Len() {
-			state = column.AppendRowKey(state[:0], columns[:parts-g.q.ActionParts], i)
-			if len(g.keys) == 0 || !bytes.Equal(state, g.state) {
-				if err := g.endState(); err != nil {
+		values, counts := columns[parts+sink.Value], columns[parts+sink.Count].Ints()
+		for i, count := range counts {
+			state = column.AppendRowKey(state[:0], columns[:stateParts], i)
+			if !bytes.Equal(state, b.state) {
+				if err := b.endState(); err != nil {
 					return err
 				}
-				g.state, g.best, g.bestValue = append(g.state[:0], state...), -1, math.Inf(-1)
+				b.state = append(b.state[:0], state...)
 			}
-			// Rounding can leave the effective size of n equal weights a hair below n.
-			enough := g.q.Evidence(columns, i)+1e-6 >= float64(max(g.opts.MinEpisodes, 1))
-			if value := columns[parts+sink.Value].FloatOrNaN(i); enough && value > g.bestValue {
-				g.best, g.bestValue = len(g.keys), value
-			}
-			g.keys = append(g.keys, column.AppendRowKey(nil, columns[:parts], i))
+			b.trials = append(b.trials, policy.Trial{Value: values.FloatOrNaN(i), Visits: float64(count), Evidence: q.Header.Evidence(columns, i)})
+			b.keys = column.AppendRowKey(append(b.keys, state...), columns[stateParts:parts], i)
+			b.keyEnds = append(b.keyEnds, len(b.keys))
 		}
-		defer column.Clear(g.out)
-		return use(g.out)
+		defer column.Clear(b.out)
+		return use(b.out)
 	})
-	if err = cmp.Or(err, g.endState()); err != nil {
+	if err != nil {
 		return err
 	}
-	return use(g.out)
+	if err := b.endState(); err != nil {
+		return err
+	}
+	return use(b.out)
 }
 
-func (g *greedy) endState() error {
-	keys := g.keys
-	if g.keys = g.keys[:0]; len(keys) == 0 {
+// endState adds the rows of the state whose actions have been gathered, and forgets those.
+func (b *policyBuilder) endState() error {
+	if len(b.trials) == 0 {
 		return nil
 	}
-	if g.best < 0 {
-		g.thin++
-		return nil
+	var improved bool
+	b.probabilities, improved = b.improver.Improve(b.probabilities[:0], b.trials)
+	if improved {
+		b.states++
+	} else {
+		b.leftOut++
 	}
-	g.states++
-	for i, key := range keys {
-		probability := g.opts.Epsilon / float64(len(keys))
-		if i == g.best {
-			probability += 1 - g.opts.Epsilon
+	key, probabilities := b.out[:len(b.out)-1], b.out[len(b.out)-1]
+	start := 0
+	for i, probability := range b.probabilities {
+		if probability > 0 {
+			if _, err := column.AppendFromKey(key, b.keys[start:b.keyEnds[i]]); err != nil {
+				return err
+			}
+			probabilities.AppendWord(math.Float64bits(probability))
 		}
-		if probability == 0 {
-			continue
-		}
-		if _, err := column.AppendFromKey(g.out[:len(g.out)-1], key); err != nil {
-			return err
-		}
-		g.out[len(g.out)-1].AppendWord(math.Float64bits(probability))
+		start = b.keyEnds[i]
 	}
+	b.trials = b.trials[:0]
+	b.keys = b.keys[:0]
+	b.keyEnds = b.keyEnds[:0]
 	return nil
 }

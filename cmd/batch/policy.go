@@ -17,18 +17,24 @@ import (
 func (a *app) improve() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "improve Q [-o POLICY]",
-		Short: "Make a greedy policy from action values",
-		Long:  "Make a greedy or epsilon-greedy policy from a result of batch run --action. It holds only actions that were tried.",
+		Short: "Make a better policy from action values",
+		Long: "Make a policy from a result of batch run --action. In each state, an action with too few episodes keeps its logged share,\n" +
+			"and the best of the others gets the rest.",
 		Example: `  batch improve q.parquet -o policy.parquet
-  batch improve q.parquet --epsilon 0.1 --min-episodes 30 -o policy.parquet`,
+  batch improve q.parquet --epsilon 0.1 --min-episodes 1 -o policy.parquet`,
 	}
 	var opts pipeline.Improvement
 	a.outputFlag(c, "write the policy to this `FILE` or s3:// URL, and do not print it")
 	a.formatFlag(c)
 	c.Flags().Float64Var(&opts.Epsilon, "epsilon", 0, "share this `PROBABILITY` among the actions tried in each state")
-	c.Flags().Int64Var(&opts.MinEpisodes, "min-episodes", 1, "call no action best that has fewer than `N` episodes")
+	c.Flags().Int64Var(&opts.MinEpisodes, "min-episodes", pipeline.DefaultMinEpisodes, "an action with fewer than `N` episodes keeps its logged share; 1 is the plain greedy step")
 	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		opts.Q, opts.Output, opts.Resources = args[0], a.opts.Output, a.opts.Resources
+		opts.Q = args[0]
+		opts.Output = a.opts.Output
+		opts.Resources = a.opts.Resources
+		if opts.MinEpisodes == 0 { // here it was given, and asks for no evidence
+			opts.MinEpisodes = 1
+		}
 		result, err := pipeline.Improve(ctx, opts)
 		if err != nil {
 			return err

@@ -30,7 +30,8 @@ func (p *Policy) StateKey(pair Pair) []byte {
 func (p *Policy) Load() (keys, bytes int64) {
 	for _, n := range [...]*numbering{&p.states, &p.actions} {
 		n.mutex.Lock()
-		keys, bytes = keys+int64(n.others.Len()), bytes+n.others.Size()
+		keys += int64(n.others.Len())
+		bytes += n.others.Size()
 		n.mutex.Unlock()
 	}
 	return keys, bytes
@@ -43,8 +44,9 @@ type numbering struct {
 }
 
 // number gives all others one number, unless they are to be distinct.
-func (n *numbering) number(s *spelling, distinct bool) {
-	if n.own.FindAll(s.numbers, s.data, s.spans); !slices.Contains(s.numbers, -1) {
+func (n *numbering) number(s *rowKeys, distinct bool) {
+	n.own.FindAll(s.numbers, s.data, s.spans)
+	if !slices.Contains(s.numbers, -1) {
 		return
 	}
 	if distinct {
@@ -55,22 +57,25 @@ func (n *numbering) number(s *spelling, distinct bool) {
 		if number >= 0 {
 			continue
 		}
-		if s.numbers[i] = int32(n.own.Len()); distinct {
+		s.numbers[i] = int32(n.own.Len())
+		if distinct {
 			from, to := column.Bounds(s.spans[i])
 			s.numbers[i] += n.others.Add(s.data[from:to])
 		}
 	}
 }
 
-// spelling holds the keys of some rows, and room for their numbers.
-type spelling struct {
+// rowKeys holds the encoded keys of some rows, and room for their numbers.
+type rowKeys struct {
 	data    []byte
 	spans   []uint64
 	numbers []int32
 }
 
-func (s *spelling) set(columns []*column.Vector, rows []int32) {
-	s.data, s.spans, s.numbers = s.data[:0], column.Resize(s.spans, len(rows)), column.Resize(s.numbers, len(rows))
+func (s *rowKeys) set(columns []*column.Vector, rows []int32) {
+	s.data = s.data[:0]
+	s.spans = column.Resize(s.spans, len(rows))
+	s.numbers = column.Resize(s.numbers, len(rows))
 	for i, row := range rows {
 		start := len(s.data)
 		s.data = column.AppendRowKey(s.data, columns, int(row))
@@ -87,7 +92,7 @@ type Finder struct {
 	// Distinct gives different Pairs also to states and actions that the policy lacks, which then stay in memory.
 	Distinct bool
 
-	states, actions spelling
+	states, actions rowKeys
 	spans           []uint64
 	pairs           []Pair
 	probabilities   []float64
@@ -101,26 +106,34 @@ func (f *Finder) Find(columns []*column.Vector, rows []int32) ([]Pair, []float64
 	f.actions.set(columns[p.stateParts:], rows)
 	p.states.number(&f.states, f.Distinct)
 	p.actions.number(&f.actions, f.Distinct)
-	f.spans, f.pairs, f.probabilities = column.Fill(f.spans, 0, len(rows)), column.Resize(f.pairs, len(rows)), column.Resize(f.probabilities, len(rows))
+	f.spans = column.Fill(f.spans, 0, len(rows))
+	f.pairs = column.Resize(f.pairs, len(rows))
+	f.probabilities = column.Resize(f.probabilities, len(rows))
 	for i, state := range f.states.numbers {
 		if int(state) < p.States() {
 			f.spans[i] = column.Span(int(p.starts[state]), int(p.starts[state+1]))
 		}
 	}
 	for i, span := range f.spans {
-		if from, to := column.Bounds(span); from < to {
-			f.pairs[i] = Pair(p.entries[from].Key ^ p.entries[to-1].Key) // only to fetch them
+		from, to := column.Bounds(span)
+		if from < to {
+			f.pairs[i] = Pair(p.entries[from].Key ^ p.entries[to-1].Key) // a prefetch: the value is replaced below
 		}
 	}
 	for i, span := range f.spans {
-		state, action := uint64(f.states.numbers[i])<<32, f.actions.numbers[i]
-		entry, probability := len(p.entries)+int(action), 0.0
+		state := uint64(f.states.numbers[i]) << 32
+		action := f.actions.numbers[i]
+		f.pairs[i] = Pair(state | uint64(len(p.entries)+int(action)))
+		f.probabilities[i] = UnknownState
 		if span == 0 {
-			probability = UnknownState
-		} else if at := p.search(span, state|uint64(action)); int32(p.entries[at].Key) == action {
-			entry, probability = at, math.Float64frombits(p.entries[at].Value)
+			continue
 		}
-		f.pairs[i], f.probabilities[i] = Pair(state|uint64(entry)), probability
+		f.probabilities[i] = 0
+		at := p.search(span, state|uint64(action))
+		if int32(p.entries[at].Key) == action {
+			f.pairs[i] = Pair(state | uint64(at))
+			f.probabilities[i] = math.Float64frombits(p.entries[at].Value)
+		}
 	}
 	return f.pairs, f.probabilities
 }

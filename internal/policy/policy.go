@@ -36,9 +36,12 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		columns, p.columns = append(columns, v), append(p.columns, t.columns[slices.Index(column.Names(t.File.Fields), f.Name)])
+		columns = append(columns, v)
+		p.columns = append(p.columns, t.columns[slices.Index(column.Names(t.File.Fields), f.Name)])
 	}
-	states, actions, probabilities := columns[:len(state)], columns[len(state):len(columns)-1], columns[len(columns)-1].Floats()
+	states := columns[:len(state)]
+	actions := columns[len(state) : len(columns)-1]
+	probabilities := columns[len(columns)-1].Floats()
 	rows := column.Room([]int32(nil), len(probabilities))
 	for row, probability := range probabilities {
 		isNull := func(v *column.Vector) bool { return v.IsNull(row) }
@@ -53,10 +56,12 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 		}
 	}
 	entries := p.sort(states, actions, rows)
-	p.entries, p.starts = entries, append(column.Room(p.starts, p.States()+1), 0)
+	p.entries = entries
+	p.starts = append(column.Room(p.starts, p.States()+1), 0)
 	total := 0.0
 	for i, e := range entries {
-		entries[i].Value, total = math.Float64bits(probabilities[e.Value]), total+probabilities[e.Value]
+		entries[i].Value = math.Float64bits(probabilities[e.Value])
+		total += probabilities[e.Value]
 		switch {
 		case i > 0 && e.Key == entries[i-1].Key:
 			return nil, fault.Data("the policy %s has an action twice in the state %s", t.Location, column.RowText(states, int(e.Value)))
@@ -64,7 +69,8 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 		case math.Abs(total-1) > tolerance:
 			return nil, fault.Data("the policy %s: the probabilities in the state %s add up to %.6g, not 1", t.Location, column.RowText(states, int(e.Value)), total)
 		default:
-			p.starts, total = append(p.starts, int32(i+1)), 0
+			p.starts = append(p.starts, int32(i+1))
+			total = 0
 		}
 	}
 	return p, nil
@@ -73,7 +79,7 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 // sort numbers the states and actions of rows, and returns the rows in order of those.
 func (p *Policy) sort(states, actions []*column.Vector, rows []int32) []radix.Pair {
 	entries := column.Room([]radix.Pair(nil), len(rows))
-	var state, action spelling
+	var state, action rowKeys
 	for rows := range slices.Chunk(rows, 4096) {
 		state.set(states, rows)
 		action.set(actions, rows)

@@ -40,7 +40,8 @@ func TestDigest(t *testing.T) {
 
 func TestFind(t *testing.T) {
 	const states, actions = 600, 40
-	rng, want := rand.New(rand.NewPCG(1, 3)), map[[2]int]float64{}
+	rng := rand.New(rand.NewPCG(1, 3))
+	want := map[[2]int]float64{}
 	var rows [][]any
 	for state := range states - 10 {
 		chosen := rng.Perm(actions - 5)[:1+rng.IntN(actions-5)]
@@ -51,7 +52,8 @@ func TestFind(t *testing.T) {
 	}
 	rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	types := []column.Type{column.Int64, column.Int64}
-	finder, columns := Finder{Policy: bind(t, types, rows), Distinct: true}, column.New(types...)
+	finder := Finder{Policy: bind(t, types, rows), Distinct: true}
+	columns := column.New(types...)
 	for i := range uint64(states * actions) {
 		columns[0].AppendWord(i / actions)
 		columns[1].AppendWord(i % actions)

@@ -81,7 +81,8 @@ func (t *Table) column(f column.Field) (*column.Vector, error) {
 		return v, nil
 	}
 	if f.Name != Probability && column.DifferInWidth(v.Type, f.Type) {
-		if v, ok = inWidth(v, f.Type); !ok {
+		v, ok = inWidth(v, f.Type)
+		if !ok {
 			return nil, fault.Data("column %s is float32 in the policy %s, and float64 in the log, where the same numbers are not equal; give them one type", f.Name, t.Location)
 		}
 	}
@@ -104,7 +105,8 @@ func (t *Table) FitsSingles(name string) bool {
 // inWidth rounds floats to the log's. It reports false where they would have to be widened, as a float32 of 0.1 could then be either of two.
 func inWidth(v *column.Vector, to column.Type) (_ *column.Vector, ok bool) {
 	out := *v
-	if out.Type = to; to.Depth > 0 {
+	out.Type = to
+	if to.Depth > 0 {
 		out.Elems, ok = inWidth(v.Elems, to.Elem())
 		return &out, ok
 	}
