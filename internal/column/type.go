@@ -27,10 +27,12 @@ const (
 	Binary
 	UUID
 	Decimal
+	// JSON is a value of any type, as JSON text. Only expressions make one.
+	JSON
 )
 
 // Results store these names.
-var kindNames = []string{"null", "bool", "int", "uint", "float", "date", "time", "timestamp", "text", "binary", "uuid", "decimal"}
+var kindNames = []string{"null", "bool", "int", "uint", "float", "date", "time", "timestamp", "text", "binary", "uuid", "decimal", "json"}
 
 // MarshalText implements encoding.TextMarshaler.
 func (k Kind) MarshalText() ([]byte, error) { return []byte(kindNames[k]), nil }

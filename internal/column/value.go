@@ -51,7 +51,7 @@ func (v *Vector) appendText(dst []byte, i int) []byte {
 			return v.Instant(i).AppendFormat(dst, "2006-01-02T15:04:05.999999999")
 		}
 		return v.Instant(i).AppendFormat(dst, time.RFC3339Nano)
-	case Text:
+	case Text, JSON:
 		return append(dst, v.Bytes(i)...)
 	case Binary:
 		return hex.AppendEncode(append(dst, "0x"...), v.Bytes(i))
