@@ -80,7 +80,7 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 		case err != nil:
 		case name == inputsKey:
 			inputs = values
-		case name == "where" && c.Name() == "show": // that one is about the log's rows
+		case readsResults(c) && (name == "where" || name == "by"): // those are about the log
 		case flag != nil && !flag.Changed:
 			err = set(c.Flags(), flag, values)
 		}
@@ -89,6 +89,10 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 		}
 	}
 	return inputs, nil
+}
+
+func readsResults(c *cobra.Command) bool {
+	return slices.Contains([]string{"show", "diff", "report"}, c.Name())
 }
 
 // scalars returns values as they were typed, so that 007 and no stay text.

@@ -102,13 +102,16 @@ Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the 
 		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.report())
+	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.diff(), a.report())
 	return root
 }
 
 // command completes a command with what all share. Its arguments may also come from --config.
 func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx context.Context, args []string) error) *cobra.Command {
 	a.commonFlags(c)
+	// The Python package reads a table back from a file, and must not override an output that --config names.
+	fallbackOutput := c.Flags().String("fallback-output", "", "the output, unless another is given")
+	c.Flags().Lookup("fallback-output").Hidden = true
 	c.Flags().SortFlags = false
 	c.RunE = func(c *cobra.Command, given []string) error {
 		given, err := applyConfig(c, a.config, given)
@@ -119,6 +122,7 @@ func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx c
 			return err
 		}
 		a.started, a.opts.Inputs = true, given
+		a.opts.Output = cmp.Or(a.opts.Output, *fallbackOutput)
 		a.view.Terminal = isTerminal(os.Stdout)
 		if err := cmp.Or(a.view.Check(), a.tuneRuntime()); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcbatch/mcbatch/internal/compare"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/report"
 	"github.com/mcbatch/mcbatch/pipeline"
@@ -12,31 +13,37 @@ import (
 
 func (a *app) report() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "report RESULT [--baseline OLD] -o PAGE.html",
+		Use:   "report [OLD] RESULT -o PAGE.html",
 		Short: "Write a result as one HTML page",
 		Long: `Write a result as one HTML page that needs no network: the best and worst states, distributions,
-a heat map where the key has two numeric parts, and a table to sort and search.`,
+a heat map where the key has two numeric parts, and a table to sort and search.
+It makes the comparisons of batch diff, with the same arguments.`,
 		Example: `  batch report values.parquet -o values.html
-  batch report tonight.parquet --baseline last-night.parquet -o s3://reports/tonight.html`,
+  batch report tonight.parquet --baseline last-night.parquet -o s3://reports/tonight.html
+  batch report values.parquet --by arm --against control -o test.html`,
 	}
-	var opts report.Options
+	var opts compare.Options
 	a.outputFlag(c, "write the page to this `FILE` or s3:// URL")
-	c.Flags().StringVar(&opts.Baseline, "baseline", "", "show which states have moved since this `RESULT`")
-	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		if opts.Result, opts.Output = args[0], a.opts.Output; opts.Output == "" {
+	compareFlags(c, &opts)
+	return a.command(c, cobra.RangeArgs(1, 2), func(ctx context.Context, args []string) error {
+		if a.opts.Output == "" {
 			return fault.Usage("report needs --output, the page to write")
 		}
-		s, err := report.Write(ctx, a.opts.Store(), opts)
+		comparison, err := a.compare(ctx, opts, args)
+		if err != nil {
+			return err
+		}
+		s, err := report.Write(ctx, a.opts.Store(), comparison, a.opts.Output)
 		if err != nil {
 			return err
 		}
 		var l lines
 		l.add("page", "%s, with %s in its table", s.Output, pipeline.Count(int64(s.Listed), "row"))
-		if n := s.Changes; n != nil {
-			l.add("changes", "%s", spell(", ", tally{n.Moved(), "moved by more than noise"}, tally{n.WithinNoise, "within noise"},
-				tally{n.Unchanged, "unchanged"}, tally{n.NotTestable, "not testable"}, tally{n.New, "new"}, tally{n.Gone, "gone"}))
+		if s.Changes != nil {
+			l.addChanges(s.Changes)
 		}
-		if a.summarize(l); a.json {
+		a.summarize(l)
+		if a.json {
 			return printJSON(s)
 		}
 		return nil

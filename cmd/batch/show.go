@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/mcbatch/mcbatch/internal/breakdown"
 	"github.com/mcbatch/mcbatch/internal/display"
 	"github.com/mcbatch/mcbatch/pipeline"
 	"github.com/mcbatch/mcbatch/sink"
@@ -17,7 +18,7 @@ func (a *app) show() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "show RESULT",
 		Short: "Print a result",
-		Long:  "Print a result, with the 95% interval of each value as low and high. It prints policies and episode lists too.",
+		Long:  "Print a result, with the 95% interval of each value as low and high. It prints the other files that batch writes too.",
 		Example: `  batch show values.parquet --top 10 --min-episodes 30
   batch show values.parquet --where 'low > 0' --sort count --format csv
   batch show values.parquet --settings --sources`,
@@ -25,10 +26,9 @@ func (a *app) show() *cobra.Command {
 	var settings, sources bool
 	f := c.Flags()
 	a.formatFlag(c)
-	f.StringVar(&a.view.Sort, "sort", "", "sort by this `COLUMN`: keys upward, figures downward, unless it ends in :asc or :desc")
-	f.Int64Var(&a.view.Top, "top", 0, "print the first `N` rows, by value unless --sort is given")
-	f.Int64Var(&a.view.MinEpisodes, "min-episodes", 0, "leave out rows with fewer than `N` episodes")
-	f.StringVar(&a.view.Where, "where", "", "print only the rows for which `EXPR` holds")
+	var pick breakdown.Pick
+	pickFlags(c, &pick)
+	a.rowFlags(c, "value")
 	f.BoolVar(&settings, "settings", false, "print the settings and the summary instead")
 	f.BoolVar(&sources, "sources", false, "print the files that were read instead")
 	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
@@ -42,6 +42,9 @@ func (a *app) show() *cobra.Command {
 		if settings || sources {
 			return a.showOrigin(ctx, result, settings, sources)
 		}
+		if err := pick.Apply(ctx, result); err != nil {
+			return err
+		}
 		if err := display.Print(ctx, stdout{}, &result.Table, a.view); err != nil {
 			return err
 		}
@@ -52,11 +55,29 @@ func (a *app) show() *cobra.Command {
 	})
 }
 
+// pickFlags adds the flags that choose rows by the leading columns of the key.
+func pickFlags(c *cobra.Command, pick *breakdown.Pick) {
+	f := c.Flags()
+	f.StringVar(&pick.Metric, "metric", "", "keep only the reward of this `NAME`")
+	f.StringVar(&pick.By, "by", "", "keep only the segments of this `NAME` in the column by; all keeps the totals")
+	f.StringVar(&pick.Segment, "segment", "", "keep only this `SEGMENT`")
+}
+
+// rowFlags adds the flags that filter and sort a table.
+func (a *app) rowFlags(c *cobra.Command, mainColumn string) {
+	f := c.Flags()
+	f.StringVar(&a.view.Sort, "sort", "", "sort by this `COLUMN`: keys upward, figures downward, unless it ends in :asc or :desc")
+	f.Int64Var(&a.view.Top, "top", 0, "keep the first `N` rows, by "+mainColumn+" unless --sort is given")
+	f.Int64Var(&a.view.MinEpisodes, "min-episodes", 0, "leave out rows with fewer than `N` episodes")
+	f.StringVar(&a.view.Where, "where", "", "keep only the rows for which `EXPR` holds")
+}
+
 func (a *app) showOrigin(ctx context.Context, result *sink.Result, settings, sources bool) error {
 	var l lines
-	h, document := result.Header, map[string]any{}
+	h := result.Header
+	document := map[string]any{}
 	if settings {
-		document["format"], document["settings"], document["summary"] = h.Format, h.Settings, h.Summary
+		document = map[string]any{"format": h.Format, "settings": h.Settings, "summary": h.Summary}
 		l.add("format", "%s, version %d", h.Kind, h.Format)
 		l.add("settings", "%s", spellFlags(&h.Settings))
 		if h.Kind == sink.Values {

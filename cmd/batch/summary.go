@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -112,26 +111,35 @@ func describe(s *pipeline.Summary) (l lines) {
 }
 
 // present prints a result that has no output, and then the summary.
-func (a *app) present(ctx context.Context, result *pipeline.Result, summary lines) (err error) {
+func (a *app) present(ctx context.Context, result *pipeline.Result, summary lines) error {
 	defer result.Close()
 	a.progress.stop()
-	switch printTable := a.opts.Output == ""; {
-	case a.json && printTable:
-		// The table goes inside the summary, so that the output stays one document.
-		opening := append(bytes.TrimSuffix(display.JSON(result.Summary, "  "), []byte("\n}")), ",\n  \"table\": "...)
-		_, err = (stdout{}).Write(opening)
-		if err == nil {
-			err = cmp.Or(display.Print(ctx, stdout{}, result.Table, display.Options{Format: "json"}), writeLines(stdout{}, "}"))
-		}
-	case a.json:
-		err = printJSON(result.Summary)
-	case printTable:
-		err = display.Print(ctx, stdout{}, result.Table, a.view)
+	if err := a.emit(ctx, result.Table, result.Summary); err != nil {
+		return err
 	}
-	if err == nil {
-		a.summarize(summary)
+	a.summarize(summary)
+	return nil
+}
+
+// emit writes to stdout: the table unless it has gone to an output, and with --json the summary.
+func (a *app) emit(ctx context.Context, table *sink.Table, summary any) error {
+	switch {
+	case a.opts.Output != "" && a.json:
+		return printJSON(summary)
+	case a.opts.Output != "":
+		return nil
+	case !a.json:
+		return display.Print(ctx, stdout{}, table, display.Options{Format: a.view.Format, Terminal: a.view.Terminal})
 	}
-	return err
+	// The table goes inside the summary, so that the output stays one document.
+	opening := bytes.TrimSuffix(display.JSON(summary, "  "), []byte("\n}"))
+	if _, err := fmt.Fprintf(stdout{}, "%s,\n  \"table\": ", opening); err != nil {
+		return err
+	}
+	if err := display.Print(ctx, stdout{}, table, display.Options{Format: "json"}); err != nil {
+		return err
+	}
+	return writeLines(stdout{}, "}")
 }
 
 func (a *app) summarize(summary lines) {

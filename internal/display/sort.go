@@ -16,13 +16,21 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// mainColumn is what --top goes by, for each kind of table.
-var mainColumn = map[string]string{sink.Episodes: "return", sink.Policy: "probability"}
+// mainColumn is what --top goes by: the first of some names that follows the key.
+func mainColumn(table *sink.Table) string {
+	figures := column.Names(table.Fields[len(table.Header.Key):])
+	for _, name := range []string{"difference", "advantage", "return", "probability", "weight"} {
+		if slices.Contains(figures, name) {
+			return name
+		}
+	}
+	return "value"
+}
 
 // sorted sorts by a column: a key upward and a figure downward, unless the name says otherwise. Nulls come last.
 // If top is not zero, it keeps only that many rows.
 func sorted(table *sink.Table, by string, top int64) (*sink.Table, error) {
-	by = cmp.Or(by, mainColumn[table.Header.Kind], "value")
+	by = cmp.Or(by, mainColumn(table))
 	name := strings.TrimSuffix(strings.TrimSuffix(by, ":asc"), ":desc")
 	s := sorter{table: table, column: slices.Index(column.Names(table.Fields), name), top: top}
 	if s.column < 0 {

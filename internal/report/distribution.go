@@ -28,10 +28,11 @@ type bar struct {
 
 // newDistribution draws a histogram. One of whole numbers gets bars of at least one number each.
 func newDistribution(title, unit string, h histogram.Histogram, whole bool) distribution {
-	s := scale{h.Min, h.Max}
-	d := distribution{Title: title, Unit: unit, Count: h.Count, Min: s.Short(h.Min), Mean: s.Long(h.Mean), Max: s.Short(h.Max)}
+	detail := scale{h.Min, h.Max}.span() / 10
+	d := distribution{Title: title, Unit: unit, Count: h.Count, Min: figure(h.Min, detail), Mean: figure(h.Mean, detail), Max: figure(h.Max, detail)}
 	if whole {
-		d.Min, d.Max = round(h.Min, 1), round(h.Max, 1)
+		d.Min = round(h.Min, 1)
+		d.Max = round(h.Max, 1)
 	}
 	if d.Min == d.Max {
 		return d
@@ -41,7 +42,8 @@ func newDistribution(title, unit string, h histogram.Histogram, whole bool) dist
 	for i, count := range h.Bins {
 		d.Bars = append(d.Bars, bar{binLabel(&h, i, whole), count, scale{0, float64(d.Tallest)}.At(float64(count))})
 	}
-	if axis := (scale{h.Edge(0), h.Edge(len(h.Bins))}); whole {
+	axis := scale{h.Edge(0), h.Edge(len(h.Bins))}
+	if whole {
 		d.Ticks = scale{axis.Low - 0.5, axis.High - 0.5}.ticks(1) // a number stands under the middle of its bar
 	} else {
 		d.Ticks = axis.ticks(0)
@@ -57,7 +59,9 @@ func coarsen(h histogram.Histogram, whole bool, most int) histogram.Histogram {
 		for i, count := range h.Bins {
 			joined[(odd+i)/2] += count
 		}
-		h.Width, h.First, h.Bins = 2*h.Width, h.First>>1, joined
+		h.Width *= 2
+		h.First >>= 1
+		h.Bins = joined
 	}
 	return h
 }

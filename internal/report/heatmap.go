@@ -1,28 +1,25 @@
 package report
 
 import (
-	"cmp"
-	"context"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/sink"
+	"github.com/mcbatch/mcbatch/internal/compare"
+	"github.com/mcbatch/mcbatch/pipeline"
 )
 
-const mostPanels = 8
-
-// heatMap shows values over two numeric parts of the key, with a panel for each value of the other parts.
+// heatMap colours the cells of a grid by their values.
 type heatMap struct {
-	Vertical, Horizontal *dimension
+	*grid
 	// Panels is empty if there would be too many.
 	Panels []panel
-	// Scale covers the cells that are not thin, if any is.
-	Scale             scale
-	HasThin, HasBlank bool
-
-	others []*dimension
+	// Scale covers the cells that are neither thin nor outliers, if any is.
+	Scale                                  scale
+	HasThin, HasBlank, HasBest, HasOutlier bool
 }
 
 type panel struct {
@@ -31,117 +28,154 @@ type panel struct {
 }
 
 type heatRow struct {
-	Label string
-	Cells []cell
+	heading
+	Cells []heatCell
 }
 
-// cell holds the mean of its states' values, weighted by their evidence.
-type cell struct {
-	estimate
+// heatCell holds the mean of its states' values, weighted by their evidence. Only a cell of one state has an interval.
+type heatCell struct {
+	compare.Estimate
 	States int64
+	Best   standing
+	// Text and Details are set by finish.
+	Text, Details string
 }
 
-func (c *cell) add(value, evidence float64) {
-	c.States++
-	c.Evidence += evidence
-	c.Value += (value - c.Value) * (evidence / c.Evidence)
-}
-
-// newHeatMap returns nil for a table that is empty or has no two numeric parts. It reads any other twice.
-func newHeatMap(ctx context.Context, table *sink.Table) (*heatMap, error) {
-	h := table.Header
-	var parts, axes []*dimension
-	for place, field := range h.Key {
-		if parts = append(parts, newDimension(field, place)); parts[place].numeric() {
-			axes = append(axes, parts[place])
-		}
-	}
-	if len(axes) < 2 || h.Summary.Keys == 0 {
-		return nil, nil
-	}
-	err := table.Scan(ctx, func(columns []*column.Vector) error {
-		for _, d := range parts {
-			d.load(columns)
-			d.learn()
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	m := new(heatMap)
-	m.Vertical, m.Horizontal = chooseAxes(axes, len(h.Key)-h.ActionParts)
-	m.others = slices.DeleteFunc(slices.Clone(parts), func(d *dimension) bool { return d == m.Vertical || d == m.Horizontal })
-	panels := 1
-	for _, d := range m.others {
-		if panels *= len(d.texts); panels > mostPanels {
-			return m, nil
-		}
-	}
-	for _, d := range parts {
-		d.seal()
-	}
-	m.layOut()
-	if err := table.Scan(ctx, func(columns []*column.Vector) error { m.fill(h, parts, columns); return nil }); err != nil {
-		return nil, err
-	}
-	m.orient()
-	m.fitScale()
-	return m, nil
-}
-
-// chooseAxes takes the two parts with the most values, a state's before an action's.
-// The earlier is vertical, as in a matrix, unless their names say otherwise.
-func chooseAxes(numeric []*dimension, stateParts int) (vertical, horizontal *dimension) {
-	standing := func(d *dimension) rank { return rank{int(column.Bit(d.place >= stateParts)), float64(len(d.texts))} }
-	slices.SortStableFunc(numeric, func(a, b *dimension) int { return standing(a).compare(standing(b)) })
-	slices.SortFunc(numeric[:2], func(a, b *dimension) int { return cmp.Compare(a.place, b.place) })
-	if named(numeric[0], "x", "col", "column") || named(numeric[1], "y", "row") {
-		return numeric[1], numeric[0]
-	}
-	return numeric[0], numeric[1]
-}
-
-// named looks at the last word of a name, so that agent_row is a row.
-func named(d *dimension, names ...string) bool {
-	return slices.Contains(names, strings.ToLower(d.Name[strings.LastIndexAny(d.Name, "._")+1:]))
-}
-
-// layOut makes empty panels, in the order of the key.
-func (m *heatMap) layOut() {
-	titles := []string{""}
-	for _, d := range m.others {
-		var longer []string
-		for _, title := range titles {
-			for _, label := range d.Labels {
-				longer = append(longer, fmt.Sprintf("%s, %s = %s", title, readable(d.Name), label))
-			}
-		}
-		titles = longer
-	}
-	for _, title := range titles {
-		p := panel{Title: strings.TrimPrefix(title, ", ")}
-		for _, label := range m.Vertical.Labels {
-			p.Rows = append(p.Rows, heatRow{label, make([]cell, len(m.Horizontal.Labels))})
+func newHeatMap(g *grid) *heatMap {
+	m := &heatMap{grid: g}
+	for _, title := range g.titles {
+		p := panel{Title: title}
+		for _, h := range g.Vertical.Headings() {
+			p.Rows = append(p.Rows, heatRow{h, make([]heatCell, len(g.Horizontal.Labels))})
 		}
 		m.Panels = append(m.Panels, p)
 	}
+	return m
 }
 
-func (m *heatMap) fill(h *sink.Header, parts []*dimension, columns []*column.Vector) {
-	for _, d := range parts {
-		d.load(columns)
+// add takes a state with a finite value.
+func (m *heatMap) add(s *state, stateKey []byte) {
+	if len(m.Panels) == 0 {
+		return
 	}
-	values := columns[len(h.Key)+sink.Value]
-	for i := range values.Len() {
-		value, evidence, at := values.FloatOrNaN(i), h.Evidence(columns, i), 0
-		if !finite(value) {
+	panel, row, col := m.locate(stateKey)
+	c := &m.Panels[panel].Rows[row].Cells[col]
+	c.States++
+	if !m.Binned() {
+		c.Estimate = s.Now
+		c.Best = s.Best
+		return
+	}
+	// Ordinary importance sampling has a value even where no episode has any weight.
+	evidence := max(s.Now.Evidence, 1e-9)
+	c.Evidence += evidence
+	c.Value += (s.Now.Value - c.Value) * (evidence / c.Evidence)
+}
+
+// cells yields each cell with the names of its row and column.
+func (m *heatMap) cells() iter.Seq2[string, *heatCell] {
+	return func(yield func(string, *heatCell) bool) {
+		for _, p := range m.Panels {
+			for r, row := range p.Rows {
+				for c := range row.Cells {
+					place := fmt.Sprintf("%s = %s, %s = %s", readable(m.Vertical.Name), m.Vertical.Labels[r], readable(m.Horizontal.Name), m.Horizontal.Labels[c])
+					if !yield(place, &row.Cells[c]) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+func (m *heatMap) finish(weighted bool) {
+	m.fitScale()
+	for place, c := range m.cells() {
+		if c.States == 0 {
+			m.HasBlank = true
 			continue
 		}
-		for _, d := range m.others {
-			at = at*len(d.Labels) + d.level(i)
-		}
-		// Ordinary importance sampling has a value even where no episode has any weight.
-		m.Panels[at].Rows[m.Vertical.level(i)].Cells[m.Horizontal.level(i)].add(value, max(evidence, 1e-9))
+		m.HasThin = m.HasThin || c.Thin()
+		m.HasBest = m.HasBest || c.Best != ""
+		m.HasOutlier = m.HasOutlier || !m.Scale.holds(c.Value)
+		c.Text = m.Scale.Label(c.Value)
+		c.Details = place + ": " + m.describe(c, weighted)
 	}
+	m.orient()
+}
+
+func (m *heatMap) describe(c *heatCell, weighted bool) string {
+	if m.Binned() {
+		return figure(c.Value, m.Scale.span()/100) + " from " + pipeline.Count(c.States, "state")
+	}
+	figures := estimateCells(c.Value, c.Low, c.High)
+	text := fmt.Sprintf("%s (%s) from %s", figures[0].Text, figures[1].Text, pipeline.Count(c.Episodes, "episode"))
+	if weighted {
+		text += ", effective sample size " + round(c.Evidence, 1)
+	}
+	if c.Best != "" {
+		text += "; best action: " + string(c.Best)
+	}
+	return text
+}
+
+func (m *heatMap) fitScale() {
+	var all, founded []float64
+	for _, c := range m.cells() {
+		if c.States > 0 {
+			all = append(all, c.Value)
+		}
+		if !c.Thin() {
+			founded = append(founded, c.Value)
+		}
+	}
+	m.Scale = scaleWithoutOutliers(founded)
+	if m.Scale.Low == m.Scale.High {
+		m.Scale = scaleWithoutOutliers(all)
+	}
+}
+
+// orient follows Sutton and Barto: rows count downward and all else upward, and true comes first.
+func (m *heatMap) orient() {
+	if !m.Vertical.named("row") {
+		for _, p := range m.Panels {
+			slices.Reverse(p.Rows)
+		}
+	}
+	if len(m.others) > 0 && m.others[0].Type.Is(column.Bool) {
+		m.Panels = slices.Concat(m.Panels[len(m.Panels)/2:], m.Panels[:len(m.Panels)/2])
+	}
+}
+
+// Shade is the strength of a value's colour in percent: negative for orange, and positive for blue.
+// White is zero, or the end of the scale that is nearest to it. Values off the scale have full strength.
+func (m *heatMap) Shade(value float64) int {
+	s := m.Scale
+	white := min(max(0, s.Low), s.High)
+	reach := max(s.High-white, white-s.Low)
+	if reach < s.span()/4 { // the values differ by rounding at most
+		return 0
+	}
+	return int(math.Round(100 * min(max((value-white)/reach, -1), 1)))
+}
+
+// Legend samples the scale.
+func (m *heatMap) Legend() (shades []int) {
+	const steps = 24
+	for i := range steps + 1 {
+		shades = append(shades, m.Shade(m.Scale.Low+m.Scale.span()/steps*float64(i)))
+	}
+	return shades
+}
+
+// Class says how a cell is drawn.
+func (m *heatMap) Class(c heatCell) string {
+	class := map[standing]string{clearlyBest: "best clear ", notClearlyBest: "best ", onlyAction: "best "}[c.Best]
+	if c.Thin() {
+		class += "thin "
+	}
+	if !m.Scale.holds(c.Value) {
+		class += "outlier"
+	}
+	return strings.TrimSpace(class)
 }

@@ -1,70 +1,147 @@
 package report
 
 import (
+	"math"
 	"slices"
 
-	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/dustin/go-humanize"
+
+	"github.com/mcbatch/mcbatch/internal/compare"
 )
 
-// list is a few states under a heading.
+// list is a short table.
 type list struct {
-	Title  string
-	Key    []column.Field
-	States []state
-	// Scale places and rounds their values.
-	Scale scale
+	Head []cell
+	Rows []listRow
+	// Ticks marks the scale of the rows' plots.
+	Ticks []tick
 }
 
-type keyCell struct {
-	Text    string
-	Numeric bool
+type listRow struct {
+	// Heading is set on the first row of a section.
+	Heading string
+	Cells   []cell
+	Plot    *plot
 }
 
-// Cells spells a state's key.
-func (l list) Cells(s state) (cells []keyCell) {
-	for i, text := range keyParts(l.Key, s.key) {
-		cells = append(cells, keyCell{text, isNumeric(l.Key[i].Type)})
+type cell struct {
+	Text, Class string
+	// Tag is a word in a box.
+	Tag string
+}
+
+func number(text string) cell { return cell{Text: text, Class: "number"} }
+
+func numbers(texts ...string) (cells []cell) {
+	for _, text := range texts {
+		cells = append(cells, number(text))
 	}
 	return cells
 }
 
-// Ticks marks the scale.
-func (l list) Ticks() []tick { return l.Scale.ticks(0) }
-
-// Bounds is where a state's interval lies on the scale, or nil if it has none.
-func (l list) Bounds(e estimate) []float64 {
-	if margin := e.Margin(); finite(margin) {
-		return []float64{l.Scale.At(e.Value - margin), l.Scale.At(e.Value + margin)}
-	}
-	return nil
+// plot places a value and its interval on a scale, in percent.
+type plot struct {
+	Value, Low, High float64
+	HasInterval      bool
+	// Class says that the value is thin, or lies off the scale.
+	Class string
 }
 
-// extremeLists puts the best and worst states on one scale.
-// The vast interval of a thin state may run off it, if there are others to show.
-func extremeLists(key []column.Field, best, worst []state) []list {
-	states := slices.Concat(best, worst)
-	allThin := !slices.ContainsFunc(states, func(s state) bool { return !s.Now.Thin() })
-	var numbers []float64
-	for _, s := range states {
-		if numbers = append(numbers, s.Now.Value); allThin || !s.Now.Thin() {
-			numbers = append(numbers, s.Now.Value-s.Now.Margin(), s.Now.Value+s.Now.Margin())
-		}
+func newPlot(s scale, e compare.Estimate) *plot {
+	p := &plot{Value: s.At(e.Value), HasInterval: compare.Finite(e.High - e.Low)}
+	if p.HasInterval {
+		p.Low = s.At(e.Low)
+		p.High = s.At(e.High)
 	}
-	lists := []list{{"Best", key, best, scaleOf(numbers...)}, {"Worst", key, worst, scaleOf(numbers...)}}
-	return slices.DeleteFunc(lists, func(l list) bool { return len(l.States) == 0 })
+	switch {
+	case e.Value < s.Low:
+		p.Class = "below"
+	case e.Value > s.High:
+		p.Class = "above"
+	case e.Thin():
+		p.Class = "doubtful"
+	}
+	return p
 }
 
-// changeList rounds finely enough for the least of its changes to show.
-func changeList(title string, key []column.Field, from *top) list {
-	l := list{Title: title, Key: key, States: from.first(shortList)}
-	numbers := []float64{0}
-	for _, s := range l.States {
-		if finite(s.Change()) {
-			numbers = []float64{0, 10 * s.Change()}
-		} else {
-			numbers = append(numbers, s.Now.Value, s.Before.Value)
+// plotScale leaves out outliers, and the vast intervals of thin estimates if there are others.
+func plotScale(estimates []compare.Estimate) scale {
+	var values []float64
+	for _, e := range estimates {
+		values = append(values, e.Value)
+	}
+	usual := scaleWithoutOutliers(values)
+	allThin := !slices.ContainsFunc(estimates, func(e compare.Estimate) bool { return !e.Thin() })
+	ends := []float64{usual.Low, usual.High}
+	for _, e := range estimates {
+		if usual.holds(e.Value) && (allThin || !e.Thin()) {
+			ends = append(ends, max(e.Low, usual.Low-usual.span()), min(e.High, usual.High+usual.span()))
 		}
 	}
-	l.Scale = scaleOf(numbers...)
+	return scaleOf(ends...)
+}
+
+// estimateCells spells a value and its interval, as finely as the interval's nearer end calls for.
+func estimateCells(value, low, high float64) []cell {
+	detail := math.Inf(1)
+	for _, reach := range []float64{value - low, high - value} {
+		if reach > 1e-12*math.Abs(value) {
+			detail = min(detail, reach)
+		}
+	}
+	interval := cell{Text: "–", Class: "number quiet"}
+	if !math.IsNaN(high - low) {
+		interval.Text = figure(low, detail) + " to " + figure(high, detail)
+	}
+	return []cell{number(figure(value, detail)), interval}
+}
+
+func episodesCell(e compare.Estimate) cell {
+	c := number(humanize.Comma(e.Episodes))
+	if e.Thin() {
+		c.Tag = "thin"
+	}
+	return c
+}
+
+type section struct {
+	title  string
+	states []state
+}
+
+// valueList shows values with their intervals, plotted on one scale.
+func valueList(keys keySpeller, weighted bool, sections ...section) list {
+	var estimates []compare.Estimate
+	marked := false
+	for _, part := range sections {
+		for _, s := range part.states {
+			estimates = append(estimates, s.Now)
+			marked = marked || s.Best != ""
+		}
+	}
+	axis := plotScale(estimates)
+	l := list{Head: append(keys.head(), numbers("value", "95% interval", "episodes")...), Ticks: axis.ticks(0)}
+	if weighted {
+		l.Head = append(l.Head, number("effective sample size"))
+	}
+	if marked {
+		l.Head = append(l.Head, cell{Text: "best action"})
+	}
+	for _, part := range sections {
+		for i, s := range part.states {
+			row := listRow{Plot: newPlot(axis, s.Now)}
+			if i == 0 {
+				row.Heading = part.title
+			}
+			row.Cells = slices.Concat(keys.cells(s.Key), estimateCells(s.Now.Value, s.Now.Low, s.Now.High), []cell{episodesCell(s.Now)})
+			if weighted {
+				row.Cells = append(row.Cells, number(round(s.Now.Evidence, 1)))
+			}
+			if marked {
+				row.Cells = append(row.Cells, cell{Text: string(s.Best)})
+			}
+			l.Rows = append(l.Rows, row)
+		}
+	}
 	return l
 }

@@ -1,124 +1,108 @@
 package report
 
 import (
+	"bytes"
 	"context"
-	"crypto/sha256"
-	_ "embed" // for the page's own files
-	"encoding/base64"
-	"html/template"
-	"io"
-	"path"
+	"fmt"
 	"slices"
-	"sync"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/pipeline"
+	"github.com/mcbatch/mcbatch/internal/breakdown"
+	"github.com/mcbatch/mcbatch/internal/compare"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// page is what the template shows.
-type page struct {
-	*sink.Result
-	// Noun is what a row of the result is called.
-	Noun          string
-	Survey        *survey
-	Extremes      []list
-	Distributions []distribution
-	HeatMap       *heatMap
-	Table         table
+const (
+	// shortList is how many states a list shows, and longList how many of its kind the table holds.
+	shortList, longList = 10, 200
+	tableRows           = 5000
+)
 
-	// The rest is set only with a baseline.
-	Comparison                 *comparison
-	Differences                []difference
-	Moved, Unproven, New, Gone list
+// state is one row of the page.
+type state struct {
+	compare.Change
+	// Best is set in a table of action values, on the best action of each state.
+	Best standing
 }
 
-func newPage(ctx context.Context, result, baseline *sink.Result) (_ *page, err error) {
-	h, key := result.Header, result.Header.Key
-	p := &page{Result: result, Noun: "state", Survey: newSurvey(&h.Summary.Returns)}
+func (s *state) clone() state {
+	kept := *s
+	kept.Key = bytes.Clone(s.Key)
+	return kept
+}
+
+// page is what the template shows.
+type page struct {
+	*compare.Comparison
+	Header *sink.Header
+	// Title and BaselineTitle are the shortest names that tell the two files apart.
+	Title, BaselineTitle string
+	// Noun is what a row of the result is called.
+	Noun string
+	// Total is the number of picked keys in the result or its baseline.
+	Total int64
+
+	// Views has the charts of each metric and segment, but for Uncharted of them.
+	Views     []*view
+	Uncharted int
+	// Changes is nil without a baseline.
+	Changes *changes
+	Table   table
+}
+
+func newPage(ctx context.Context, c *compare.Comparison) (*page, error) {
+	h := c.Result.Header
+	p := &page{Comparison: c, Header: h, Noun: "state"}
 	if h.ActionParts > 0 {
 		p.Noun = "state-action pair"
 	}
-	describe := func(now, _ *sink.Row) state {
-		return state{key: now.Key, Now: newEstimate(h, now.Value, now.Stats)}
+	p.Title, p.BaselineTitle = titles(c)
+	if c.Baseline != nil {
+		p.Changes = newChanges()
 	}
-	if baseline != nil {
-		if key, err = commonKey(result, baseline); err != nil {
-			return nil, err
-		}
-		if p.Comparison, err = newComparison(ctx, result, baseline, column.Types(key)); err != nil {
-			return nil, err
-		}
-		describe = p.Comparison.judge
+	views, err := p.makeViews(ctx)
+	if err != nil {
+		return nil, err
 	}
-	v := p.Survey
-	err = join(ctx, result, baseline, column.Types(key), func(now, before *sink.Row) {
-		s := describe(now, before)
-		v.add(&s)
+
+	mostEvidence := top{limit: tableRows}
+	splitter := breakdown.NewSplitter(h)
+	err = eachState(ctx, c, func(s *state) {
+		p.Total++
+		mostEvidence.offer(rank{score: max(s.Now.Evidence, s.Before.Evidence)}, s)
+		if p.Changes != nil {
+			p.Changes.add(s)
+		}
+		group, stateKey := splitter.Split(s.Key)
+		if v := views[group]; v != nil && s.Verdict != compare.Gone {
+			v.add(s, stateKey)
+		}
 	})
 	if err != nil {
 		return nil, err
 	}
 
-	listed := slices.Concat(v.mostEvidence.first(tableRows), v.best.first(longList), v.worst.first(longList))
-	if c := p.Comparison; c != nil {
-		p.Differences = differences(h, baseline.Header)
-		p.Moved, p.Unproven = changeList("Largest moves", key, &c.moved), changeList("Largest differences", key, &c.unproven)
-		p.New, p.Gone = changeList("New", key, &c.appeared), changeList("Gone", key, &c.gone)
-		listed = slices.Concat(listed, c.moved.first(longList), c.unproven.first(longList), c.appeared.first(longList), c.gone.first(longList))
+	listed := mostEvidence.first(tableRows)
+	for _, v := range p.Views {
+		v.finish(p)
+		listed = slices.Concat(listed, v.best.first(longList), v.worst.first(longList))
 	}
-	p.Table = newTable(key, listed, h.Settings.Weighting != "", baseline != nil)
-	best, worst := v.extremes()
-	p.Extremes = extremeLists(key, best, worst)
-	p.Distributions = []distribution{
-		newDistribution("Values", p.Noun, v.values, false),
-		newDistribution("Returns", "episode", h.Summary.Returns, false),
-		newDistribution("Episode lengths", "episode", h.Summary.Lengths, true),
+	if p.Changes != nil {
+		listed = append(listed, p.Changes.listed()...)
 	}
-	p.HeatMap, err = newHeatMap(ctx, &result.Table)
-	return p, err
+	p.Table = newTable(c, listed)
+	return p, nil
 }
 
-// Total is the number of states in the result or its baseline.
-func (p *page) Total() int64 {
-	if p.Comparison != nil {
-		return p.Header.Summary.Keys + p.Comparison.Gone
-	}
-	return p.Header.Summary.Keys
-}
-
-// Listed is how many of them the table holds.
+// Listed is how many keys the table holds.
 func (p *page) Listed() int64 { return int64(len(p.Table.Rows)) }
 
-var (
-	//go:embed page.html
-	markup string
-	//go:embed page.css
-	style string
-	//go:embed page.js
-	script string
-)
+// Weighted reports whether evidence is an effective sample size, and not a number of episodes.
+func (p *page) Weighted() bool { return p.Header.Settings.Weighting != "" }
 
-// layout is parsed on first use, so that other commands do not pay for it.
-var layout = sync.OnceValue(func() *template.Template {
-	digest := sha256.Sum256([]byte(script))
-	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"style":          func() template.CSS { return template.CSS(style) },
-		"script":         func() template.JS { return template.JS(script) },
-		"scriptDigest":   func() string { return base64.StdEncoding.EncodeToString(digest[:]) },
-		"enoughEpisodes": func() int { return enoughEpisodes },
-		"tableRows":      func() int64 { return tableRows },
-		"longList":       func() int { return longList },
-		"base":           path.Base,
-		"comma":          humanize.Comma,
-		"count":          pipeline.Count,
-		"numeric":        isNumeric,
-		"percent":        percent,
-		"readable":       readable,
-		"round":          round,
-	}).Parse(signature + markup))
-})
-
-func (p *page) render(w io.Writer) error { return layout().Execute(w, p) }
+// ThinMeans defines the word.
+func (p *page) ThinMeans() string {
+	if p.Weighted() {
+		return fmt.Sprint("an effective sample size under ", compare.EnoughEpisodes)
+	}
+	return fmt.Sprint("fewer than ", compare.EnoughEpisodes, " episodes")
+}

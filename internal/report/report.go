@@ -2,60 +2,52 @@
 package report
 
 import (
-	"bufio"
-	"cmp"
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
 
+	"github.com/mcbatch/mcbatch/internal/compare"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/storage"
-	"github.com/mcbatch/mcbatch/sink"
 )
-
-// Options holds the locations of a report. Baseline may be empty.
-type Options struct{ Result, Baseline, Output string }
 
 // Summary says what a page holds.
 type Summary struct {
 	Output string `json:"output"`
 	Keys   int64  `json:"keys"`
 	// Listed is the number of rows in the page's table.
-	Listed  int      `json:"listed"`
-	Changes *Changes `json:"changes,omitempty"`
+	Listed  int             `json:"listed"`
+	Changes *compare.Counts `json:"changes,omitempty"`
 }
 
-// Write writes a page. Its memory and the page's size do not grow with the result.
-func Write(ctx context.Context, store storage.Store, opts Options) (*Summary, error) {
-	result, err := sink.OpenValues(ctx, store, opts.Result)
+// Write writes the page of a comparison to a location. The page's size does not grow with the result.
+func Write(ctx context.Context, store storage.Store, c *compare.Comparison, location string) (*Summary, error) {
+	if err := checkReplaceable(ctx, store, location); err != nil {
+		return nil, err
+	}
+	p, err := newPage(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	var baseline *sink.Result
-	if opts.Baseline != "" {
-		if baseline, err = sink.OpenValues(ctx, store, opts.Baseline); err != nil {
-			return nil, err
-		}
-	}
-	if err := checkReplaceable(ctx, store, opts.Output); err != nil {
+	var html bytes.Buffer
+	if err := p.render(&html); err != nil {
 		return nil, err
 	}
-	p, err := newPage(ctx, result, baseline)
-	if err != nil {
-		return nil, err
-	}
-	out, err := store.Create(ctx, opts.Output, storage.Expectation{})
+	out, err := store.Create(ctx, location, storage.Expectation{})
 	if err != nil {
 		return nil, err
 	}
 	defer out.Abort()
-	buffered := bufio.NewWriter(out)
-	if err := cmp.Or(p.render(buffered), buffered.Flush(), ctx.Err()); err != nil {
+	if _, err := html.WriteTo(out); err != nil {
 		return nil, err
 	}
-	summary := &Summary{Output: opts.Output, Keys: result.Header.Summary.Keys, Listed: len(p.Table.Rows)}
-	if p.Comparison != nil {
-		summary.Changes = &p.Comparison.Changes
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	summary := &Summary{Output: location, Keys: p.Header.Summary.Keys, Listed: len(p.Table.Rows)}
+	if c.Baseline != nil {
+		summary.Changes = &c.Counts
 	}
 	return summary, out.Commit()
 }

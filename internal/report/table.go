@@ -4,10 +4,11 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/compare"
 	"github.com/mcbatch/mcbatch/internal/display"
 )
 
@@ -22,61 +23,80 @@ type tableColumn struct {
 	Name    string `json:"name"`
 	Key     bool   `json:"key"`
 	Numeric bool   `json:"numeric"`
-	// Figure marks a column that is not searched, and is first sorted downward.
+	// Figure marks a column that plain words do not search, and that is first sorted downward.
 	Figure bool `json:"figure"`
+	// Exact has every digit of each row's figure, if the text is rounded.
+	Exact []string `json:"exact,omitempty"`
 
-	text func(*state) string
+	text  func(*state) string
+	exact func(*state) float64
 }
 
-func figure(name string, of func(*state) float64) tableColumn {
-	return tableColumn{Name: name, Numeric: true, Figure: true, text: func(s *state) string { return display.Number(of(s)) }}
+func figureColumn(name string, of func(*state) float64) tableColumn {
+	return tableColumn{Name: name, Numeric: true, Figure: true, exact: of, text: func(s *state) string { return display.Number(of(s)) }}
 }
 
-func tally(name string, of func(*state) int64) tableColumn {
+func countColumn(name string, of func(*state) int64) tableColumn {
 	return tableColumn{Name: name, Numeric: true, Figure: true, text: func(s *state) string { return humanize.Comma(of(s)) }}
 }
 
-// newTable lists the states in order of key, each once.
-func newTable(key []column.Field, states []state, weighted, compared bool) table {
+// evidence says nothing of a state that the result lacks.
+func evidence(s *state) string {
+	switch {
+	case s.Verdict == compare.Gone:
+		return "none"
+	case s.Now.Thin():
+		return "thin"
+	}
+	return "enough"
+}
+
+// figureColumns lists the columns that follow the key.
+func figureColumns(c *compare.Comparison, states []state) []tableColumn {
 	columns := []tableColumn{
-		figure("value", func(s *state) float64 { return s.Now.Value }),
-		figure("low", func(s *state) float64 { return s.Now.Value - s.Now.Margin() }),
-		figure("high", func(s *state) float64 { return s.Now.Value + s.Now.Margin() }),
-		tally("episodes", func(s *state) int64 { return s.Now.Episodes }),
-		tally("count", func(s *state) int64 { return s.Now.Count }),
+		figureColumn("value", func(s *state) float64 { return s.Now.Value }),
+		figureColumn("low", func(s *state) float64 { return s.Now.Low }),
+		figureColumn("high", func(s *state) float64 { return s.Now.High }),
+		countColumn("episodes", func(s *state) int64 { return s.Now.Episodes }),
+		countColumn("count", func(s *state) int64 { return s.Now.Count }),
 	}
-	if weighted {
-		columns = append(columns, tally("ess", func(s *state) int64 { return int64(math.Round(s.Now.Evidence)) }))
+	if c.Result.Header.Settings.Weighting != "" {
+		columns = append(columns, countColumn("ess", func(s *state) int64 { return int64(math.Round(s.Now.Evidence)) }))
 	}
-	if compared {
+	if c.Result.Header.ActionParts > 0 {
+		columns = append(columns, tableColumn{Name: "best", text: func(s *state) string { return string(s.Best) }})
+	}
+	if c.Baseline != nil {
 		columns = append(columns,
-			figure("baseline", func(s *state) float64 { return s.Before.Value }),
-			figure("change", func(s *state) float64 { return s.Change() }),
+			figureColumn("baseline", func(s *state) float64 { return s.Before.Value }),
+			figureColumn("difference", func(s *state) float64 { return s.Difference() }),
 			tableColumn{Name: "verdict", text: func(s *state) string { return string(s.Verdict) }})
 	}
-	if thin := func(s state) bool { return s.Verdict != gone && s.Now.Thin() }; slices.ContainsFunc(states, thin) {
-		columns = append(columns, tableColumn{Name: "evidence", text: func(s *state) string {
-			if thin(*s) {
-				return "thin"
-			}
-			return "enough"
-		}})
+	if slices.ContainsFunc(states, func(s state) bool { return evidence(&s) == "thin" }) {
+		columns = append(columns, tableColumn{Name: "evidence", text: evidence})
 	}
+	return columns
+}
 
-	t := table{Rows: [][]string{}}
-	for _, f := range key {
-		t.Columns = append(t.Columns, tableColumn{Name: readable(f.Name), Key: true, Numeric: isNumeric(f.Type)})
+// newTable lists the states in order of key, each once.
+func newTable(c *compare.Comparison, states []state) table {
+	slices.SortFunc(states, func(a, b state) int { return bytes.Compare(a.Key, b.Key) })
+	states = slices.CompactFunc(states, func(a, b state) bool { return bytes.Equal(a.Key, b.Key) })
+	t := table{Rows: make([][]string, len(states))}
+	for _, f := range c.KeyFields("best", "evidence") {
+		t.Columns = append(t.Columns, tableColumn{Name: readable(f.Name), Key: true, Numeric: display.Numeric(f.Type)})
 	}
-	t.Columns = append(t.Columns, columns...)
-	slices.SortFunc(states, func(a, b state) int { return bytes.Compare(a.key, b.key) })
-	for _, s := range slices.CompactFunc(states, func(a, b state) bool { return bytes.Equal(a.key, b.key) }) {
-		row := keyParts(key, s.key)
-		for _, c := range columns {
-			row = append(row, c.text(&s))
+	for i, s := range states {
+		t.Rows[i] = keySpeller{fields: c.Key}.texts(s.Key)
+	}
+	for _, figures := range figureColumns(c, states) {
+		for i := range states {
+			t.Rows[i] = append(t.Rows[i], figures.text(&states[i]))
+			if figures.exact != nil {
+				figures.Exact = append(figures.Exact, strconv.FormatFloat(figures.exact(&states[i]), 'g', -1, 64))
+			}
 		}
-		t.Rows = append(t.Rows, row)
+		t.Columns = append(t.Columns, figures)
 	}
 	return t
 }
-
-func isNumeric(t column.Type) bool { return t.IsNumber() && !t.Is(column.Bool, column.Null) }

@@ -20,8 +20,8 @@ func (r rank) compare(other rank) int {
 type top struct {
 	limit int
 	kept  []*ranked
-	// bar is the last state that stayed when some had to go.
-	bar *ranked
+	// cutoff is the last state that stayed when some had to go.
+	cutoff *ranked
 }
 
 type ranked struct {
@@ -31,20 +31,20 @@ type ranked struct {
 
 // offer copies s if it keeps it.
 func (t *top) offer(r rank, s *state) {
-	if t.bar != nil && r.compare(t.bar.rank) >= 0 {
+	if t.cutoff != nil && r.compare(t.cutoff.rank) >= 0 {
 		return
 	}
-	kept := &ranked{r, *s}
-	kept.key = bytes.Clone(s.key)
-	if t.kept = append(t.kept, kept); len(t.kept) == 2*t.limit {
+	t.kept = append(t.kept, &ranked{r, s.clone()})
+	if len(t.kept) == 2*t.limit {
 		t.trim()
 	}
 }
 
 func (t *top) trim() {
-	slices.SortFunc(t.kept, func(a, b *ranked) int { return cmp.Or(a.compare(b.rank), bytes.Compare(a.key, b.key)) })
+	slices.SortFunc(t.kept, func(a, b *ranked) int { return cmp.Or(a.compare(b.rank), bytes.Compare(a.Key, b.Key)) })
 	if len(t.kept) > t.limit {
-		t.kept, t.bar = t.kept[:t.limit], t.kept[t.limit-1]
+		t.kept = t.kept[:t.limit]
+		t.cutoff = t.kept[t.limit-1]
 	}
 }
 

@@ -1,0 +1,150 @@
+// Package compare tests which values differ between two results, or between the segments of one.
+// It serves batch diff and batch report. docs/comparing.md describes its methods.
+package compare
+
+import (
+	"context"
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/breakdown"
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/internal/storage"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// Options says what to compare. With neither Baseline nor Against, the result stands alone.
+type Options struct {
+	// Result and Baseline are locations.
+	Result, Baseline string
+	breakdown.Pick
+	// Against is the segment with which the others of Pick.By are compared.
+	Against string
+}
+
+// Comparison is the picked rows of a result, each beside its baseline.
+type Comparison struct {
+	Result *sink.Result
+	// Baseline is nil if the result stands alone. With Against, it is the same file as Result.
+	Baseline *sink.Result
+	Against  string
+	// Key has types that hold the keys of both.
+	Key      []column.Field
+	Relation Relation
+	// Counts is set by Each.
+	Counts Counts
+
+	pairs     func(ctx context.Context, use func(*pair) error) error
+	threshold threshold
+}
+
+// Change is one key of a comparison.
+type Change struct {
+	Key         []byte
+	Now, Before Estimate
+	// Added is the estimate from the episodes that the baseline lacks, if the result extends it.
+	Added Estimate
+	// Low and High bound the 95% interval of the difference.
+	Low, High float64
+	Verdict   Verdict
+}
+
+// Difference is the value minus the baseline's.
+func (c Change) Difference() float64 { return c.Now.Value - c.Before.Value }
+
+// Open reads the results once, because the threshold depends on the number of tests.
+func Open(ctx context.Context, store storage.Store, opts Options) (*Comparison, error) {
+	switch {
+	case opts.Against != "" && opts.Baseline != "":
+		return nil, fault.Usage("--against compares the segments of one result; give it only one")
+	case opts.Against != "" && opts.By == "":
+		return nil, fault.Usage("--against needs --by, which says what %q is a segment of", opts.Against)
+	}
+	result, err := sink.OpenValues(ctx, store, opts.Result)
+	if err != nil {
+		return nil, err
+	}
+	c := &Comparison{Result: result, Against: opts.Against, Key: result.Header.Key}
+	switch {
+	case opts.Against != "":
+		err = c.pairSegments(ctx, opts.Pick)
+	case opts.Baseline != "":
+		err = c.pairResults(ctx, store, opts)
+	default:
+		c.pairs = c.joinResults
+		return c, opts.Apply(ctx, result)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var tests int64
+	var change Change
+	err = c.pairs(ctx, func(p *pair) error {
+		if c.measure(p, &change).testable() {
+			tests++
+		}
+		return nil
+	})
+	c.threshold = newThreshold(tests)
+	return c, err
+}
+
+// Each gives use the keys in order. A change is valid only during the call.
+func (c *Comparison) Each(ctx context.Context, use func(*Change) error) error {
+	c.Counts = Counts{}
+	var change Change
+	return c.pairs(ctx, func(p *pair) error {
+		g := c.measure(p, &change)
+		if c.threshold.exceededBy(g) {
+			change.Verdict = Fell
+			if g.t > 0 {
+				change.Verdict = Rose
+			}
+		}
+		c.Counts.add(change.Verdict)
+		return use(&change)
+	})
+}
+
+// measure fills in a change, with the verdict WithinNoise if there is a gap to test.
+func (c *Comparison) measure(p *pair, change *Change) gap {
+	*change = Change{Key: p.key, Now: p.now, Before: p.before, Added: p.added, Low: math.NaN(), High: math.NaN(), Verdict: p.verdict}
+	if c.Baseline == nil || p.verdict != "" {
+		return gap{}
+	}
+	before, now, share := p.before, p.now, 1.0
+	switch {
+	case c.Relation == Extended:
+		now, share = p.added, p.addedShare
+	case c.Result.Header.Settings.Method == spec.TD:
+		now = now.withSpreadOf(before)
+	case c.Baseline.Header.Settings.Method == spec.TD:
+		before = before.withSpreadOf(now)
+	}
+	g := measureGap(before, now)
+	// Added episodes move the value by their share of their own difference.
+	change.Low = share * g.low
+	change.High = share * g.high
+	switch {
+	case c.Relation != Segments && c.onlyRounding(change):
+		change.Verdict = Unchanged
+		return gap{}
+	case g.testable():
+		change.Verdict = WithinNoise
+	default:
+		change.Verdict = NotTestable
+	}
+	return g
+}
+
+func (c *Comparison) onlyRounding(change *Change) bool {
+	returns := &c.Result.Header.Summary.Returns
+	size := math.Abs(change.Difference())
+	return Finite(size) && size <= 1e-12*max(-returns.Min, returns.Max, math.Abs(change.Now.Value))
+}
+
+// BorrowsSpread reports whether just one side is TD, and so borrows the other's spread.
+func (c *Comparison) BorrowsSpread() bool {
+	return (c.Result.Header.Settings.Method == spec.TD) != (c.Baseline.Header.Settings.Method == spec.TD)
+}

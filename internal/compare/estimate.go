@@ -1,0 +1,77 @@
+package compare
+
+import (
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/interval"
+	"github.com/mcbatch/mcbatch/reducer"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// EnoughEpisodes is the evidence below which an estimate is thin.
+const EnoughEpisodes = 30
+
+// Estimate is what one result says of a key. A NaN stands for a null.
+type Estimate struct {
+	interval.Estimate
+	// Low and High bound the 95% interval.
+	Low, High float64
+	// Evidence is Episodes, or their effective sample size if they are weighted.
+	Evidence        float64
+	Count, Episodes int64
+}
+
+// absent stands in where a result lacks a key.
+var absent = Estimate{Estimate: interval.Estimate{Value: math.NaN(), StdErr: math.NaN()}, Low: math.NaN(), High: math.NaN()}
+
+// estimateOf reads a row, which may be nil.
+func estimateOf(h *sink.Header, row *sink.Row) Estimate {
+	if row == nil {
+		return absent
+	}
+	stats := row.Stats
+	e := Estimate{Evidence: float64(stats.Episodes), Count: stats.Count, Episodes: stats.Episodes}
+	if h.Settings.Weighting != "" {
+		e.Evidence = min(stats.EffectiveSize(), e.Evidence)
+	}
+	returns := interval.Range{Min: h.Summary.Returns.Min, Max: h.Summary.Returns.Max}.With(row.Value)
+	e.Estimate = interval.Estimate{Value: row.Value, StdErr: stats.StdErr(), Samples: e.Evidence, Returns: returns}
+	e.Low, e.High = e.Bounds()
+	return e
+}
+
+// Thin reports whether there is little evidence. It allows for rounding in an effective sample size.
+func (e Estimate) Thin() bool { return e.Evidence < EnoughEpisodes-1e-9 }
+
+// withSpreadOf takes a TD estimate to be as noisy as Monte Carlo would be on as many episodes.
+// Episodes that all agree say nothing of that noise.
+func (e Estimate) withSpreadOf(monteCarlo Estimate) Estimate {
+	if monteCarlo.StdErr > 0 {
+		e.StdErr = monteCarlo.StdErr * math.Sqrt(monteCarlo.Evidence/e.Evidence)
+		e.Returns = e.Returns.With(e.Value)
+	}
+	return e
+}
+
+// addedEpisodes returns the estimate from the episodes that whole has beyond part, and their share of whole's weight.
+func addedEpisodes(h *sink.Header, whole, part *reducer.Stats) (added Estimate, share float64) {
+	rest := subtract(whole, part)
+	if rest.Episodes <= 0 {
+		return absent, 0
+	}
+	return estimateOf(h, &sink.Row{Value: rest.Value(), Stats: &rest}), rest.Weight / whole.Weight
+}
+
+// subtract undoes a merge. Merging is linear, so a negated part does that.
+func subtract(whole, part *reducer.Stats) reducer.Stats {
+	rest := *whole
+	rest.Merge(&reducer.Stats{
+		Count: -part.Count, Episodes: -part.Episodes, Sum: -part.Sum, Residue: -part.Residue, Weight: -part.Weight,
+		Spread: -part.Spread, Cross: -part.Cross, Squares: -part.Squares,
+		Mass: -part.Mass, MassSquares: -part.MassSquares, Scale: part.Scale, Weighted: part.Weighted,
+	})
+	return rest
+}
+
+// Finite reports whether a number is neither null nor infinite.
+func Finite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
