@@ -1,19 +1,18 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"encoding/json"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/internal/policy"
-	"github.com/mcbatch/mcbatch/reducer"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -29,100 +28,71 @@ type Evaluation struct {
 }
 
 // Estimate is a value and its 95% interval. A figure that is not known, or not finite, is nil.
-type Estimate struct {
-	Name   string   `json:"name"`
-	Value  *float64 `json:"value"`
-	StdErr *float64 `json:"stderr"`
-	Low    *float64 `json:"low"`
-	High   *float64 `json:"high"`
-}
+type Estimate = estimate.Estimate
 
 // Evaluate estimates the return of opts.Policy from a log of another policy.
 // If q names a result of action values, it adds the doubly robust estimate.
 func Evaluate(ctx context.Context, opts Options, q string) (*Evaluation, error) {
-	j, ctx, err := newJob(ctx, opts, episode.Finish)
+	ws, ctx, err := openWorkspace(ctx, spec.Evaluate, &opts)
 	if err != nil {
 		return nil, err
 	}
-	defer j.close()
-	if err := cmp.Or(
-		rule(opts.Policy == "", "evaluate needs --policy"),
-		rule(opts.Output != "" || opts.EpisodesOut != "" || opts.Partial || opts.Shard.Count > 0, "evaluate writes no file, and needs the whole log"),
-	); err != nil {
-		return nil, err
+	defer ws.close()
+	if opts.Policy == "" {
+		return nil, fault.Usage("evaluate needs --policy")
 	}
-	var guess *estimate.Baselines
-	j.evaluator = func() *estimate.Evaluator { return &estimate.Evaluator{Gamma: *j.header.Settings.Gamma, Guess: guess} }
-	if err = j.prepareLog(ctx); err == nil && q != "" {
-		guess, err = j.baselines(ctx, q)
-	}
+	p, err := planLog(ctx, ws, sink.Evaluation, &opts)
 	if err != nil {
 		return nil, err
 	}
-	p, err := j.execute(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer p.spill.Close()
-	all := p.workers[0].evaluator
-	for _, w := range p.workers[1:] {
-		all.Merge(w.evaluator)
-	}
-	evaluation := newEvaluation(all)
-	p.addNotes()
-	evaluation.Summary = j.summary(p.summarize())
-	return evaluation, nil
-}
-
-func newEvaluation(all *estimate.Evaluator) *Evaluation {
-	e := &Evaluation{EffectiveSize: all.Weighted.EffectiveSize(), Unsupported: unsupported(all)}
-	finite := func(f float64) *float64 {
-		if math.IsNaN(f) || math.IsInf(f, 0) {
-			return nil
+	if q != "" {
+		p.baselines, err = readBaselines(ctx, ws, p, q)
+		if err != nil {
+			return nil, err
 		}
-		return &f
 	}
-	add := func(name string, value, stdErr, episodes float64) {
-		margin := reducer.Margin(stdErr, episodes)
-		e.Estimates = append(e.Estimates, Estimate{name, finite(value), finite(stdErr), finite(value - margin), finite(value + margin)})
-	}
-	mean := func(name string, s *reducer.Stats) { add(name, s.Value(), s.StdErr(), e.EffectiveSize) }
-	add("logged", all.Logged.Value(), all.Logged.StdErr(), float64(all.Logged.Episodes))
-	mean("ordinary", &all.Ordinary)
-	mean("weighted", &all.Weighted)
-	mean("per-decision", &all.PerDecision)
-	add("weighted per-decision", all.WeightedPerDecision(), math.NaN(), 0)
-	if all.Guess != nil {
-		mean("doubly robust", &all.DoublyRobust)
-	}
-	return e
-}
-
-// unsupported checks what must hold of the weights when the log covers the policy: they average one.
-func unsupported(all *estimate.Evaluator) []string {
-	const leastEpisodes, sigmas, slack = 30, 4, 0.01
-	reasons := []string{}
-	if size := all.Weighted.EffectiveSize(); size == 0 {
-		return append(reasons, "no logged episode is one that the policy could have produced")
-	} else if size < leastEpisodes {
-		reasons = append(reasons, fmt.Sprintf("its %s are worth only %.1f of the policy's, and an interval needs %d", Count(all.Logged.Episodes, "episode"), size, leastEpisodes))
-	}
-	if ratio := all.Ratios.Value(); math.Abs(ratio-1) > max(sigmas*all.Ratios.StdErr(), slack) {
-		return append(reasons, fmt.Sprintf("the ratio of the policy's probability to the propensity averages %.3g, not 1: the policy takes actions that the log never does, or the propensities are wrong", ratio))
-	}
-	if weight := all.Weights.Value(); math.Abs(weight-1) > max(sigmas*all.Weights.StdErr(), slack) {
-		reasons = append(reasons, fmt.Sprintf("the weights of episodes average %.3g, not 1: the episodes that matter most to the policy are too rare in the log", weight))
-	}
-	return reasons
-}
-
-// baselines reads action values. One that is missing counts as zero, which costs variance but adds no bias.
-func (j *job) baselines(ctx context.Context, location string) (*estimate.Baselines, error) {
-	result, err := sink.OpenValues(ctx, j.store, location)
+	result, err := compute(ctx, ws, p)
 	if err != nil {
 		return nil, err
 	}
-	h, types := &j.header, column.Types(j.header.Key)
+	defer result.Close()
+	return result.Evaluation()
+}
+
+// Evaluation returns the estimates in a result of Evaluate, or in a merge of such results.
+func (r *Result) Evaluation() (*Evaluation, error) {
+	if kind := r.Table.Header.Kind; kind != sink.Evaluation {
+		return nil, fault.Usage("the result is of the kind %q, not an evaluation", kind)
+	}
+	e := &Evaluation{Summary: r.Summary}
+	e.Summary.Details = nil
+	return e, json.Unmarshal(r.Summary.Details, e)
+}
+
+// sharedBaselines returns the baselines with which all priors were computed, or nil if they had none.
+func sharedBaselines(ctx context.Context, priors []*ledger.Prior) (shared *estimate.Baselines, err error) {
+	var digest string
+	for i, prior := range priors {
+		shared, err = estimate.StoredBaselines(ctx, prior.Result)
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			digest = shared.Digest()
+		} else if shared.Digest() != digest {
+			return nil, fault.Data("%s and %s were computed with different --q, so they cannot be added up", priors[0].Location, prior.Location)
+		}
+	}
+	return shared, nil
+}
+
+// readBaselines reads action values. One that is missing counts as zero, which costs variance but adds no bias.
+func readBaselines(ctx context.Context, ws *workspace, p *plan, location string) (*estimate.Baselines, error) {
+	result, err := sink.OpenValues(ctx, ws.store, location)
+	if err != nil {
+		return nil, err
+	}
+	h, types := &p.header, column.Types(p.header.Key)
 	fits := result.Header.ActionParts == h.ActionParts && len(result.Header.Key) == len(h.Key)
 	for i := 0; fits && i < len(types); i++ {
 		own, theirs := types[i], result.Header.Key[i].Type
@@ -135,11 +105,13 @@ func (j *job) baselines(ctx context.Context, location string) (*estimate.Baselin
 		return nil, fault.Usage("--q %s is keyed by %s; it must hold action values keyed by %s, from batch run --action", location,
 			strings.Join(column.Names(result.Header.Key), ", "), strings.Join(column.Names(h.Key), ", "))
 	}
-	if err := cmp.Or(result.CheckKeyUnits(h, "the log"), j.layout.SetKeyTypes(types)); err != nil {
+	if err := result.CheckKeyUnits(h, "the log"); err != nil {
 		return nil, err
 	}
-	j.codec = j.layout.Codec
-	target := j.layout.Policy
+	if err := p.layout.SetKeyTypes(types); err != nil {
+		return nil, err
+	}
+	target := p.layout.Policy
 	b := &estimate.Baselines{Q: make([]float64, target.Entries()), V: make([]float64, target.States())}
 	finder := policy.Finder{Policy: target}
 	var rows []int32

@@ -3,21 +3,14 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
 	shell "al.essio.dev/pkg/shellescape"
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/internal/keys"
-	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/reader"
 )
 
@@ -32,8 +25,6 @@ type Finding struct {
 	Flag    string   `json:"flag"`
 	Choices []string `json:"choices"`
 	Advice  string   `json:"advice,omitempty"`
-
-	place uint64
 }
 
 func (f Finding) String() string {
@@ -62,16 +53,18 @@ func (e *FindingsError) Error() string {
 func (*FindingsError) Is(target error) bool { return target == ErrData }
 
 // findings lists what has been found and has no choice.
-func (p *pass) findings() (findings []Finding) {
+func findings(ctx context.Context, p *pass) (found []Finding) {
 	s := &p.header.Settings
 	ends := []string{episode.End, episode.Drop}
-	if p.mode == episode.Finish && len(p.priors) == 0 && s.Policy == "" && s.Alpha == 0 {
+	if s.Policy == "" && s.Alpha == 0 {
 		ends = append(ends, episode.Bootstrap)
 	}
 	invalid := func(unit, what, advice string) described {
 		return described{unit, what, "on-invalid", s.OnInvalid, []string{episode.Drop}, advice}
 	}
-	restart, ragged, gap := "", "", "if the column does not count up by one, give it as --order with --step none"
+	restart := ""
+	ragged := ""
+	gap := "if the column does not count up by one, give it as --order with --step none"
 	after := "if the last row holds only a final state, use --final-row; if one id holds many episodes, use --stream"
 	if len(s.Episode) > 0 && !p.rules.Stream {
 		restart = "if ids restart in each file, use --episode " + shell.Quote("_file,"+strings.Join(s.Episode, ","))
@@ -93,9 +86,12 @@ func (p *pass) findings() (findings []Finding) {
 		finalRows = "if they are final rows, whose episodes were counted without them, start a new output with --final-flag before"
 	}
 	// A result that is being added to cannot change how its log is read.
-	if len(p.priors) > 0 {
-		restart, ragged, gap, after = "", "", "", ""
-		if p.mode != episode.Nightly || p.priors[0].Header.Summary.Episodes.Invalid > 0 {
+	if len(p.plan.priors) > 0 {
+		restart = ""
+		ragged = ""
+		gap = ""
+		after = ""
+		if p.rules.Mode != episode.Nightly || p.plan.priors[0].Header.Summary.Episodes.Invalid > 0 {
 			zero = ""
 		}
 	}
@@ -105,25 +101,25 @@ func (p *pass) findings() (findings []Finding) {
 		episode.Gap:          invalid("episode", "with a gap in the steps", gap),
 		episode.Conflict:     invalid("episode", "with different rows for one step", restart),
 		episode.AfterEnd:     invalid("episode", "with rows after the end flag", after),
-		episode.NullEpisode:  invalid("row", "with a null id", p.failing("episode", "stream")),
-		episode.NullOrder:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", p.failing("order", "step")),
-		episode.NullKey:      invalid("episode", "with a null or NaN state or action", p.failing("state", "action")),
-		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", cmp.Or(p.failing("reward"), zero)),
+		episode.NullEpisode:  invalid("row", "with a null id", failing(p, "episode", "stream")),
+		episode.NullOrder:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", failing(p, "order", "step")),
+		episode.NullKey:      invalid("episode", "with a null or NaN state or action", failing(p, "state", "action")),
+		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), zero)),
 		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ragged),
 		episode.Repeat:       {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
 		episode.LoneRow:      {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
-		episode.Late:         {"row", p.describeLate(), "on-late", p.opts.OnLate, []string{episode.Drop}, finalRows},
+		episode.Late:         {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, finalRows},
 	} {
 		if seen := p.tally.Findings[cause]; seen.Count > 0 && d.chosen == "" {
-			findings = append(findings, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,
-				Flag: d.flag, Choices: d.choices, Advice: d.advice, place: seen.RowRef})
+			found = append(found, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,
+				Flag: d.flag, Choices: d.choices, Advice: d.advice, Example: example(ctx, p, seen.RowRef)})
 		}
 	}
-	return findings
+	return found
 }
 
 // failing names the first of the roles whose expression has failed on a value, and why.
-func (p *pass) failing(roles ...string) string {
+func failing(p *pass, roles ...string) string {
 	for _, role := range roles {
 		if err := p.failures[role]; err != nil {
 			return fmt.Sprintf("mend --%s, which fails on a value (%.200s)", role, err)
@@ -138,82 +134,16 @@ type described struct {
 	advice                   string
 }
 
-func (p *pass) describeLate() string {
+func describeLate(p *pass) string {
 	what := "that came too late: for an episode already counted"
 	if p.header.Forgotten != nil {
 		what += ", or with no time or from before " + time.Unix(0, *p.header.Forgotten).UTC().Format(time.RFC3339) + " (see --keep-ids)"
 	}
-	if p.horizon > 0 || p.rules.Applied != nil {
+	if p.plan.minRowRef > 0 || p.rules.Applied != nil {
 		what += ", or earlier in the log's order than what is counted"
 	}
 	return what
 }
 
 // Count spells a number of things, such as "1,204 rows".
-func Count(n int64, unit string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), unit, "")
-}
-
-func (p *pass) checkFindings() error {
-	if findings := p.findings(); len(findings) > 0 && !p.survey {
-		return &FindingsError{findings}
-	}
-	return nil
-}
-
-// example locates a row, and names its episode where the log can still tell.
-func (j *job) example(ctx context.Context, place uint64) string {
-	where := j.locate(place)
-	if j.plan == nil {
-		return where
-	}
-	id := strings.ReplaceAll(j.plan.IDAt(ctx, place), "\n", `\n`)
-	switch {
-	case id == "" || id == "null":
-		return where
-	case j.header.Shape.Stream:
-		return where + " (stream " + id + ")"
-	}
-	return where + " (episode " + id + ")"
-}
-
-func (j *job) addExamples(ctx context.Context, findings []Finding) []Finding {
-	for i := range findings {
-		findings[i].Example = j.example(ctx, findings[i].place)
-	}
-	return findings
-}
-
-// explain puts the places and codes in an error into words.
-func (j *job) explain(ctx context.Context, err error) error {
-	key := func(code uint64, parts int) string {
-		if j.evaluator != nil {
-			return keys.Text(j.codec.Types[:parts], j.layout.Policy.StateKey(policy.Pair(code)))
-		}
-		return keys.Text(j.codec.Types[:parts], j.codec.AppendKey(nil, code))
-	}
-	if e, ok := errors.AsType[*FindingsError](err); ok {
-		j.addExamples(ctx, e.Findings)
-	}
-	if e, ok := errors.AsType[*episode.PolicyError](err); ok {
-		where := j.example(ctx, e.RowRef)
-		if e.Unknown {
-			return fault.Data("%s: the policy %s lacks the state %s; a policy needs rows for every state of the log", where, j.header.Settings.Policy, key(e.Key, len(j.header.Key)-j.header.ActionParts))
-		}
-		propensity := fmt.Sprint(e.Propensity)
-		if math.IsNaN(e.Propensity) {
-			propensity = "null or NaN"
-		}
-		return fault.Data("%s: the propensity %s is %s; it must be above 0 and at most 1", where, j.header.Settings.Propensity, propensity)
-	}
-	if e, ok := errors.AsType[*episode.TooLongError](err); ok {
-		return fault.Usage("%s: one episode or stream has about %s, and the limit is %s with %s of memory; raise --memory to %s, or check --episode",
-			j.example(ctx, e.RowRef), Count(e.Rows, "row"), humanize.Comma(j.budget.episodeRows), humanize.IBytes(uint64(j.budget.memory)),
-			humanize.IBytes(uint64(e.Rows)*episode.RowSize*21/10))
-	}
-	if e, ok := errors.AsType[*estimate.EndlessError](err); ok {
-		return fault.Data("the values have no solution: with gamma 1, no episode is seen to end from %s or from any state that it leads to; use a --gamma below 1",
-			key(e.Code, len(j.header.Key)))
-	}
-	return err
-}
+func Count(n int64, unit string) string { return fault.Count(n, unit) }

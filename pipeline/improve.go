@@ -11,6 +11,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/policy"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -47,7 +48,7 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	}
 	improver := policy.Improver{MinEpisodes: cmp.Or(opts.MinEpisodes, DefaultMinEpisodes), Epsilon: opts.Epsilon}
 	table := &sink.Table{
-		Header: &sink.Header{Kind: sink.Policy, Key: q.Header.Key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks},
+		Header: &sink.Header{Kind: sink.Policy, Schema: spec.Schema{Key: q.Header.Key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks}},
 		Fields: append(slices.Clone(q.Header.Key), column.Field{Name: policy.Probability, Type: column.Float64}),
 	}
 	var builder *policyBuilder

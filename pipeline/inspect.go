@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/sink"
 )
 
 // Inspection says what a log holds.
@@ -29,49 +30,50 @@ type Column struct {
 
 // Inspect reads a log as Run would, and reports its findings instead of stopping at them.
 func Inspect(ctx context.Context, opts Options) (*Inspection, error) {
-	opts.Output, opts.EpisodesOut, opts.Shard = "", "", Shard{}
-	j, ctx, err := newJob(ctx, opts, episode.Finish)
+	ws, ctx, err := openWorkspace(ctx, spec.Inspect, &opts)
 	if err != nil {
 		return nil, err
 	}
-	defer j.close()
-	j.survey = true
-	err = j.prepareLog(ctx)
-	if err != nil && (j.layout == nil || !errors.Is(err, ErrUsage)) {
+	defer ws.close()
+	p, err := planLog(ctx, ws, sink.Values, &opts)
+	if err != nil && (p.layout == nil || !errors.Is(err, ErrUsage)) {
 		return nil, err
 	}
-	found := &Inspection{Findings: []Finding{}, Summary: j.summary(j.header.Summary)}
-	for _, f := range j.log.Fields {
+	found := &Inspection{Findings: []Finding{}, Summary: newSummary(ws, p, &p.header, sink.Summary{Objects: len(p.log.Objects)})}
+	for _, f := range p.log.Fields {
 		if f.Name != reader.FileColumn {
 			found.Columns = append(found.Columns, Column{f.Name, f.Type.String()})
 		}
 	}
 	if err != nil {
-		found.Problem, found.Summary.Objects = err.Error(), len(j.log.Objects)
+		found.Problem = err.Error()
 		return found, nil
 	}
-	p, err := j.execute(ctx)
+	done, err := execute(ctx, ws, p)
 	if err != nil {
 		return nil, err
 	}
-	defer p.spill.Close()
-	result, err := p.write(ctx)
+	result, err := deliver(ctx, done)
 	if err != nil {
-		return nil, j.explain(ctx, err)
+		return nil, err
 	}
-	found.Summary, found.Findings = result.Summary, j.addExamples(ctx, append(found.Findings, p.findings()...))
-	found.Layout, found.Order = p.describeLayout()
+	defer result.Close()
+	found.Summary = result.Summary
+	found.Findings = append(found.Findings, findings(ctx, done)...)
+	found.Layout, found.Order = describeLayout(done)
 	return found, nil
 }
 
-func (p *pass) describeLayout() (layout, order string) {
-	switch layout = "a row per step"; {
+func describeLayout(p *pass) (layout, order string) {
+	layout = "a row per step"
+	switch {
 	case p.rules.Lists:
 		layout = "a row per episode, with lists"
 	case p.rules.Stream:
 		layout += ", in streams that are cut into episodes"
 	}
-	switch order = "by input order"; {
+	order = "by input order"
+	switch {
 	case len(p.header.ListOrder) > 0:
 		order = "by order"
 	case p.rules.Lists:
@@ -81,7 +83,8 @@ func (p *pass) describeLayout() (layout, order string) {
 	case p.rules.HasOrder:
 		order = "by order, with " + Count(p.tally.Rows.Tied, "tie")
 	}
-	switch order = "steps go " + order; {
+	order = "steps go " + order
+	switch {
 	case p.rules.Cuts():
 	case p.guess:
 		order += "; the rows of each episode lie together"

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -147,54 +146,6 @@ func TestWeightsOutOfRange(t *testing.T) {
 			if !near(got.value, 3, 1e-12) || !near(got.stdErr, 1.5, 1e-12) {
 				t.Errorf("%s-visit with the probability %v gave %+v, want 3 and 1.5", visit, probability, got)
 			}
-		}
-	}
-}
-
-// sequentialAlpha is the loop of the textbook, over episodes in the order in which they end.
-func sequentialAlpha(w *world) map[string]float64 {
-	values, s := map[string]float64{}, w.settings
-	for _, steps := range w.counted() {
-		g := 0.0
-		for t, step := range slices.Backward(steps) {
-			key := w.key(step)
-			g = step.reward + *s.Gamma*g
-			if s.Visit == "every" || !slices.ContainsFunc(steps[:t], func(earlier trueStep) bool { return w.key(earlier) == key }) {
-				if _, known := values[key]; !known {
-					values[key] = s.Initial
-				}
-				values[key] += s.Alpha * (g - values[key])
-			}
-		}
-	}
-	return values
-}
-
-func TestConstantAlpha(t *testing.T) {
-	t.Parallel()
-	for seed, tried := uint64(0), 0; tried < 40; seed++ {
-		p := &promise{T: t, world: newWorld(seed)}
-		if p.arrangement == "shuffled" || !p.flags || p.grouping == "idle" || p.repeats {
-			continue
-		}
-		tried++
-		p.dir = t.TempDir()
-		p.settings.Alpha, p.settings.Initial, p.settings.OnUnfinished = pick(p.rng, 0.05, 0.5, 1), pick(p.rng, 0.0, 3), "drop"
-		var paths []string
-		for n, rows := range p.files() {
-			paths = append(paths, p.write(t, filepath.Join(p.dir, "log"), n, rows))
-		}
-		end := func(e trueEpisode) int64 { return e.steps[len(e.steps)-1].time }
-		slices.SortStableFunc(p.episodes, func(a, b trueEpisode) int { return int(end(a) - end(b)) })
-		want := oracle(p.counted(), p.key, p.settings, nil)
-		for key, value := range sequentialAlpha(p.world) {
-			want[key] = entry{value, math.NaN(), want[key].count, want[key].episodes}
-		}
-		opts := p.options(paths...)
-		opts.Settings = p.settings
-		sameTable(t, fmt.Sprint("seed ", seed), tableOf(t)(pipeline.Run(t.Context(), opts)), want)
-		if p.updatable() {
-			sameTable(t, fmt.Sprint("nights of seed ", seed), tableOf(t)(pipeline.Open(t.Context(), p.nights(paths), pipeline.Resources{})), want)
 		}
 	}
 }

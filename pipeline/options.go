@@ -3,20 +3,14 @@
 package pipeline
 
 import (
-	"cmp"
-	"math"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow/array"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/spec"
-	"github.com/mcbatch/mcbatch/internal/storage"
-	"github.com/mcbatch/mcbatch/reader"
-	"github.com/mcbatch/mcbatch/sink"
 )
 
 // The classes of error, for errors.Is. Any other error is a failure of storage or the system, and worth a retry.
@@ -29,9 +23,9 @@ var (
 
 type (
 	// Settings is all that decides a table, given a log.
-	Settings = sink.Settings
+	Settings = spec.Settings
 	// Roles says what a log's columns mean.
-	Roles = reader.Roles
+	Roles = spec.Roles
 	// Choices says what to do about findings.
 	Choices = episode.Choices
 	// Duration is a time.Duration.
@@ -39,23 +33,26 @@ type (
 )
 
 // Options describes a job. Each field means what the flag of that name does, and may be left at its zero value.
+// A command refuses the options that it does not use.
 type Options struct {
 	// Inputs holds files, folders or globs, local or s3://bucket/key.
 	Inputs []string
 	// Records is read in place of Inputs. The caller releases it.
 	Records array.RecordReader
 	// Output is where the result is written, if anywhere.
-	Output      string
-	EpisodesOut string
+	Output      string `json:"output"`
+	EpisodesOut string `json:"episodes-out"`
 
 	Settings
+	// Explicit names, as flags do, the settings that are given although they are zero. Update would otherwise keep their last values.
+	Explicit []string
 
-	Partial          bool
-	Shard            Shard
-	NoAnnex          bool
-	DistinctEpisodes bool
-	OnLate           string
-	OnChanged        string
+	Partial          bool   `json:"partial"`
+	Shard            Shard  `json:"shard"`
+	NoAnnex          bool   `json:"no-annex"`
+	DistinctEpisodes bool   `json:"distinct-episodes"`
+	OnLate           string `json:"on-late"`
+	OnChanged        string `json:"on-changed"`
 
 	Resources
 	// Progress, if not nil, is called as work gets done, from one goroutine at a time.
@@ -73,81 +70,35 @@ type Progress struct {
 	Done, Total int64
 }
 
-// The choices for an object that has changed, or seems to have moved.
-const skip, takeAsNew = "skip", "new"
+const maxShards = 1 << 20
 
-func oneOf(flag, value string, allowed ...string) error {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
+// check finds what is wrong with the options, before anything is read.
+func (o *Options) check(command spec.Command) error {
+	if err := spec.CheckOptions(command, o); err != nil {
+		return err
 	}
-	return fault.Usage("--%s is %q; it must be %s", flag, value, strings.Join(allowed, " or "))
+	switch shard := o.Shard; {
+	case len(o.Inputs) == 0 && o.Records == nil:
+		return fault.Usage("no input was given")
+	case len(o.Inputs) > 0 && o.Records != nil:
+		return fault.Usage("give Inputs or Records, not both")
+	case slices.Contains(o.Inputs, ""):
+		return fault.Usage("an input is empty")
+	case o.Records != nil && command&(spec.Merge|spec.Update) != 0:
+		return fault.Usage("%v does not take Records", command)
+	case o.Records != nil && shard.Count > 0:
+		return fault.Usage("Records cannot be sharded; use Partial")
+	case shard != Shard{} && (shard.Index < 0 || shard.Index >= shard.Count || shard.Count > maxShards):
+		return fault.Usage("--shard is %d/%d; it must be I/N with I from 0 to N-1, and N at most %d", shard.Index, shard.Count, maxShards)
+	case o.EpisodesOut != "" && o.forMerging():
+		return fault.Usage("--episodes-out needs the whole log; a partial result would list only some episodes")
+	case o.EpisodesOut != "" && filepath.Clean(o.EpisodesOut) == filepath.Clean(o.Output):
+		return fault.Usage("--episodes-out and --output name the same file")
+	case o.forMerging() && (o.NoAnnex || o.Output == ""):
+		return fault.Usage("a partial result or a stage is only good for merging, so it needs --output and its annex")
+	}
+	return o.CheckRanges()
 }
 
-// rule is a usage error if broken is set.
-func rule(broken bool, format string, args ...any) error {
-	if broken {
-		return fault.Usage(format, args...)
-	}
-	return nil
-}
-
-// check finds what is wrong with each option by itself.
-func (o *Options) check() error {
-	gamma := *cmp.Or(o.Gamma, new(1.0))
-	return cmp.Or(
-		rule(len(o.Inputs) == 0 && o.Records == nil, "no input was given"),
-		rule(len(o.Inputs) > 0 && o.Records != nil, "give Inputs or Records, not both"),
-		rule(slices.Contains(o.Inputs, ""), "an input is empty"),
-		rule(!(gamma >= 0 && gamma <= 1), "--gamma is %v; it must be from 0 to 1", gamma),
-		rule(!(o.Alpha >= 0 && o.Alpha <= 1), "--alpha is %v; it must be above 0 and at most 1", o.Alpha),
-		rule(math.IsNaN(o.Initial) || math.IsInf(o.Initial, 0), "--initial must be a finite number"),
-		rule(o.Idle < 0 || o.Idle > maxDuration, "--idle must be above zero and at most ten years"),
-		rule(o.KeepIDs < 0 || o.KeepIDs > maxDuration, "--keep-ids must be above zero and at most ten years"),
-		rule(o.Shard != Shard{} && (o.Shard.Index < 0 || o.Shard.Index >= o.Shard.Count || o.Shard.Count > maxShards),
-			"--shard is %d/%d; it must be I/N with I from 0 to N-1, and N at most %d", o.Shard.Index, o.Shard.Count, maxShards),
-		rule(o.EpisodesOut != "" && (o.Partial || o.Shard.Count > 0), "--episodes-out needs the whole log; a partial result would list only some episodes"),
-		rule(o.EpisodesOut != "" && filepath.Clean(o.EpisodesOut) == filepath.Clean(o.Output), "--episodes-out and --output name the same file"),
-		oneOf("visit", o.Visit, sink.FirstVisit, sink.EveryVisit),
-		oneOf("method", o.Method, sink.MonteCarlo, sink.TD),
-		oneOf("weighting", o.Weighting, sink.Weighted, sink.Ordinary),
-		oneOf("on-truncated", o.OnTruncated, episode.End, episode.Drop, episode.Bootstrap),
-		oneOf("on-unfinished", o.OnUnfinished, episode.End, episode.Drop, episode.Bootstrap),
-		oneOf("on-invalid", o.OnInvalid, episode.Drop),
-		oneOf("on-repeat", o.OnRepeat, episode.Keep, episode.Drop),
-		oneOf("final-flag", o.FinalFlag, episode.Before, episode.Last),
-		oneOf("on-late", o.OnLate, episode.Drop),
-		oneOf("on-changed", o.OnChanged, skip, takeAsNew),
-	)
-}
-
-const (
-	maxDuration = Duration(10 * 366 * 24 * 3600e9)
-	maxShards   = 1 << 20
-)
-
-// settle checks that settings go together in that mode, and fills in their defaults.
-func settle(s *Settings, mode episode.Mode) (err error) {
-	err = cmp.Or(
-		rule(s.FinalFlag != "" && !s.FinalRow && !s.RewardOnArrival, "--final-flag needs --final-row"),
-		rule(s.Initial != 0 && s.Alpha == 0, "--initial needs --alpha"),
-		rule(s.Policy == "" && (s.Weighting != "" || s.Propensity != ""), "--weighting and --propensity need --policy"),
-		rule(s.Policy != "" && s.Alpha > 0, "--policy and --alpha cannot be used together"),
-		rule(s.Bootstraps() && (s.Policy != "" || s.Alpha > 0), "--method td and bootstrap cannot be used with --policy or --alpha"),
-		rule(s.Bootstraps() && mode != episode.Finish, "--method td and bootstrap need the whole log, so they work only in a plain run"),
-		rule(s.Method == sink.TD && s.Visit == sink.FirstVisit, "--method td learns from every visit; leave out --visit first"),
-		rule(s.Alpha > 0 && mode == episode.Partial, "--alpha depends on the order of episodes, so it works in run and update, and not across shards"),
-		rule(s.CarryAll && mode == episode.Nightly, "--carry-all is for shards; update would never count anything"),
-	)
-	if s.Method == sink.TD {
-		s.Visit = sink.EveryVisit
-	}
-	s.Gamma, s.Visit, s.Method = cmp.Or(s.Gamma, new(1.0)), cmp.Or(s.Visit, sink.FirstVisit), cmp.Or(s.Method, sink.MonteCarlo)
-	if s.Policy != "" {
-		s.Weighting = cmp.Or(s.Weighting, sink.Weighted)
-	}
-	// The next update may run in another folder.
-	if err == nil && mode == episode.Nightly && s.Policy != "" && !storage.Remote(s.Policy) {
-		s.Policy, err = filepath.Abs(s.Policy)
-	}
-	return err
-}
+// forMerging reports whether the result is only a part of a job.
+func (o *Options) forMerging() bool { return o.Partial || o.Shard.Count > 0 }

@@ -2,6 +2,7 @@ package pipeline_test
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +67,81 @@ func oracle(episodes [][]trueStep, key func(trueStep) string, s pipeline.Setting
 		}
 	}
 	return want
+}
+
+// withValues returns the table with those values, and no standard errors.
+func (t table) withValues(values map[string]float64) table {
+	for key, e := range t {
+		t[key] = entry{values[key], math.NaN(), e.count, e.episodes}
+	}
+	return t
+}
+
+// visits lists the steps of an episode that count.
+func visits(steps []trueStep, key func(trueStep) string, s pipeline.Settings) (counted []int) {
+	for t, step := range steps {
+		if s.Visit == "every" || !slices.ContainsFunc(steps[:t], func(earlier trueStep) bool { return key(earlier) == key(step) }) {
+			counted = append(counted, t)
+		}
+	}
+	return counted
+}
+
+func discountedSum(steps []trueStep, gamma float64) (g float64) {
+	for u, step := range steps {
+		g += math.Pow(gamma, float64(u)) * step.reward
+	}
+	return g
+}
+
+// alphaValues applies the episodes in turn, each from its last visit to its first.
+func alphaValues(episodes [][]trueStep, key func(trueStep) string, s pipeline.Settings) map[string]float64 {
+	values := map[string]float64{}
+	for _, steps := range episodes {
+		for _, t := range slices.Backward(visits(steps, key, s)) {
+			value, seen := values[key(steps[t])]
+			if !seen {
+				value = s.Initial
+			}
+			values[key(steps[t])] = value + s.Alpha*(discountedSum(steps[t:], *s.Gamma)-value)
+		}
+	}
+	return values
+}
+
+// solvedValues repeats the update of TD or of bootstrap until it no longer moves. Gamma must be at most 0.9.
+func solvedValues(episodes [][]trueStep, cuts map[int]trueStep, key func(trueStep) string, s pipeline.Settings) map[string]float64 {
+	type target struct {
+		seen, discount float64
+		next           string
+	}
+	targets := map[string][]target{}
+	for n, steps := range episodes {
+		for _, t := range visits(steps, key, s) {
+			end := len(steps)
+			if s.Method == "td" {
+				end = t + 1
+			}
+			goal := target{seen: discountedSum(steps[t:end], *s.Gamma), discount: math.Pow(*s.Gamma, float64(end-t))}
+			if end < len(steps) {
+				goal.next = key(steps[end])
+			} else if cut, found := cuts[n]; found {
+				goal.next = key(cut)
+			}
+			targets[key(steps[t])] = append(targets[key(steps[t])], goal)
+		}
+	}
+	values := map[string]float64{}
+	for range 350 {
+		for k, all := range targets {
+			sum := 0.0
+			for _, goal := range all {
+				sum += goal.seen + goal.discount*values[goal.next]
+			}
+			values[k] = sum / float64(len(all))
+		}
+	}
+	return values
 }
 
 // tableOf takes the outcome of a job, and closes its result.

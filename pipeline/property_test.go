@@ -25,8 +25,12 @@ func TestThePromise(t *testing.T) {
 			t.Parallel()
 			p := &promise{T: t, world: newWorld(seed), dir: t.TempDir()}
 			target := p.maybePolicy()
+			if target == nil {
+				p.maybeOtherEstimator()
+			}
 			t.Logf("%+v %v", p.spelling, p.settings.Flags())
-			want, files := oracle(p.counted(), p.key, p.settings, target), p.files()
+			files := p.files()
+			want := p.oracle(target)
 			var paths []string
 			for n, rows := range files {
 				paths = append(paths, p.write(t, filepath.Join(p.dir, "log"), n, rows))
@@ -38,6 +42,12 @@ func TestThePromise(t *testing.T) {
 			sameTable(t, "one run", tableOf(t)(result, err), want)
 			p.rows = result.Summary.Rows
 
+			if p.settings.Alpha > 0 { // which does not merge
+				if p.updatable() {
+					sameTable(t, "nights", tableOf(t)(pipeline.Open(t.Context(), p.nights(paths), pipeline.Resources{})), want)
+				}
+				return
+			}
 			p.sameResult("shards", p.mergeTree(p.shards()), want)
 			p.sameResult("a partial for each file", p.mergeTree(p.partials(paths, files)), want)
 			if p.updatable() {
@@ -84,6 +94,42 @@ func (p *promise) maybePolicy() func(trueStep) float64 {
 	s := &p.settings
 	s.State, s.Weighting, s.Policy = []string{"small"}, pick(p.rng, "weighted", "ordinary"), writeFile(p.T, filepath.Join(p.dir, "policy.parquet"), rows)
 	return target
+}
+
+// maybeOtherEstimator turns some worlds to TD, bootstrap or a constant alpha.
+func (p *promise) maybeOtherEstimator() {
+	s := &p.settings
+	switch p.rng.IntN(8) {
+	case 0:
+		s.Method, s.Visit, s.Gamma = "td", "every", new(pick(p.rng, 0.9, 0))
+		if p.final == "" && !p.filtered {
+			s.OnTruncated = pick(p.rng, s.OnTruncated, "bootstrap")
+		}
+	case 1:
+		if p.final == "" && !p.filtered {
+			s.OnTruncated, s.Gamma = "bootstrap", new(0.9)
+		}
+	case 2, 3:
+		if p.arrangement != "shuffled" && p.flags && p.grouping != "idle" && !p.repeats { // so that episodes end in the order of their last times
+			s.Alpha, s.Initial, s.OnUnfinished = pick(p.rng, 0.05, 0.5, 1), pick(p.rng, 0.0, 3), "drop"
+		}
+	}
+}
+
+func (p *promise) oracle(target func(trueStep) float64) table {
+	if p.settings.Alpha > 0 {
+		end := func(e trueEpisode) int64 { return e.steps[len(e.steps)-1].time }
+		slices.SortStableFunc(p.episodes, func(a, b trueEpisode) int { return int(end(a) - end(b)) })
+	}
+	episodes, cuts := p.counted()
+	want := oracle(episodes, p.key, p.settings, target)
+	switch {
+	case p.settings.Alpha > 0:
+		return want.withValues(alphaValues(episodes, p.key, p.settings))
+	case p.settings.Method == "td" || len(cuts) > 0:
+		return want.withValues(solvedValues(episodes, cuts, p.key, p.settings))
+	}
+	return want
 }
 
 func (p *promise) run(opts pipeline.Options, entry entryPoint) string {

@@ -2,10 +2,8 @@ package pipeline
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"runtime"
-	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
@@ -35,10 +33,17 @@ const MinMemory = 64 << 20
 
 // MemoryLimit returns Memory or its default.
 func (r *Resources) MemoryLimit() (int64, error) {
-	if r.Memory != 0 {
-		return r.Memory, rule(r.Memory < MinMemory, "--memory must be at least %d MiB", MinMemory>>20)
+	switch {
+	case r.Memory >= MinMemory:
+		return r.Memory, nil
+	case r.Memory != 0:
+		return 0, fault.Usage("--memory must be at least %d MiB", MinMemory>>20)
 	}
-	total, err := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)()
+	total, err := memlimit.FromSystem()
+	// A cgroup's limit may be above what the machine has.
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		total = min(total, limit)
+	}
 	return max(int64(total/2), MinMemory), err
 }
 
@@ -57,31 +62,21 @@ type budget struct {
 
 func (r *Resources) budget() (budget, error) {
 	memory, err := r.MemoryLimit()
-	if err = cmp.Or(err, rule(r.Workers < 0, "--workers must be at least 1")); err != nil {
+	if err != nil {
 		return budget{}, err
 	}
+	if r.Workers < 0 {
+		return budget{}, fault.Usage("--workers must be at least 1")
+	}
 	workers := min(cmp.Or(r.Workers, runtime.GOMAXPROCS(0)), int(memory/MinMemory))
-	share := int(memory) / workers
+	perWorker := int(memory) / workers
 	return budget{
 		memory: memory, workers: workers,
 		stored: memory / 3, keys: min(memory/4, 32<<30), window: min(memory/8, int64(workers)*24<<20),
-		table: min(share/8, 24<<20), sort: min(share/32, 8<<20),
+		table: min(perWorker/8, 24<<20), sort: min(perWorker/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
-		shuffleRows: min(share/2048, 1<<17), groupRows: min(share/6/episode.RowSize, 1<<20),
+		shuffleRows: min(perWorker/2048, 1<<17), groupRows: min(perWorker/6/episode.RowSize, 1<<20),
 	}, nil
-}
-
-// open returns the store and the budget.
-func (r *Resources) open() (*countingStore, budget, error) {
-	b, err := r.budget()
-	if info, statErr := os.Stat(r.spillDir()); err == nil && r.SpillDir != "" && (statErr != nil || !info.IsDir()) {
-		err = fault.Usage("--spill-dir %s is not a folder", r.SpillDir)
-	}
-	store := r.Store()
-	if r.adjust != nil {
-		store = r.adjust(&b, store)
-	}
-	return &countingStore{Store: store}, b, err
 }
 
 // Store returns the storage that the resources describe.
@@ -90,39 +85,3 @@ func (r *Resources) Store() storage.Store {
 }
 
 func (r *Resources) spillDir() string { return cmp.Or(r.SpillDir, os.TempDir()) }
-
-// countingStore counts the bytes that are read and written.
-type countingStore struct {
-	storage.Store
-	read, written atomic.Int64
-}
-
-func (s *countingStore) Open(ctx context.Context, object storage.Object) (storage.File, error) {
-	file, err := s.Store.Open(ctx, object)
-	return countingFile{file, &s.read}, err
-}
-
-func (s *countingStore) Create(ctx context.Context, location string, expect storage.Expectation) (storage.Writer, error) {
-	w, err := s.Store.Create(ctx, location, expect)
-	return countingWriter{w, &s.written}, err
-}
-
-type countingFile struct {
-	storage.File
-	count *atomic.Int64
-}
-
-func (f countingFile) ReadAt(p []byte, offset int64) (int, error) {
-	f.count.Add(int64(len(p)))
-	return f.File.ReadAt(p, offset)
-}
-
-type countingWriter struct {
-	storage.Writer
-	count *atomic.Int64
-}
-
-func (w countingWriter) Write(p []byte) (int, error) {
-	w.count.Add(int64(len(p)))
-	return w.Writer.Write(p)
-}

@@ -3,14 +3,17 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
-	"github.com/mcbatch/mcbatch/internal/keys"
-	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/internal/ledger"
+	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/internal/storage"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -20,73 +23,101 @@ const DefaultKeepIDs = Duration(7 * 24 * time.Hour)
 // Update adds to the result at opts.Output the objects that it has not read
 // yet, or creates it. It remembers the settings, and carries open episodes to the next update.
 func Update(ctx context.Context, opts Options) (*Result, error) {
-	j, ctx, err := newJob(ctx, opts, episode.Nightly)
+	ws, ctx, err := openWorkspace(ctx, spec.Update, &opts)
 	if err != nil {
 		return nil, err
 	}
-	defer j.close()
-	if err := cmp.Or(
-		rule(opts.Output == "", "update needs --output, the result to add to"),
-		rule(opts.Records != nil || opts.EpisodesOut != "" || opts.NoAnnex || opts.Shard.Count > 0 || opts.DistinctEpisodes,
-			"update takes no records, --episodes-out, --no-annex, --shard or --distinct-episodes"),
-	); err != nil {
+	defer ws.close()
+	if opts.Output == "" {
+		return nil, fault.Usage("update needs --output, the result to add to")
+	}
+	p := newPlan(sink.Values, episode.Nightly, &opts)
+	if err := p.createOutputs(ctx, ws, &opts); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{j.createOutputs, j.recall, j.findNew} {
-		if err := step(ctx); err != nil {
-			return nil, err
-		}
+	revised, err := recall(ctx, p, &opts)
+	if err != nil {
+		return nil, err
 	}
-	switch previous := j.output.Previous; {
-	case len(j.log.Objects) > 0:
-		err = j.joinNew(ctx)
+	changes, err := findChanges(ctx, ws, p, &opts)
+	if err != nil {
+		return nil, err
+	}
+	switch previous := p.output.Previous; {
+	case len(p.log.Objects) > 0:
+		err = joinNew(ctx, ws, p, changes.Samples)
 	case previous == nil:
-		err = j.listing.Empty(opts.Inputs)
-	case j.revised:
-		j.takeLayout(previous.Header)
-		j.header.Order, j.header.Clock, j.header.Forgotten = previous.Header.Order, previous.Header.Clock, previous.Header.Forgotten
-		j.codec, err = keys.NewCodec(column.Types(j.header.Key)), j.numberSources()
+		err = p.listing.Empty(opts.Inputs)
+	case revised || len(changes.Skipped) > 0:
+		p.header.Schema = previous.Header.Schema
+		err = errors.Join(p.absorb(p.priors[0], previous.Location), p.numberFiles(nil))
 	default:
 		total := previous.Header.Summary
-		summary := j.summary(sink.Summary{Keys: total.Keys})
+		summary := newSummary(ws, p, &p.header, sink.Summary{Keys: total.Keys})
 		summary.Total, summary.UpToDate = &total, true
 		return &Result{Summary: summary, Table: &previous.Table}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	if applied := j.header.Nightly.Applied; applied != nil {
-		applied.RowRef, _ = j.priors[0].renumber(applied.RowRef) // the header has passed its checksum
+	if applied := p.header.Nightly.Applied; applied != nil {
+		applied.RowRef, _ = p.priors[0].Renumber(applied.RowRef) // the header has passed its checksum
 	}
-	return j.finish(ctx)
+	return compute(ctx, ws, p)
 }
 
-// recall takes the settings and sources of the last update.
-func (j *job) recall(ctx context.Context) error {
-	h, previous := &j.header, j.output.Previous
-	h.Nightly = new(sink.Nightly)
-	if previous != nil {
-		p, err := newPrior(ctx, previous)
+// recall takes the settings and sources of the last update. It reports whether there are new settings to record, even without new rows.
+func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err error) {
+	s := p.settings()
+	p.header.Nightly = new(sink.Nightly)
+	if previous := p.output.Previous; previous != nil {
+		prior, err := ledger.OpenPrior(ctx, previous)
 		if err != nil {
-			return err
-		}
-		j.priors, *h.Nightly, h.Settings = []*prior{p}, *previous.Header.Nightly, previous.Header.Settings.Overlay(&j.opts.Settings)
-		if len(h.Settings.Order) == 0 {
-			h.Settings.Order = []string{reader.None}
-		}
-		if name, now, before := j.departure(); name != "" {
-			return fault.Usage("%s was computed with --%s %s, not %s; leave the flag out, or start a new output", previous.Location, name, before, now)
+			return false, err
 		}
 		was := &previous.Header.Settings
-		j.revised = h.Settings.FirstStep != was.FirstStep || h.Settings.KeepIDs != was.KeepIDs || h.Settings.Choices != was.Choices
+		p.priors = []*ledger.Prior{prior}
+		*p.header.Nightly = *previous.Header.Nightly
+		*s = was.Overlay(&opts.Settings, opts.Explicit...)
+		if len(s.Order) == 0 {
+			s.Order = []string{spec.None}
+		}
+		if name, now, before := departure(s, previous.Header); name != "" {
+			return false, fault.Usage("%s was computed with --%s %s, not %s; leave the flag out, or start a new output", previous.Location, name, before, now)
+		}
+		revised = s.FirstStep != was.FirstStep || s.KeepIDs != was.KeepIDs || s.Choices != was.Choices
 	}
-	h.Settings.KeepIDs = cmp.Or(h.Settings.KeepIDs, DefaultKeepIDs)
-	return settle(&h.Settings, j.mode)
+	s.KeepIDs = cmp.Or(s.KeepIDs, DefaultKeepIDs)
+	// The next update may run in another folder.
+	if s.Policy != "" && !storage.Remote(s.Policy) {
+		s.Policy, err = filepath.Abs(s.Policy)
+		if err != nil {
+			return false, err
+		}
+	}
+	return revised, s.Resolve(p.mode)
+}
+
+// findChanges opens the files that the result has not read.
+func findChanges(ctx context.Context, ws *workspace, p *plan, opts *Options) (*ledger.Changes, error) {
+	var read []sink.Source
+	if len(p.priors) > 0 {
+		read = p.priors[0].Sources
+	}
+	changes, err := ledger.FindChanges(ctx, ws.store, opts.Inputs, p.outputURLs(), read, p.settings().Where, opts.OnChanged)
+	if err != nil {
+		return nil, err
+	}
+	if skipped := changes.Skipped; len(skipped) > 0 {
+		ws.note("skipped %s; %s", Count(int64(len(skipped)), "changed file"), skipped[0])
+	}
+	p.listing = changes.Listing
+	p.log, err = ws.openLog(ctx, p.listing, changes.New)
+	return changes, err
 }
 
 // departure returns a setting that has changed in a way that would have changed the table so far, or "".
-func (j *job) departure() (name, now, before string) {
-	s, previous := &j.header.Settings, j.priors[0].Header
+func departure(s *Settings, previous *sink.Header) (name, now, before string) {
 	var harmless []string
 	if s.Reward == previous.Settings.Reward+" ?? 0" && previous.Summary.Episodes.Invalid == 0 {
 		harmless = append(harmless, "reward")
@@ -94,53 +125,55 @@ func (j *job) departure() (name, now, before string) {
 	if was := previous.Settings.State; len(was) == 1 && slices.Equal(s.State, []string{was[0] + ".key," + was[0] + ".value"}) && len(previous.Key)-previous.ActionParts == 2 {
 		harmless = append(harmless, "state")
 	}
-	if !previous.Shape.HasOrder && previous.Forgotten == nil && previous.ListOrder == nil && slices.Equal(s.Order, []string{reader.None}) {
+	if !previous.Shape.HasOrder && previous.Forgotten == nil && previous.ListOrder == nil && slices.Equal(s.Order, []string{spec.None}) {
 		harmless = append(harmless, "order")
 	}
 	return s.Difference(&previous.Settings, harmless...)
 }
 
 // joinNew binds the new objects, and makes sure that they go with the result so far.
-func (j *job) joinNew(ctx context.Context) error {
-	if err := j.bind(ctx); err != nil {
+func joinNew(ctx context.Context, ws *workspace, p *plan, samples map[string]string) error {
+	if err := p.bind(ctx, ws); err != nil {
 		return err
 	}
-	h := &j.header
+	h := &p.header
 	if !h.Shape.HasEnd && !h.Shape.Lists && h.Settings.Idle == 0 {
 		return fault.Usage("update cannot tell when an episode has ended; give an end flag with --terminated, or a longest pause with --idle")
 	}
 	if h.Shape.Stream && h.Shape.HasOrder && !h.Order[0].IsWord() {
 		return fault.Usage("update remembers how far each stream has come, so --order must start with a time or a number, not %v; convert it, such as with --order 'date(ts)'", h.Order[0])
 	}
-	if len(j.priors) == 0 {
-		return j.numberSources()
+	if len(p.priors) == 0 {
+		return p.numberFiles(samples)
 	}
-	p := j.priors[0]
-	if name, now, before := j.departure(); name != "" {
-		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or start a new output", p.Location, name, before, now)
+	prior, first := p.priors[0], p.log.Objects[0]
+	if name, now, before := departure(&h.Settings, prior.Header); name != "" {
+		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or start a new output", prior.Location, name, before, now)
 	}
-	if err := j.absorb(p, j.log.Objects[0].Path); err != nil {
+	if err := p.absorb(prior, first.Path); err != nil {
 		return err
 	}
-	if err := cmp.Or(j.layout.SetKeyTypes(column.Types(h.Key)), j.numberSources()); err != nil {
+	if err := p.layout.SetKeyTypes(column.Types(h.Key)); err != nil {
 		return err
 	}
-	j.codec = j.layout.Codec
+	if err := p.numberFiles(samples); err != nil {
+		return err
+	}
 	// Without an order, a stream goes by path, and what has been counted cannot have rows put before it.
-	if last := slices.Max(p.numbers); h.Shape.Stream && !h.Shape.HasOrder && j.log.Objects[0].Number < last {
-		j.horizon = episode.NewRowRef(last, 0)
+	if last := prior.LastFile(); h.Shape.Stream && !h.Shape.HasOrder && first.Number < last {
+		p.minRowRef = episode.NewRowRef(last, 0)
 	}
 	return nil
 }
 
 // markTooOld flags the rows that may belong to episodes which can no longer be told from new ones.
-func (j *job) markTooOld(b *episode.Batch) {
-	for i, place := range b.Words[episode.RowRef] {
-		old := place < j.horizon
-		if forgotten := j.header.Forgotten; forgotten != nil {
+func (p *plan) markTooOld(b *episode.Batch) {
+	for i, ref := range b.Words[episode.RowRef] {
+		old := ref < p.minRowRef
+		if forgotten := p.header.Forgotten; forgotten != nil {
 			order := int64(b.Words[episode.Order][i])
 			// A row without a time could be of any age, but only a first step can start an episode again.
-			old = old || order <= *forgotten && (order != 0 || !j.header.Shape.HasOrder && int64(b.Words[episode.Step][i]) == j.header.Settings.FirstStep)
+			old = old || order <= *forgotten && (order != 0 || !p.header.Shape.HasOrder && int64(b.Words[episode.Step][i]) == p.header.Settings.FirstStep)
 		}
 		b.Words[episode.Flags][i] |= column.Bit(old) * episode.TooOld
 	}

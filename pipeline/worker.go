@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/dustin/go-humanize"
@@ -10,212 +9,154 @@ import (
 	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/histogram"
-	"github.com/mcbatch/mcbatch/internal/spill"
+	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/reader"
-	"github.com/mcbatch/mcbatch/reducer"
-	"github.com/mcbatch/mcbatch/sink"
 )
 
-// worker is all that one goroutine owns in a pass. It receives its judge's verdicts.
+// worker is all that one goroutine owns in a pass. Rows go from its scanner through its mapper or the shuffle
+// to its assembler, whose episode.Consumer it is.
 type worker struct {
 	pass *pass
 
 	scanner           *reader.Scanner
 	mapper            *episode.Mapper
 	shuffler, carrier *episode.Shuffler
-	grouper           *episode.Grouper
-	judge             *episode.Assembler
+	assembler         *episode.Assembler
 
-	table     *reducer.Table
-	combiner  *reducer.Combiner
-	counts    reducer.Counts
-	sampling  reducer.Sampling
-	alpha     *estimate.Alpha
-	model     *estimate.Model
-	evaluator *estimate.Evaluator
-
+	folder estimate.Folder
+	ids    *ledger.Recorder
+	open   ledger.OpenRows
+	// lister is nil without --episodes-out.
+	lister           *episodeLister
 	returns, lengths histogram.Histogram
-	claims, listed   *spill.Buffer
-	// claim waits to see whether the next one extends it.
-	claim    episode.IDRange
-	hasClaim bool
-	// ids is a block for the annex.
-	ids []byte
-
-	rows               episode.Batch
-	segments           episode.Segments
-	key, value, buffer []byte
 }
 
-func (p *pass) newWorker() *worker {
-	b, s := &p.budget, &p.header.Settings
+func newWorker(p *pass, ids *ledger.Recorder) *worker {
+	b := &p.ws.budget
 	w := &worker{
 		pass:     p,
-		shuffler: episode.NewShuffler(&p.shuffled, b.shuffleRows), carrier: episode.NewShuffler(&p.carried, b.shuffleRows),
-		table: p.reducer.NewTable(), combiner: p.reducer.NewCombiner(),
-		claims: p.claims.Buffer(b.sort), listed: p.listed.Buffer(b.sort),
-		sampling: reducer.Sampling{Gamma: *s.Gamma, EveryVisit: s.Visit == sink.EveryVisit, Weighted: s.Weighting == sink.Weighted, ActionValues: p.header.ActionParts > 0},
+		shuffler: episode.NewShuffler(&p.shuffled, b.shuffleRows),
+		carrier:  episode.NewShuffler(&p.carried, b.shuffleRows),
+		folder:   p.estimator.NewFolder(),
+		ids:      ids,
+		open: ledger.OpenRows{
+			Schema: &p.header.Schema, Key: p.codecs.rowKey, Extra: p.codecs.extra,
+			Weighted: p.header.Settings.Policy != "", DistinctEpisodes: p.plan.distinctEpisodes,
+		},
 	}
-	if s.Method == sink.TD {
-		w.counts = reducer.EveryReward
-	} else if w.sampling.EveryVisit {
-		w.counts = reducer.EveryReturn
-	}
-	w.judge = &episode.Assembler{Rules: &p.rules, To: w}
-	switch {
-	case p.evaluator != nil:
-		w.evaluator = p.evaluator()
-	case s.Alpha > 0:
-		w.alpha = estimate.NewAlpha(s.Alpha, *s.Gamma, w.sampling.EveryVisit, p.updates.Buffer(b.sort))
-	case s.Bootstraps():
-		w.model = estimate.NewModel(s.Method == sink.TD, *s.Gamma, w.sampling.EveryVisit)
+	w.assembler = &episode.Assembler{Rules: &p.rules, To: w}
+	if p.episodes != nil {
+		w.lister = p.episodes.newLister(b.sort)
 	}
 	return w
 }
 
 func (w *worker) scan(ctx context.Context, task *reader.Task) (err error) {
 	if w.scanner == nil {
-		w.mapper = episode.NewMapper(w.judge, w.shuffler)
-		if w.scanner, err = w.pass.layout.NewScanner(); err != nil {
+		w.mapper = episode.NewMapper(w.assembler, w.shuffler)
+		if w.scanner, err = w.pass.plan.layout.NewScanner(); err != nil {
 			return err
 		}
 	}
 	if err := w.scanner.Scan(ctx, task, w.route); err != nil {
 		return err
 	}
-	return cmp.Or(w.mapper.End(), w.shuffler.Break())
+	if err := w.mapper.End(); err != nil {
+		return err
+	}
+	return w.shuffler.Break()
 }
 
 // route sends a batch of the log on its way.
 func (w *worker) route(b *episode.Batch) error {
 	p := w.pass
-	count, size := p.codec.Load()
-	if w.evaluator != nil {
-		count, size = p.layout.Policy.Load()
+	if err := checkKeyMemory(p); err != nil {
+		return err
 	}
-	if size > p.budget.keys {
-		return fault.Usage("there are over %s of text, lists or several parts, and those must fit in a quarter of the %s of memory; group them with bin(), or raise --memory",
-			Count(count, "distinct key"), humanize.IBytes(uint64(p.budget.memory)))
+	if p.header.Forgotten != nil || p.plan.minRowRef > 0 {
+		p.plan.markTooOld(b)
 	}
-	if p.header.Forgotten != nil || p.horizon > 0 {
-		p.markTooOld(b)
-	}
-	if p.namesEpisodes() {
-		if err := w.listNames(b); err != nil {
+	if w.lister != nil {
+		if err := w.lister.addNames(b, w.scanner); err != nil {
 			return err
 		}
 	}
-	switch {
-	case p.rules.CarriesAll():
-		w.judge.Rows.CarriedOut += int64(b.Len())
-		return w.carrier.AddRuns(b, 0, len(b.IDs))
-	case p.guess:
+	if p.guess && !p.rules.CarriesAll() {
 		return w.mapper.Add(b)
 	}
-	return w.shuffler.AddRuns(b, 0, len(b.IDs))
+	return w.shuffle(b)
+}
+
+func checkKeyMemory(p *pass) error {
+	count, size := p.codecs.rowKey.Load()
+	if target := p.plan.layout.Policy; target != nil && p.header.OpaqueKeys {
+		count, size = target.Load()
+	}
+	if size <= p.ws.budget.keys {
+		return nil
+	}
+	return fault.Usage("there are over %s of text, lists or several parts, and those must fit in a quarter of the %s of memory; group them with bin(), or raise --memory",
+		Count(count, "distinct key"), humanize.IBytes(uint64(p.ws.budget.memory)))
+}
+
+// resume takes rows that a prior carried.
+func (w *worker) resume(b *episode.Batch) error {
+	w.assembler.Rows.CarriedIn += int64(b.Len())
+	return w.shuffle(b)
+}
+
+// shuffle sends rows to be grouped by id, unless they would all be carried anyway.
+func (w *worker) shuffle(b *episode.Batch) error {
+	if !w.pass.rules.CarriesAll() {
+		return w.shuffler.AddRuns(b, 0, len(b.IDs))
+	}
+	w.assembler.Rows.CarriedOut += int64(b.Len())
+	return w.Carry(b)
 }
 
 // endReading frees the memory that only reading needs.
-func (w *worker) endReading() {
+func (w *worker) endReading() error {
 	if w.mapper != nil {
 		w.mapper.Close()
 	}
+	err := w.shuffler.Flush()
 	w.scanner, w.mapper, w.shuffler = nil, nil, nil
+	return err
 }
 
-// Fold implements episode.Consumer. Estimators differ here and nowhere before.
-func (w *worker) Fold(e *episode.Episode) (err error) {
-	var g float64
-	switch {
-	case w.evaluator != nil:
-		g = w.evaluator.Add(e)
-	case len(e.Ratios) > 0:
-		g = w.table.AddWeightedEpisode(e.Keys, e.Rewards, e.Ratios, w.sampling)
-	default:
-		g = w.table.AddEpisode(e.Keys, e.Rewards, w.sampling.Gamma, w.counts)
-	}
-	if w.model != nil {
-		w.model.Add(e)
-	}
-	if w.alpha != nil {
-		err = w.alpha.Add(e, e.Stretch)
-	}
-	w.returns.Add(g)
-	w.lengths.Add(float64(len(e.Keys)))
-	if err == nil && w.pass.episodesOut != nil {
-		err = w.listEpisode(e, g)
-	}
+func (w *worker) assemble(b *episode.Batch) error { return w.assembler.Runs(b, 0, len(b.IDs)) }
+
+// Fold implements episode.Consumer.
+func (w *worker) Fold(e *episode.Episode) error {
+	g, err := w.folder.Fold(e)
 	if err != nil {
 		return err
 	}
-	return w.table.Err()
+	w.returns.Add(g)
+	w.lengths.Add(float64(len(e.Keys)))
+	if w.lister != nil {
+		return w.lister.addEpisode(e, g)
+	}
+	return nil
 }
 
 // Carry implements episode.Consumer.
 func (w *worker) Carry(b *episode.Batch) error { return w.carrier.AddRuns(b, 0, len(b.IDs)) }
 
 // Record implements episode.Consumer.
-func (w *worker) Record(c *episode.IDRange) error {
-	p := w.pass
-	if p.annex == nil && !p.guess && len(p.priors) == 0 {
-		return nil
-	}
-	if !p.rules.Cuts() && p.mode != episode.Nightly { // nothing will ask for its times
-		c.From, c.Last = 0, 0
-	}
-	if p.unaudited() {
-		return w.storeClaim(c)
-	}
-	// A stream is checked against its own times, which a range would blur.
-	if w.hasClaim && !p.rules.Cuts() && w.claim.Absorb(c) {
-		return nil
-	}
-	err := w.flushClaim()
-	w.claim, w.hasClaim = *c, true
-	return err
-}
+func (w *worker) Record(ids *episode.IDRange) error { return w.ids.Record(ids) }
 
-// unaudited reports whether claims can go straight to the annex. After a full shuffle none can overlap,
-// unless earlier results bring some, and sorting hashed ids would not join them into ranges.
-func (p *pass) unaudited() bool {
-	ids := p.header.ID
-	return !p.guess && len(p.priors) == 0 && p.mode != episode.Nightly && (len(ids) > 1 || len(ids) == 1 && !ids[0].IsWord())
-}
-
-// storeClaim adds a claim to the result's, unless it is open.
-func (w *worker) storeClaim(c *episode.IDRange) error {
-	const idBlockSize = 1 << 20
-	if !c.Open {
-		w.ids = c.AppendValue(c.AppendKey(w.ids))
-	}
-	return w.flushIDs(idBlockSize)
-}
-
-func (w *worker) flushIDs(size int) error {
-	if len(w.ids) <= size {
-		return nil
-	}
-	defer func() { w.ids = w.ids[:0] }()
-	return w.pass.annex.Add(sink.IDsBlock, 0, w.ids)
-}
-
-func (w *worker) flushClaim() error {
-	if !w.hasClaim {
-		return nil
-	}
-	w.key, w.value = w.claim.AppendKey(w.key[:0]), w.claim.AppendValue(w.value[:0])
-	return w.claims.Add(w.key, w.value)
-}
-
-// close hands on all that the worker holds, once every episode has been judged.
+// close hands on all that the worker holds, once every episode has been assembled, and frees it.
 func (w *worker) close() error {
-	err := cmp.Or(w.carrier.Flush(), w.table.Close(), w.flushIDs(0), w.flushClaim(), w.claims.Flush(), w.listed.Flush())
-	if w.alpha != nil && err == nil {
-		err = w.alpha.Close()
+	steps := []func() error{w.carrier.Flush, w.folder.Close, w.ids.Close}
+	if w.lister != nil {
+		steps = append(steps, w.lister.sorted.Flush)
 	}
-	if w.model != nil {
-		w.model.Close()
+	w.carrier, w.folder, w.ids, w.lister = nil, nil, nil, nil
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
 	}
-	w.carrier, w.grouper, w.table, w.claims, w.listed = nil, nil, nil, nil, nil
-	return err
+	return nil
 }

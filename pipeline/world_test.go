@@ -282,12 +282,23 @@ func (w *world) key(s trueStep) string {
 	return fmt.Sprint(key)
 }
 
-// counted returns the steps of the episodes that count.
-func (w *world) counted() (episodes [][]trueStep) {
+// counted returns the steps of the episodes that count and, by episode, the row at which a return is cut for bootstrap.
+func (w *world) counted() (episodes [][]trueStep, cuts map[int]trueStep) {
+	cuts = map[int]trueStep{}
 	for _, e := range w.episodes {
-		if choice := map[string]string{"truncated": w.settings.OnTruncated, "unfinished": w.settings.OnUnfinished}[e.ending]; !e.invalid && choice != "drop" {
-			episodes = append(episodes, slices.DeleteFunc(slices.Clone(e.steps), func(s trueStep) bool { return s.filtered }))
+		choice := map[string]string{"truncated": w.settings.OnTruncated, "unfinished": w.settings.OnUnfinished}[e.ending]
+		if e.invalid && (choice != "bootstrap" || len(e.steps) > 1) || choice == "drop" {
+			continue
 		}
+		steps := slices.DeleteFunc(slices.Clone(e.steps), func(s trueStep) bool { return s.filtered })
+		if choice == "bootstrap" {
+			last := len(steps) - 1
+			if last > 0 {
+				cuts[len(episodes)] = steps[last]
+			}
+			steps = steps[:last]
+		}
+		episodes = append(episodes, steps)
 	}
-	return episodes
+	return episodes, cuts
 }

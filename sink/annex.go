@@ -16,7 +16,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
-// The kinds of block in an annex.
+// The kinds of block in every annex. An estimator may add its own.
 const (
 	SourcesBlock = "sources"
 	IDsBlock     = "ids"
@@ -116,11 +116,14 @@ func (a *Annex) seal() (*Extent, func(io.Writer) error, error) {
 
 var errAnnex = fault.Data("its annex fails its checksum: the file is damaged, or another tool rewrote it; restore it from a copy, or compute it again")
 
-// Blocks reads the index of the annex.
+// Blocks returns the index of the annex. It is safe for concurrent use after its first call.
 func (r *Result) Blocks(ctx context.Context) (blocks []Block, err error) {
+	if r.blocks != nil {
+		return r.blocks, nil
+	}
 	extent, end := r.Header.Annex, r.file.FooterOffset
 	if extent == nil {
-		return nil, fault.Data("%s has no annex, so nothing can be added to it; compute it again without --no-annex", r.Location)
+		return nil, fault.Data("%s has no annex, so nothing can be added to it; compute it again without --no-annex, and for --method td or bootstrap with --partial", r.Location)
 	}
 	if extent.IndexSize < 0 || extent.IndexSize > extent.Size || extent.Size > end {
 		return nil, r.file.Blame(errAnnex)
@@ -131,10 +134,12 @@ func (r *Result) Blocks(ctx context.Context) (blocks []Block, err error) {
 	}
 	offset := end - extent.Size
 	for i := range blocks {
-		if blocks[i].offset, offset = offset, offset+blocks[i].Size; blocks[i].Size < 0 || offset > end {
+		blocks[i].offset, offset = offset, offset+blocks[i].Size
+		if blocks[i].Size < 0 || offset > end {
 			return nil, r.file.Blame(errAnnex)
 		}
 	}
+	r.blocks = blocks
 	return blocks, nil
 }
 
@@ -149,6 +154,18 @@ func (r *Result) decode(data []byte, into any) error {
 func OfKind(blocks []Block, kind string) []Block {
 	return slices.DeleteFunc(slices.Clone(blocks), func(b Block) bool { return b.Kind != kind })
 }
+
+// ReadKind gives use the checked contents of each block of one kind.
+func (r *Result) ReadKind(ctx context.Context, kind string, use func(data []byte) error) error {
+	blocks, err := r.Blocks(ctx)
+	if err != nil {
+		return err
+	}
+	return r.ReadBlocks(ctx, OfKind(blocks, kind), use)
+}
+
+// Damaged returns the error for a part of the file that cannot be decoded.
+func (r *Result) Damaged(err error) error { return fault.Data("%s is damaged: %w", r.Location, err) }
 
 // Sources reads the list of sources.
 func (r *Result) Sources(ctx context.Context, blocks []Block) (sources []Source, err error) {
@@ -178,7 +195,8 @@ func (r *Result) ReadBlocks(ctx context.Context, blocks []Block, use func(data [
 				if Checksum(stored) != block.Checksum {
 					return r.file.Blame(errAnnex)
 				}
-				if data, err = decoder().DecodeAll(stored, data[:0]); err != nil {
+				data, err = decoder().DecodeAll(stored, data[:0])
+				if err != nil {
 					return r.file.Blame(errAnnex)
 				}
 				if err := use(data); err != nil {

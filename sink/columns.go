@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
@@ -18,63 +19,65 @@ const (
 	EffectiveSize
 )
 
-// statsColumn stores one field of the stats, because merging needs it.
-type statsColumn struct {
-	name  string
-	field func(*reducer.Stats) *float64
+// optionalColumn stores a field of the stats, for people or for merging.
+type optionalColumn struct {
+	column.Field
+	get func(*reducer.Stats) uint64
+	// set is nil for a figure that follows from the others.
+	set func(*reducer.Stats, uint64)
 }
 
-var (
-	mainFields = []column.Field{
-		{Name: "value", Type: column.Float64},
-		{Name: "count", Type: column.Int64, Repetitive: true},
-		{Name: "sum", Type: column.Float64},
-		{Name: "episodes", Type: column.Int64, Repetitive: true},
-		{Name: "stderr", Type: column.Float64, Nullable: true},
-	}
-	weightedFields = []column.Field{{Name: "ess", Type: column.Float64}, {Name: "_scale", Type: column.Int32}}
+var mainFields = []column.Field{
+	{Name: "value", Type: column.Float64},
+	{Name: "count", Type: column.Int64, Repetitive: true},
+	{Name: "sum", Type: column.Float64},
+	{Name: "episodes", Type: column.Int64, Repetitive: true},
+	{Name: "stderr", Type: column.Float64, Nullable: true},
+}
 
-	everyVisitColumns = []statsColumn{
-		{"_cross", func(s *reducer.Stats) *float64 { return &s.Cross }},
-		{"_squares", func(s *reducer.Stats) *float64 { return &s.Squares }},
+// optionalColumns are those that an estimator may name in Header.Columns.
+var optionalColumns = []optionalColumn{
+	{column.Field{Name: "ess", Type: column.Float64}, func(s *reducer.Stats) uint64 { return math.Float64bits(s.EffectiveSize()) }, nil},
+	{column.Field{Name: "_scale", Type: column.Int32}, func(s *reducer.Stats) uint64 { return uint64(s.Scale) }, func(s *reducer.Stats, word uint64) { s.Scale = int32(word) }},
+	floatColumn("_sum", func(s *reducer.Stats) *float64 { return &s.Sum }),
+	floatColumn("_residue", func(s *reducer.Stats) *float64 { return &s.Residue }),
+	floatColumn("_weight", func(s *reducer.Stats) *float64 { return &s.Weight }),
+	floatColumn("_mass", func(s *reducer.Stats) *float64 { return &s.Mass }),
+	floatColumn("_mass_squares", func(s *reducer.Stats) *float64 { return &s.MassSquares }),
+	floatColumn("_spread", func(s *reducer.Stats) *float64 { return &s.Spread }),
+	floatColumn("_cross", func(s *reducer.Stats) *float64 { return &s.Cross }),
+	floatColumn("_squares", func(s *reducer.Stats) *float64 { return &s.Squares }),
+}
+
+func floatColumn(name string, field func(*reducer.Stats) *float64) optionalColumn {
+	return optionalColumn{
+		Field: column.Field{Name: name, Type: column.Float64},
+		get:   func(s *reducer.Stats) uint64 { return math.Float64bits(*field(s)) },
+		set:   func(s *reducer.Stats, word uint64) { *field(s) = math.Float64frombits(word) },
 	}
-	weightedColumns = append([]statsColumn{
-		{"_sum", func(s *reducer.Stats) *float64 { return &s.Sum }},
-		{"_residue", func(s *reducer.Stats) *float64 { return &s.Residue }},
-		{"_weight", func(s *reducer.Stats) *float64 { return &s.Weight }},
-		{"_mass", func(s *reducer.Stats) *float64 { return &s.Mass }},
-		{"_mass_squares", func(s *reducer.Stats) *float64 { return &s.MassSquares }},
-		{"_spread", func(s *reducer.Stats) *float64 { return &s.Spread }},
-	}, everyVisitColumns...)
-)
+}
 
 // Reserved lists the names that key columns must not have, in a result, a policy or what show prints.
 func Reserved() []string {
-	widest := Header{Settings: Settings{Weighting: Weighted}}
-	return append(column.Names(widest.Fields()), "probability", "low", "high")
+	names := append(column.Names(mainFields), "probability", "low", "high")
+	for _, c := range optionalColumns {
+		names = append(names, c.Name)
+	}
+	return names
 }
 
-func (h *Header) weighted() bool { return h.Settings.Weighting != "" }
+func (h *Header) weighted() bool { return slices.Contains(h.Columns, "ess") }
 
-func (h *Header) statsColumns() []statsColumn {
-	switch s := &h.Settings; {
-	case h.weighted():
-		return weightedColumns
-	case s.Visit == EveryVisit && s.Alpha == 0 && !s.Bootstraps():
-		return everyVisitColumns
-	}
-	return nil
+// optional returns the header's optional columns, in the order in which they lie.
+func (h *Header) optional() []optionalColumn {
+	return slices.DeleteFunc(slices.Clone(optionalColumns), func(c optionalColumn) bool { return !slices.Contains(h.Columns, c.Name) })
 }
 
 // Fields lists the columns of a table of values.
 func (h *Header) Fields() []column.Field {
 	fields := slices.Concat(h.Key, mainFields)
-	if h.weighted() {
-		fields[len(h.Key)+Value].Nullable = true // when every weight is zero
-		fields = append(fields, weightedFields...)
-	}
-	for _, c := range h.statsColumns() {
-		fields = append(fields, column.Field{Name: c.name, Type: column.Float64})
+	for _, c := range h.optional() {
+		fields = append(fields, c.Field)
 	}
 	return fields
 }
@@ -93,16 +96,14 @@ type Row struct {
 type Builder struct {
 	Columns []*column.Vector
 
-	keys, rest, stored []*column.Vector
-	columns            []statsColumn
-	weighted           bool
+	keys, rest []*column.Vector
+	optional   []optionalColumn
 }
 
 // NewBuilder returns a builder of the header's fields.
 func NewBuilder(h *Header) *Builder {
-	b := &Builder{Columns: column.New(column.Types(h.Fields())...), columns: h.statsColumns(), weighted: h.weighted()}
-	b.keys, b.rest, b.stored = b.Columns[:len(h.Key)], b.Columns[len(h.Key):], b.Columns[len(b.Columns)-len(b.columns):]
-	return b
+	columns := column.New(column.Types(h.Fields())...)
+	return &Builder{Columns: columns, keys: columns[:len(h.Key)], rest: columns[len(h.Key):], optional: h.optional()}
 }
 
 // Len is the number of rows.
@@ -115,28 +116,23 @@ func (b *Builder) Add(key []byte, s *reducer.Stats) error {
 	b.rest[Sum].AppendWord(math.Float64bits(s.Total()))
 	b.rest[EpisodeCount].AppendWord(uint64(s.Episodes))
 	b.rest[StdErr].AppendFloat(s.StdErr())
-	if b.weighted {
-		b.rest[EffectiveSize].AppendWord(math.Float64bits(s.EffectiveSize()))
-		b.rest[EffectiveSize+1].AppendWord(uint64(s.Scale))
-	}
-	for i, c := range b.columns {
-		b.stored[i].AppendWord(math.Float64bits(*c.field(s)))
+	for i, c := range b.optional {
+		b.rest[len(mainFields)+i].AppendWord(c.get(s))
 	}
 	_, err := column.AppendFromKey(b.keys, key)
 	return err
 }
 
 // readStats undoes Add for row i of the columns after the key, which have no dictionaries.
-func (h *Header) readStats(s *reducer.Stats, rest []*column.Vector, stored []statsColumn, i int) {
+func (h *Header) readStats(s *reducer.Stats, rest []*column.Vector, optional []optionalColumn, i int) {
 	count := int64(rest[Count].Words[i])
 	*s = reducer.Stats{Count: count, Episodes: int64(rest[EpisodeCount].Words[i]), Sum: rest[Sum].FloatOrNaN(i), Weight: float64(count), Squares: float64(count)}
-	if h.weighted() {
-		s.Scale, s.Weighted = int32(rest[EffectiveSize+1].Words[i]), h.Settings.Weighting == Weighted
-	} else {
-		s.SetStdErr(rest[StdErr].FloatOrNaN(i))
-	}
-	for c, stats := range stored {
-		*stats.field(s) = rest[len(rest)-len(stored)+c].FloatOrNaN(i)
+	s.Weighted = h.Settings.Weighting == spec.Weighted
+	s.SetStdErr(rest[StdErr].FloatOrNaN(i))
+	for at, c := range optional {
+		if c.set != nil {
+			c.set(s, rest[len(mainFields)+at].Words[i])
+		}
 	}
 }
 

@@ -4,60 +4,52 @@ package sink
 import (
 	"encoding/json"
 	"fmt"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
 
-	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/histogram"
-	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
 // FormatVersion is the version of the format that this release writes, and the newest that it reads.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // The kinds of file that have a header.
 const (
-	Values   = "values"
-	Episodes = "episodes"
-	Policy   = "policy"
+	Values     = "values"
+	Episodes   = "episodes"
+	Policy     = "policy"
+	Evaluation = "evaluation"
 )
 
-const checksumKey = reader.OwnKey + ".checksum"
+const checksumKey = spec.FooterKey + ".checksum"
 
 // Header is what a file's footer says about it.
 type Header struct {
-	Format   int      `json:"format"`
-	Kind     string   `json:"kind"`
-	Settings Settings `json:"settings,omitzero"`
-	Summary  Summary  `json:"summary,omitzero"`
+	Format   int           `json:"format"`
+	Kind     string        `json:"kind"`
+	Settings spec.Settings `json:"settings,omitzero"`
+	Summary  Summary       `json:"summary,omitzero"`
 
-	// Key is the first columns: the parts of the state, and then ActionParts of the action.
-	Key          []column.Field `json:"key,omitempty"`
-	ActionParts  int            `json:"action_parts,omitempty"`
-	PolicyDigest string         `json:"policy_digest,omitempty"`
+	spec.Schema
+	// Columns names the optional columns of a table of values, which its estimator chose.
+	Columns []string `json:"columns,omitempty"`
+	// Details is what the estimator has to say beside its table.
+	Details json.RawMessage `json:"details,omitempty"`
+	// Semantics is the oldest version of the expression semantics by which any of the rows were read.
+	Semantics int `json:"semantics,omitempty"`
 
-	// Shape, ID and Order say how to understand the annex's ids and open steps.
-	Shape episode.Shape `json:"shape,omitzero"`
-	ID    []column.Type `json:"id,omitempty"`
-	Order []column.Type `json:"order,omitempty"`
-	// Ticks holds the unit of each column of durations that was read.
-	Ticks map[string]time.Duration `json:"ticks,omitempty"`
-	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
-	Members map[string][]string `json:"members,omitempty"`
-	// ListOrder holds the parts of the order by which the steps of each row's lists were sorted.
-	ListOrder []string `json:"list_order,omitempty"`
 	// Clock is the latest time in the log, and Forgotten the latest of any id that has expired.
 	Clock     *int64 `json:"clock,omitempty"`
 	Forgotten *int64 `json:"forgotten,omitempty"`
 
-	Partial bool     `json:"partial,omitempty"`
-	Shares  []Share  `json:"shares,omitempty"`
-	Nightly *Nightly `json:"nightly,omitempty"`
-	Annex   *Extent  `json:"annex,omitempty"`
+	Partial   bool       `json:"partial,omitempty"`
+	ShardSets []ShardSet `json:"shares,omitempty"`
+	Nightly   *Nightly   `json:"nightly,omitempty"`
+	Annex     *Extent    `json:"annex,omitempty"`
 }
 
 // Summary accounts for all that went into a result.
@@ -92,14 +84,14 @@ func (s *Summary) Add(other *Summary) {
 	s.Lengths.Merge(&other.Lengths)
 }
 
-// The kinds of Share.
+// The kinds of ShardSet.
 const (
 	Shards = "shard"
 	Stages = "stage"
 )
 
-// Share says which parts of a divided job a result holds.
-type Share struct {
+// ShardSet says which parts of a divided job a result holds.
+type ShardSet struct {
 	Kind string `json:"kind"`
 	// Of is a digest of the job's input, on which all parts must agree.
 	Of    string `json:"of"`
@@ -109,9 +101,9 @@ type Share struct {
 
 // Lack says what a table does not hold yet, or is "" if it is whole.
 func (h *Header) Lack() string {
-	if len(h.Shares) > 0 {
-		share := h.Shares[len(h.Shares)-1]
-		return fmt.Sprintf("this result holds %d of %d %ss; merge it with the rest", len(share.Have), share.Count, share.Kind)
+	if len(h.ShardSets) > 0 {
+		set := h.ShardSets[len(h.ShardSets)-1]
+		return fmt.Sprintf("this result holds %d of %d %ss; merge it with the rest", len(set.Have), set.Count, set.Kind)
 	}
 	if open := h.Summary.Rows.CarriedOut; open > 0 {
 		return humanize.Comma(open) + " rows of open episodes are carried, and are not in the table"
@@ -133,14 +125,14 @@ func Checksum(data []byte) string { return fmt.Sprintf("%016x", xxh3.Hash(data))
 func (h *Header) metadata() (map[string]string, error) {
 	h.Format = FormatVersion
 	encoded, err := json.Marshal(h)
-	return map[string]string{reader.OwnKey: string(encoded), checksumKey: Checksum(encoded)}, err
+	return map[string]string{spec.FooterKey: string(encoded), checksumKey: Checksum(encoded)}, err
 }
 
 // ErrNotOurs says that a Parquet file has no header.
 var ErrNotOurs = fault.Data("it is a Parquet file, but not a result of batch")
 
 func parseHeader(metadata map[string]string) (*Header, error) {
-	encoded, ok := metadata[reader.OwnKey]
+	encoded, ok := metadata[spec.FooterKey]
 	if !ok {
 		return nil, ErrNotOurs
 	}
@@ -156,5 +148,6 @@ func parseHeader(metadata map[string]string) (*Header, error) {
 	if err := json.Unmarshal([]byte(encoded), h); err != nil {
 		return nil, fault.Data("its footer is damaged: %w", err)
 	}
+	migrate(h)
 	return h, nil
 }

@@ -30,7 +30,8 @@ func Create(ctx context.Context, store storage.Store, location, kind string, nig
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if out.URL = object.URL; object.Size > 0 {
+	out.URL = object.URL
+	if object.Size > 0 {
 		file, err := parquetio.OpenTable(ctx, store, object, location)
 		if err == nil {
 			out.Previous, err = Of(file)
@@ -58,19 +59,24 @@ func Create(ctx context.Context, store storage.Store, location, kind string, nig
 func WriteTable(ctx context.Context, out io.Writer, table *Table, annex *Annex) error {
 	buffered := bufio.NewWriterSize(out, 256<<10)
 	w := parquetio.NewWriter(buffered, table.Fields)
-	err := cmp.Or(table.Scan(ctx, w.Write), w.Wait())
-	var writeAnnex func(io.Writer) error
-	if err == nil && annex != nil {
-		table.Header.Annex, writeAnnex, err = annex.seal()
-	}
+	scanErr := table.Scan(ctx, w.Write)
+	writeErr := w.Wait() // also after a failure, so that no goroutine is left writing
+	err := cmp.Or(scanErr, writeErr)
 	if err != nil {
 		return err
 	}
-	metadata, err := table.Header.metadata()
-	if err == nil {
-		err = w.Close(metadata, writeAnnex)
+	var writeAnnex func(io.Writer) error
+	if annex != nil {
+		table.Header.Annex, writeAnnex, err = annex.seal()
+		if err != nil {
+			return err
+		}
 	}
+	metadata, err := table.Header.metadata()
 	if err != nil {
+		return err
+	}
+	if err := w.Close(metadata, writeAnnex); err != nil {
 		return err
 	}
 	return buffered.Flush()

@@ -7,8 +7,8 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/parquetio"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
-	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
@@ -28,6 +28,8 @@ type Result struct {
 	// Digest tells results apart.
 	Digest string
 	file   *parquetio.Table
+	// blocks is the index of the annex, once it has been read.
+	blocks []Block
 }
 
 // Open reads the footer of the file at a location.
@@ -57,7 +59,8 @@ func Of(file *parquetio.Table) (*Result, error) {
 		}
 	}
 	r.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {
-		casters, flat := column.NewCasters(column.Types(r.Fields)), make([]column.Vector, len(r.Fields))
+		casters := column.NewCasters(column.Types(r.Fields))
+		flat := make([]column.Vector, len(r.Fields))
 		return file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 			for i, v := range columns {
 				columns[i] = v.Flat(&flat[i])
@@ -85,7 +88,7 @@ func OpenValues(ctx context.Context, store storage.Store, location string) (*Res
 func (r *Result) CheckKeyUnits(other *Header, name string) error {
 	for _, f := range r.Header.Key {
 		if own, theirs := r.Header.Ticks[f.Name], other.Ticks[f.Name]; own != 0 && theirs != 0 && own != theirs {
-			return reader.TickClash(f.Name, theirs, name, own, r.Location)
+			return spec.TickClash(f.Name, theirs, name, own, r.Location)
 		}
 	}
 	return nil
@@ -106,10 +109,11 @@ func (r *Result) ScanKeyed(ctx context.Context, keyTypes []column.Type, use func
 // EachRow is ScanKeyed, a row at a time.
 func (r *Result) EachRow(ctx context.Context, keyTypes []column.Type, use func(*Row) error) error {
 	h := r.Header
-	row, stored := Row{Stats: new(reducer.Stats)}, h.statsColumns()
+	row, stored := Row{Stats: new(reducer.Stats)}, h.optional()
 	return r.ScanKeyed(ctx, keyTypes, func(keys, rest []*column.Vector) error {
 		for i := range rest[Count].Words {
-			row.Key, row.Value = column.AppendRowKey(row.Key[:0], keys, i), rest[Value].FloatOrNaN(i)
+			row.Key = column.AppendRowKey(row.Key[:0], keys, i)
+			row.Value = rest[Value].FloatOrNaN(i)
 			row.StdErr = rest[StdErr].FloatOrNaN(i)
 			h.readStats(row.Stats, rest, stored, i)
 			if err := use(&row); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/pipeline"
 )
 
@@ -21,9 +22,7 @@ func (a *app) inspect() *cobra.Command {
 		Example: `  batch inspect logs
   batch inspect events --stream user_id --idle 30m --state page --reward 'revenue ?? 0'`,
 	}
-	a.logFlags(c)
-	a.choiceFlags(c, "end", "drop", "bootstrap")
-	a.resourceFlags(c)
+	a.optionFlags(c, spec.Inspect)
 	return a.command(c, cobra.ArbitraryArgs, func(ctx context.Context, _ []string) error {
 		found, err := pipeline.Inspect(ctx, a.opts)
 		if a.progress.stop(); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/pipeline"
 )
 
@@ -55,28 +56,34 @@ func (a *app) evaluate() *cobra.Command {
   batch evaluate logs --policy policy.parquet --q q.parquet --gamma 0.99`,
 	}
 	var q string
-	a.policyFlags(c)
+	a.optionFlags(c, spec.Evaluate)
 	c.Flags().StringVar(&q, "q", "", "add the doubly robust estimate, with the action values in this `RESULT`")
-	a.logFlags(c)
-	a.choiceFlags(c, "end", "drop")
-	a.resourceFlags(c)
 	return a.command(c, cobra.ArbitraryArgs, func(ctx context.Context, _ []string) error {
 		e, err := pipeline.Evaluate(ctx, a.opts, q)
-		if a.progress.stop(); err != nil {
+		if err != nil {
 			return err
 		}
-		if a.json {
-			err = printJSON(e)
-		} else {
-			err = writeLines(stdout{}, describeEvaluation(e))
-		}
-		var l lines
-		l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: e.Summary.Settings.Roles, Gamma: e.Summary.Settings.Gamma}))
-		l.addCounts(&e.Summary.Summary)
-		l.addNotes(e.Summary.Notes)
-		a.summarize(l)
-		return err
+		return a.presentEvaluation(e)
 	})
+}
+
+func (a *app) presentEvaluation(e *pipeline.Evaluation) (err error) {
+	a.progress.stop()
+	s := &e.Summary
+	var l lines
+	l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: s.Settings.Roles, Gamma: s.Settings.Gamma}))
+	l.addCounts(&s.Summary)
+	switch {
+	case a.json:
+		err = printJSON(e)
+	case s.Partial:
+		l.add("result", "%s (partial: finish it with batch merge)", s.Output)
+	default:
+		err = writeLines(stdout{}, describeEvaluation(e))
+	}
+	l.addNotes(s.Notes)
+	a.summarize(l)
+	return err
 }
 
 func describeEvaluation(e *pipeline.Evaluation) string {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -40,7 +41,7 @@ func tableOf(rows ...row) *sink.Table {
 		}
 		return nil
 	}
-	return &sink.Table{Header: &sink.Header{Key: fields[:1]}, Fields: fields, Scan: scan}
+	return &sink.Table{Header: &sink.Header{Schema: spec.Schema{Key: fields[:1]}}, Fields: fields, Scan: scan}
 }
 
 func printed(t *testing.T, table *sink.Table, opts Options) string {

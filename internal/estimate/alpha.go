@@ -12,14 +12,66 @@ import (
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/reducer"
+	"github.com/mcbatch/mcbatch/sink"
 )
 
-// Alpha takes one goroutine's episodes for the update V += alpha (G - V).
+// constantAlpha applies V += alpha (G - V), to episodes in the order in which they end.
 //
-// Any number of updates is a map V → aV + b for each key. Episodes with no
-// other between them are composed into one such record, and Apply applies the
-// records of all goroutines in the order in which they end.
-type Alpha struct {
+// Any number of updates is a map V → aV + b for each key. A folder composes
+// consecutive episodes into one such record, and Finish applies the records in order.
+type constantAlpha struct {
+	*means
+	records *spill.Sorter
+	values  Values
+	folders []*alphaFolder
+}
+
+func newConstantAlpha(env *Env) *constantAlpha {
+	return &constantAlpha{means: newMeans(env), records: spill.NewSorter(env.Spill), values: Values{Initial: env.Header.Settings.Initial}}
+}
+
+func (c *constantAlpha) NewFolder() Folder {
+	s := &c.Header.Settings
+	folder := &alphaFolder{means: c.newFolder(visitsOf(s)), visitor: newVisitor(s), alpha: s.Alpha, sorted: c.records.Buffer(c.SortMemory)}
+	c.folders = append(c.folders, folder)
+	return folder
+}
+
+// Load takes the values of the last update, which is the only earlier result.
+func (c *constantAlpha) Load(ctx context.Context, result *sink.Result) error {
+	var codes []uint64
+	var values []float64
+	err := c.load(ctx, result, func(row *sink.Row) {
+		codes = append(column.Room(codes, 1), c.Codec.Code(row.Key))
+		values = append(column.Room(values, 1), row.Value)
+	})
+	c.values.Set(codes, values)
+	return err
+}
+
+func (c *constantAlpha) Finish(ctx context.Context) (*sink.Table, error) {
+	for _, folder := range c.folders {
+		if nightly := c.Header.Nightly; nightly != nil && folder.last != nil && (nightly.Applied == nil || nightly.Applied.Before(folder.last)) {
+			nightly.Applied = folder.last
+		}
+	}
+	c.folders = nil
+	if err := c.combine(ctx); err != nil {
+		return nil, err
+	}
+	if err := apply(ctx, c.records, &c.values); err != nil {
+		return nil, err
+	}
+	coder := c.Codec.NewCoder()
+	return c.table(func(key, rest []*column.Vector) error {
+		c.values.Get(rest[sink.Value].Floats(), coder.Codes(key))
+		setAllNull(rest[sink.StdErr])
+		return nil
+	}), nil
+}
+
+type alphaFolder struct {
+	means *meansFolder
 	visitor
 	alpha  float64
 	sorted *spill.Buffer
@@ -28,8 +80,8 @@ type Alpha struct {
 	returns []float64
 	touched []int32
 	stretch int64
-	// Last is when the latest episode ended. It is nil before the first.
-	Last   *episode.Moment
+	// last is when the latest episode ended. It is nil before the first.
+	last   *episode.Moment
 	key    []byte
 	record []uint64
 }
@@ -39,27 +91,30 @@ type affine struct {
 	used bool
 }
 
-// maxAlphaKeys bounds the keys that an Alpha numbers before it starts again.
+// maxAlphaKeys bounds the keys that a folder numbers before it starts again.
 const maxAlphaKeys = 1 << 17
 
-// NewAlpha returns an Alpha that writes its records to sorted.
-func NewAlpha(alpha, gamma float64, everyVisit bool, sorted *spill.Buffer) *Alpha {
-	return &Alpha{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, alpha: alpha, sorted: sorted}
+func (a *alphaFolder) Fold(e *episode.Episode) (float64, error) {
+	if err := a.compose(e); err != nil {
+		return 0, err
+	}
+	return a.means.Fold(e)
 }
 
-// Add takes an episode. Episodes that follow each other with none between them have the same stretch, if that is not zero.
-func (a *Alpha) Add(e *episode.Episode, stretch int64) error {
+// compose adds an episode to the current record, or to a new one unless it directly follows the last.
+func (a *alphaFolder) compose(e *episode.Episode) error {
+	stretch := e.Stretch
 	if stretch == 0 || stretch != a.stretch || len(a.maps) > maxAlphaKeys {
 		if err := a.emit(); err != nil {
 			return err
 		}
 	}
 	a.stretch, a.key = stretch, e.End.AppendKey(a.key[:0])
-	if a.Last == nil {
-		a.Last = &episode.Moment{Order: math.MinInt64}
+	if a.last == nil {
+		a.last = &episode.Moment{Order: math.MinInt64}
 	}
-	if a.Last.Before(&e.End) {
-		*a.Last = episode.Moment{Order: e.End.Order, OrderKey: bytes.Clone(e.End.OrderKey), RowRef: e.End.RowRef}
+	if a.last.Before(&e.End) {
+		*a.last = episode.Moment{Order: e.End.Order, OrderKey: bytes.Clone(e.End.OrderKey), RowRef: e.End.RowRef}
 	}
 	a.numberAll(e.Keys)
 	a.returns = reducer.Returns(a.returns, e.Rewards, a.gamma)
@@ -80,7 +135,7 @@ func (a *Alpha) Add(e *episode.Episode, stretch int64) error {
 	return nil
 }
 
-func (a *Alpha) emit() error {
+func (a *alphaFolder) emit() error {
 	if len(a.touched) == 0 {
 		return nil
 	}
@@ -101,16 +156,20 @@ func (a *Alpha) emit() error {
 	return a.sorted.Add(a.key, unsafecast.Slice[byte](a.record))
 }
 
-// Close hands over the last records.
-func (a *Alpha) Close() error {
+func (a *alphaFolder) Close() error {
 	if err := a.emit(); err != nil {
 		return err
 	}
-	return a.sorted.Flush()
+	if err := a.sorted.Flush(); err != nil {
+		return err
+	}
+	err := a.means.Close()
+	*a = alphaFolder{last: a.last} // frees the buffers
+	return err
 }
 
-// Apply applies the records of closed Alphas to the values.
-func Apply(ctx context.Context, records *spill.Sorter, values *Values) error {
+// apply applies sorted records to the values.
+func apply(ctx context.Context, records *spill.Sorter, values *Values) error {
 	var record []uint64
 	return records.Each(ctx, func(_, data []byte) error {
 		record = column.Resize(record, len(data)/8)

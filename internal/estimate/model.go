@@ -8,12 +8,13 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
 // Model gathers the M of the equations V = g + M V, where g is the mean of the rewards that visits saw.
 // A visit whose return goes on at another key adds the discount so far to M.
 // Batch TD(0) is the case in which every return is cut after one step.
-// Each goroutine has its own, and Solve joins them.
+// Each goroutine has its own, and joinModels joins them.
 type Model struct {
 	visitor
 	td, bootstrapped bool
@@ -25,9 +26,9 @@ type Model struct {
 	discounts []float64
 }
 
-// NewModel returns a model for batch TD(0), or else for Monte Carlo with episodes cut short.
-func NewModel(td bool, gamma float64, everyVisit bool) *Model {
-	return &Model{visitor: visitor{gamma: gamma, everyVisit: everyVisit}, td: td, bootstrapped: td, discounts: []float64{1}}
+func newModel(s *spec.Settings) *Model {
+	td := s.Method == spec.TD
+	return &Model{visitor: newVisitor(s), td: td, bootstrapped: td, discounts: []float64{1}}
 }
 
 // Add takes an episode.
@@ -53,7 +54,7 @@ func (m *Model) Add(e *episode.Episode) {
 	m.links.tidy(len(m.ends))
 }
 
-// addSteps counts links, which is exact. Solve discounts them.
+// addSteps counts links, which is exact. solve discounts them.
 func (m *Model) addSteps(cut int32) {
 	queued := column.Room(m.links.queued, len(m.numbers))
 	from := m.numbers[0]
@@ -113,17 +114,16 @@ type Solution struct {
 	Unvisited int
 }
 
-// EndlessError says that a key leads only to keys from which no episode was seen to end.
-type EndlessError struct{ Code uint64 }
+// endlessError says that a key leads only to keys from which no episode was seen to end.
+type endlessError struct{ code uint64 }
 
-func (*EndlessError) Error() string { return "the values have no solution" }
+func (*endlessError) Error() string { return "the values have no solution" }
 
-// Means gives use keys, their numbers of visits, and their means of the rewards that those saw.
-type Means func(use func(codes []uint64, visits []int64, means []float64)) error
+// meanScanner gives use keys, their numbers of visits, and their means of the rewards that those saw.
+type meanScanner func(use func(codes []uint64, visits []int64, means []float64)) error
 
-// Solve joins closed models, which it uses up, and solves them.
-func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error) {
-	workers := len(models)
+// joinModels joins closed models in pairs, and uses them up.
+func joinModels(models []*Model) *Model {
 	for ; len(models) > 1; models = models[:(len(models)+1)/2] {
 		var pairs sync.WaitGroup
 		for i := range len(models) / 2 {
@@ -131,17 +131,23 @@ func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error)
 		}
 		pairs.Wait()
 	}
-	whole, step := models[0], 1.0
-	if whole.td {
-		step = whole.gamma
+	whole := models[0]
+	whole.links.sum(len(whole.ends))
+	return whole
+}
+
+// solve solves a joined model, and uses it up.
+func (m *Model) solve(ctx context.Context, means meanScanner, workers int) (*Solution, error) {
+	step := 1.0
+	if m.td {
+		step = m.gamma
 	}
-	states := len(whole.ends)
-	solution := &Solution{Bootstrapped: whole.bootstrapped, Unvisited: states}
-	whole.links.sum(states)
+	states := len(m.ends)
+	solution := &Solution{Bootstrapped: m.bootstrapped, Unvisited: states}
 	gains, scales := vector(states), vector(states)
 	err := means(func(codes []uint64, visits []int64, means []float64) {
-		whole.numberAll(codes)
-		for i, state := range whole.numbers {
+		m.numberAll(codes)
+		for i, state := range m.numbers {
 			gains[state] = means[i]
 			scales[state] = step / float64(visits[i])
 		}
@@ -151,16 +157,16 @@ func Solve(ctx context.Context, models []*Model, means Means) (*Solution, error)
 		return nil, err
 	}
 	for state, scale := range scales {
-		_, weights := whole.links.row(state)
+		_, weights := m.links.row(state)
 		floats.Scale(scale, weights)
 		// Nothing follows a state that has no visit, or any state of TD at gamma 0.
-		whole.ends[state] = whole.ends[state] || scale == 0
+		m.ends[state] = m.ends[state] || scale == 0
 	}
-	system, endless := newSystem(whole.links.matrix, whole.ends, workers)
-	if endless >= 0 && whole.gamma == 1 {
-		return nil, &EndlessError{whole.keys.Keys[endless]}
+	system, endless := newSystem(m.links.matrix, m.ends, workers)
+	if endless >= 0 && m.gamma == 1 {
+		return nil, &endlessError{m.keys.Keys[endless]}
 	}
-	solution.keys = whole.keys
+	solution.keys = m.keys
 	solution.values, err = system.solve(ctx, gains)
 	return solution, err
 }

@@ -1,10 +1,9 @@
-// Package estimate holds the estimators that are not a plain mean of returns:
-// a constant step size, values that rest on other values, and off-policy evaluation.
 package estimate
 
 import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/index"
+	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
 // visitor numbers the keys of episodes, and finds the visits that count.
@@ -19,6 +18,10 @@ type visitor struct {
 
 	// numbers has an entry for each step of the current episode.
 	numbers, steps []int32
+}
+
+func newVisitor(s *spec.Settings) visitor {
+	return visitor{gamma: *s.Gamma, everyVisit: s.Visit == spec.EveryVisit}
 }
 
 func (v *visitor) number(code uint64) int32 {

@@ -5,6 +5,10 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // The classes, for errors.Is.
@@ -30,3 +34,15 @@ type classified struct {
 
 func (c *classified) Is(target error) bool { return target == c.class }
 func (c *classified) Unwrap() error        { return c.error }
+
+// Recover, when deferred, turns a panic into an error. Go would end the process with exit code 2, which schedulers take for a usage error.
+func Recover(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("a fault in batch itself; please report it: %v\n%s", cause, debug.Stack())
+	}
+}
+
+// Count spells a number of things, such as "1,204 rows".
+func Count(n int64, unit string) string {
+	return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), unit, "")
+}

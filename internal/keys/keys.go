@@ -58,7 +58,7 @@ func NewCodec(types []column.Type) *Codec {
 // Direct reports whether codes are the keys themselves, and so mean the same in every run.
 func (c *Codec) Direct() bool { return len(c.Types) == 1 && c.Types[0].IsWord() }
 
-// AppendKey adds the key that has that code. No keys may be added meanwhile.
+// AppendKey adds the key that has that code.
 func (c *Codec) AppendKey(dst []byte, code uint64) []byte {
 	if c.Direct() {
 		return binary.BigEndian.AppendUint64(dst, column.Sortable(c.Types[0].Kind, code))
@@ -66,7 +66,10 @@ func (c *Codec) AppendKey(dst []byte, code uint64) []byte {
 	if code >= packed {
 		return c.unpack(dst, code)
 	}
-	return append(dst, c.shards[code%shards].Key(int32(code/shards))...)
+	s := &c.shards[code%shards]
+	s.Lock()
+	defer s.Unlock()
+	return append(dst, s.Key(int32(code/shards))...)
 }
 
 // Code returns the code of a key.

@@ -25,7 +25,7 @@ func (c Command) String() string { return commandNames[c] }
 
 // Option is a flag, a key of the config file, and the field whose JSON name is Name.
 type Option struct {
-	Name string
+	Name, Shorthand string
 	// Commands are those that take it. The others refuse it.
 	Commands Command
 	// Usage is its line of help. A word in backquotes names its value.
@@ -66,8 +66,8 @@ var Topics = []Topic{
 		{Name: "gamma", Commands: readers, Usage: "the discount, a `NUMBER` from 0 to 1 (default 1)"},
 	}},
 	{"Estimators", []Option{
-		{Name: "visit", Commands: estimators, Usage: "which visits of an episode count (default first)", Choices: []string{FirstVisit, EveryVisit}},
 		{Name: "method", Commands: estimators, Usage: "Monte Carlo (the default) or batch TD(0)", Choices: []string{MonteCarlo, TD}},
+		{Name: "visit", Commands: estimators, Usage: "which visits of an episode count (default first)", Choices: []string{FirstVisit, EveryVisit}},
 		{Name: "alpha", Commands: estimators, Usage: "track a changing system with this constant step `SIZE`"},
 		{Name: "initial", Commands: estimators, Usage: "the `VALUE` that --alpha starts from"},
 	}},
@@ -97,7 +97,7 @@ var Topics = []Topic{
 		{Name: "distinct-episodes", Commands: Merge, Usage: "equal ids in different results are different episodes"},
 	}},
 	{"Output", []Option{
-		{Name: "output", Commands: Run | Merge | Update | Evaluate, Usage: "write the result to this `FILE` or s3:// URL, and do not print it"},
+		{Name: "output", Shorthand: "o", Commands: Run | Merge | Update | Evaluate, Usage: "write the result to this `FILE` or s3:// URL"},
 		{Name: "episodes-out", Commands: Run, Usage: "also write each episode's length and return to this `FILE`"},
 		{Name: "no-annex", Commands: Run | Merge | Evaluate, Usage: "leave out what a later merge would need"},
 	}},

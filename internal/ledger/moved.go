@@ -1,4 +1,4 @@
-package pipeline
+package ledger
 
 import (
 	"context"
@@ -23,8 +23,11 @@ type goneFile struct {
 }
 
 func (g goneFiles) add(s *sink.Source) {
-	file, byVersion, byName := &goneFile{Source: s}, likeness{s.Size, s.Sample, s.Version, ""}, likeness{s.Size, s.Sample, "", path.Base(s.Location())}
-	if g[byVersion] = append(g[byVersion], file); s.Sample != "" {
+	file := &goneFile{Source: s}
+	byVersion := likeness{s.Size, s.Sample, s.Version, ""}
+	byName := likeness{s.Size, s.Sample, "", path.Base(s.Location())}
+	g[byVersion] = append(g[byVersion], file)
+	if s.Sample != "" {
 		g[byName] = append(g[byName], file)
 	}
 }
@@ -36,7 +39,8 @@ func (g goneFiles) take(ctx context.Context, store storage.Store, o storage.Obje
 			g[like] = g[like][1:]
 		}
 		for _, file := range g[like] {
-			if completeSample(ctx, store, file.Source); !file.found && (file.Sample == "" || file.Sample == sample) {
+			completeSample(ctx, store, file.Source)
+			if !file.found && (file.Sample == "" || file.Sample == sample) {
 				file.found = true
 				return file.Source
 			}

@@ -1,0 +1,141 @@
+package estimate
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/reducer"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// bootstrap solves for values that rest on other values: batch TD(0), or Monte Carlo with episodes cut short.
+// Its state is the means and a Model, both of which add up.
+type bootstrap struct {
+	*means
+	mutex  sync.Mutex
+	models []*Model
+}
+
+func newBootstrap(env *Env) *bootstrap {
+	if env.Annex == nil {
+		return &bootstrap{means: newMeans(env)}
+	}
+	// The main columns show the solution, so the means need columns of their own.
+	return &bootstrap{means: newMeans(env, "_sum", "_residue", "_spread", "_cross", "_squares")}
+}
+
+func (b *bootstrap) addModel() *Model {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	model := newModel(&b.Header.Settings)
+	b.models = append(b.models, model)
+	return model
+}
+
+func (b *bootstrap) NewFolder() Folder {
+	counts := visitsOf(&b.Header.Settings)
+	if b.Header.Settings.Method == spec.TD {
+		counts = reducer.EveryReward
+	}
+	return &bootstrapFolder{b.newFolder(counts), b.addModel()}
+}
+
+func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {
+	model := b.addModel()
+	if !result.Header.Settings.Bootstraps() { // it met no episode that was cut, so all its returns reach an end
+		return b.load(ctx, result, func(row *sink.Row) { model.markEnd(b.Codec.Code(row.Key)) })
+	}
+	if err := b.means.Load(ctx, result); err != nil {
+		return err
+	}
+	return result.ReadKind(ctx, modelBlock, func(data []byte) error {
+		if err := model.decode(data, column.Types(result.Header.Key), b.Codec); err != nil {
+			return result.Damaged(err)
+		}
+		return nil
+	})
+}
+
+func (b *bootstrap) Finish(ctx context.Context) (*sink.Table, error) {
+	if err := b.combine(ctx); err != nil {
+		return nil, err
+	}
+	model := joinModels(b.models)
+	b.models = nil
+	if b.Annex != nil {
+		if err := b.Annex.Add(modelBlock, 0, model.encode(b.Codec)); err != nil {
+			return nil, err
+		}
+	}
+	solution, err := b.solve(ctx, model)
+	// The episodes that are still to come may lead to an end.
+	if errors.Is(err, fault.ErrData) && (b.Header.Partial || len(b.Header.ShardSets) > 0) {
+		b.Note("the values are null so far: %v", err)
+		solution, err = &Solution{Values: Values{Initial: math.NaN()}, Bootstrapped: true}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	if solution.Unvisited > 0 {
+		b.Note("returns were cut at %s that no step starts from; their value is taken for 0", fault.Count(int64(solution.Unvisited), "state"))
+	}
+	return b.tableOf(solution), nil
+}
+
+func (b *bootstrap) solve(ctx context.Context, model *Model) (*Solution, error) {
+	coder, parts := b.Codec.NewCoder(), len(b.Header.Key)
+	solution, err := model.solve(ctx, func(use func(codes []uint64, visits []int64, means []float64)) error {
+		return b.scan(ctx, func(columns []*column.Vector) error {
+			use(coder.Codes(columns[:parts]), columns[parts+sink.Count].Ints(), columns[parts+sink.Value].Floats())
+			return nil
+		})
+	}, b.Workers)
+	if endless, ok := errors.AsType[*endlessError](err); ok {
+		return nil, fault.Data("the values have no solution: with gamma 1, no episode is seen to end from %s or from any state that it leads to; use a --gamma below 1",
+			keys.Text(b.Codec.Types, b.Codec.AppendKey(nil, endless.code)))
+	}
+	return solution, err
+}
+
+func (b *bootstrap) tableOf(solution *Solution) *sink.Table {
+	coder, unsolved := b.Codec.NewCoder(), math.IsNaN(solution.Initial)
+	table := b.table(func(key, rest []*column.Vector) error {
+		if solution.Bootstrapped {
+			setAllNull(rest[sink.StdErr])
+		}
+		if unsolved {
+			setAllNull(rest[sink.Value])
+			return nil
+		}
+		values, sums := rest[sink.Value].Floats(), rest[sink.Sum].Floats()
+		solution.Get(values, coder.Codes(key))
+		for i, count := range rest[sink.Count].Ints() {
+			sums[i] = values[i] * float64(count)
+		}
+		return b.checkSums(key, rest)
+	})
+	table.Fields[len(b.Header.Key)+sink.Value].Nullable = unsolved
+	return table
+}
+
+type bootstrapFolder struct {
+	means *meansFolder
+	model *Model
+}
+
+func (f *bootstrapFolder) Fold(e *episode.Episode) (float64, error) {
+	f.model.Add(e)
+	return f.means.Fold(e)
+}
+
+func (f *bootstrapFolder) Close() error {
+	f.model.Close()
+	return f.means.Close()
+}

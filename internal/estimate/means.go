@@ -1,0 +1,135 @@
+package estimate
+
+import (
+	"context"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/internal/spill"
+	"github.com/mcbatch/mcbatch/reducer"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// means is the mean of what the visits of each key saw. All estimators that have a row for each key build on it.
+type means struct {
+	*Env
+	reducer *reducer.Reducer
+	// mayOverflow allows sums that are not finite.
+	mayOverflow bool
+}
+
+// newMeans takes the names of the table's optional columns.
+func newMeans(env *Env, columns ...string) *means {
+	env.Header.Columns = columns
+	return &means{Env: env, reducer: reducer.New(env.Spill, env.TableMemory, env.Codec.AppendKey)}
+}
+
+func visitsOf(s *spec.Settings) reducer.Counts {
+	if s.Visit == spec.EveryVisit {
+		return reducer.EveryReturn
+	}
+	return reducer.FirstReturns
+}
+
+type meansFolder struct {
+	table  *reducer.Table
+	gamma  float64
+	counts reducer.Counts
+}
+
+func (m *means) newFolder(counts reducer.Counts) *meansFolder {
+	return &meansFolder{m.reducer.NewTable(), *m.Header.Settings.Gamma, counts}
+}
+
+func (f *meansFolder) Fold(e *episode.Episode) (float64, error) {
+	g := f.table.AddEpisode(e.Keys, e.Rewards, f.gamma, f.counts)
+	return g, f.table.Err()
+}
+
+func (f *meansFolder) Close() error { return f.table.Close() }
+
+func (m *means) Load(ctx context.Context, result *sink.Result) error {
+	return m.load(ctx, result, func(*sink.Row) {})
+}
+
+// load adds a result's table, and shows each row to see.
+func (m *means) load(ctx context.Context, result *sink.Result, see func(*sink.Row)) error {
+	run := m.reducer.NewRun()
+	err := result.EachRow(ctx, m.Codec.Types, func(row *sink.Row) error {
+		see(row)
+		return run.Add(row.Key, row.Stats)
+	})
+	if err != nil {
+		return err
+	}
+	return run.Close()
+}
+
+// combine adds up, bucket by bucket, what the folders have evicted.
+func (m *means) combine(ctx context.Context) error {
+	return spill.EachBucket(ctx, m.Workers, func(_ int, buckets iter.Seq[int]) error {
+		combiner := m.reducer.NewCombiner()
+		for bucket := range buckets {
+			if err := combiner.Combine(bucket); err != nil {
+				return err
+			}
+		}
+		return combiner.Close()
+	})
+}
+
+// table returns the table of means. If adjust is not nil, it may change the figures of each batch.
+func (m *means) table(adjust func(key, rest []*column.Vector) error) *sink.Table {
+	parts := len(m.Header.Key)
+	return &sink.Table{Header: m.Header, Fields: m.Header.Fields(), Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
+		return m.scan(ctx, func(columns []*column.Vector) error {
+			if adjust != nil {
+				if err := adjust(columns[:parts], columns[parts:]); err != nil {
+					return err
+				}
+			}
+			return use(columns)
+		})
+	}}
+}
+
+// scan merges the reducer's sorted runs into batches of rows.
+func (m *means) scan(ctx context.Context, use func([]*column.Vector) error) error {
+	const maxBuilders = 8 // two for each worker go on while a row group is written; more would only wait for that
+	builders := make([]*sink.Builder, min(2*m.Workers, maxBuilders))
+	for i := range builders {
+		builders[i] = sink.NewBuilder(m.Header)
+	}
+	parts := len(m.Header.Key)
+	return reducer.Scan(ctx, m.reducer, builders, (*sink.Builder).Add, func(builder *sink.Builder) error {
+		if builder.Len() == 0 {
+			return nil
+		}
+		defer column.Clear(builder.Columns)
+		if err := m.checkSums(builder.Columns[:parts], builder.Columns[parts:]); err != nil {
+			return err
+		}
+		return use(builder.Columns)
+	})
+}
+
+func (m *means) checkSums(key, rest []*column.Vector) error {
+	if m.mayOverflow {
+		return nil
+	}
+	row := slices.IndexFunc(rest[sink.Sum].Floats(), func(sum float64) bool { return !(math.Abs(sum) <= math.MaxFloat64) })
+	if row < 0 {
+		return nil
+	}
+	return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", column.RowText(key, row))
+}
+
+func setAllNull(v *column.Vector) {
+	clear(v.Words)
+	v.Nulls = column.Fill(v.Nulls, true, len(v.Words))
+}

@@ -1,0 +1,180 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// LateError lists the ids that an earlier update counted and that have more rows now.
+// The next pass sets those rows apart. Finding them first this way needs no list of all ids in memory.
+type LateError struct{ Counted episode.IDRanges }
+
+func (*LateError) Error() string { return "rows have come for episodes that are already counted" }
+
+// auditor walks all ranges in order of id, finds those that overlap, and writes the result's.
+type auditor struct {
+	*IDs
+	out idBlock
+	// active holds the ranges that reach the current id.
+	active []episode.IDRange
+	late   episode.IDRanges
+
+	kept    episode.IDRange
+	hasKept bool
+}
+
+// Audit proves that no episode is counted twice or in pieces, and stores the ids. All recorders must be closed.
+// It returns episode.ErrScattered if the mappers' guess was wrong.
+func (ids *IDs) Audit(ctx context.Context) error {
+	a := auditor{IDs: ids, out: idBlock{annex: ids.Annex}}
+	var next episode.IDRange
+	err := ids.sorter.Each(ctx, func(key, value []byte) error {
+		if _, err := next.Read(key, value); err != nil {
+			return err
+		}
+		a.active = slices.DeleteFunc(a.active, func(earlier episode.IDRange) bool { return earlier.End().Compare(next.ID) < 0 })
+		for i := range a.active {
+			if err := a.overlap(&a.active[i], &next); err != nil {
+				return err
+			}
+		}
+		a.active = append(a.active, next)
+		return a.keep(&next)
+	})
+	if err != nil {
+		return err
+	}
+	if len(a.late) > 0 {
+		return &LateError{a.late}
+	}
+	if err := a.storeKept(); err != nil {
+		return err
+	}
+	return a.out.flush()
+}
+
+// overlap checks two ranges that share the id at which next starts.
+func (a *auditor) overlap(earlier, next *episode.IDRange) error {
+	fresh, old := earlier, next
+	if fresh.Origin != 0 {
+		fresh, old = old, fresh
+	}
+	switch {
+	case old.Origin == 0:
+		return episode.ErrScattered
+	case fresh.Origin == 0 && fresh.From > old.Until && !fresh.StartsMidEpisode: // a later episode of a stream
+		return nil
+	case a.Rules.Mode == episode.Nightly:
+		if a.Rules.Settled == nil {
+			end := slices.MinFunc([]episode.ID{earlier.End(), next.End()}, episode.ID.Compare)
+			a.late = append(a.late, episode.IDRange{ID: next.ID, More: end.Low - next.ID.Low, From: old.From, Until: old.Until})
+		}
+		return nil
+	case a.DistinctEpisodes || a.follows(fresh, old) || a.follows(old, fresh):
+		return nil
+	}
+	return a.countedTwice(fresh, old, next.ID)
+}
+
+// follows reports whether all of one range's part of a stream comes after the end of another's last episode.
+func (a *auditor) follows(later, earlier *episode.IDRange) bool {
+	if a.Rules.HasOrder {
+		return later.From > earlier.Until || earlier.EndedAtFlag && later.From > earlier.Last
+	}
+	if later.Origin == 0 || earlier.Origin == 0 || !a.Rules.Stream {
+		return false
+	}
+	// Without an order, files decide. The stage that finished an update's open rows has checked them itself.
+	after := a.Priors[later.Origin-1]
+	before := a.Priors[earlier.Origin-1]
+	return earlier.Until != episode.Forever && after.SameMerge(before) || earlier.EndedAtFlag && slices.Min(after.numbers) > slices.Max(before.numbers)
+}
+
+func (a *auditor) countedTwice(fresh, old *episode.IDRange, id episode.ID) error {
+	what := "episode"
+	if a.Rules.Stream {
+		what = "stream"
+	}
+	if types := a.Header.ID; len(types) == 1 && types[0].IsWord() {
+		what += " " + (&column.Vector{Type: types[0], Words: []uint64{id.Low}}).Text(0)
+	} else {
+		what = "the same " + what
+	}
+	where := fmt.Sprintf("%s has counted %s, and another result holds more rows of it", a.Priors[old.Origin-1].Location, what)
+	if fresh.Origin != 0 {
+		where = fmt.Sprintf("%s and %s have both counted %s", a.Priors[fresh.Origin-1].Location, a.Priors[old.Origin-1].Location, what)
+	}
+	return fault.Data(`%s, so adding them up would be wrong.
+  If episodes cross the results' inputs, compute each with --partial.
+  If the episode was delivered twice, compute each with --partial --carry-all (or --shard I/N --carry-all): merge then drops the copy.
+  If ids restart in each file, compute each with --episode _file,ID_COLUMN.
+  If equal ids in different results are different episodes, merge with --distinct-episodes`, where)
+}
+
+// keep adds a range to the result's, unless it is open or has expired.
+func (a *auditor) keep(c *episode.IDRange) error {
+	if a.Annex == nil || c.Open || a.expire(c) {
+		return nil
+	}
+	next, kept := *c, &a.kept
+	// Times serve to tell the parts of a stream apart, and to expire update's ids.
+	next.Origin, next.StartsMidEpisode = 0, false
+	if !a.Rules.Cuts() && a.Rules.Mode != episode.Nightly {
+		next.Last = 0
+	}
+	switch {
+	case !a.hasKept:
+	case kept.End().Compare(next.ID) >= 0:
+		kept.More = max(kept.More, next.End().Low-kept.ID.Low)
+		kept.From = min(kept.From, next.From)
+		kept.Last = max(kept.Last, next.Last)
+		kept.Until = max(kept.Until, next.Until)
+		kept.EndedAtFlag = kept.EndedAtFlag && next.EndedAtFlag
+		return nil
+	case !a.Rules.Cuts() && kept.Absorb(&next):
+		return nil
+	}
+	err := a.storeKept()
+	a.kept, a.hasKept = next, true
+	return err
+}
+
+// expire reports whether an update no longer keeps a range, by the log's own clock.
+func (a *auditor) expire(c *episode.IDRange) bool {
+	if a.Rules.Mode != episode.Nightly || a.Rules.Clock == math.MinInt64 || c.Last == 0 {
+		return false
+	}
+	last := c.Last
+	if c.Until != episode.Forever {
+		last = max(last, c.Until)
+	}
+	if last >= a.Rules.Clock-int64(a.Header.Settings.KeepIDs) {
+		return false
+	}
+	a.Header.Forgotten = Later(a.Header.Forgotten, &last)
+	return true
+}
+
+func (a *auditor) storeKept() error {
+	if !a.hasKept {
+		return nil
+	}
+	if !a.Rules.Cuts() {
+		a.kept.From = a.kept.Last
+	}
+	return a.out.add(&a.kept)
+}
+
+// Later returns the later of two times, either of which may be unknown.
+func Later(a, b *int64) *int64 {
+	if a == nil || b != nil && *b > *a {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,161 @@
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+)
+
+// FooterKey is in the footer of every file that batch writes, other than simulated logs.
+const FooterKey = "mcbatch"
+
+// Schema is what the roles came to in a log: the types of a table's key, and of the rows that a result carries.
+type Schema struct {
+	// Key is the first columns of the table: Labels of metric, by and segment, the parts of the state, and ActionParts of the action.
+	Key          []column.Field `json:"key,omitempty"`
+	Labels       int            `json:"labels,omitempty"`
+	ActionParts  int            `json:"action_parts,omitempty"`
+	PolicyDigest string         `json:"policy_digest,omitempty"`
+	// OpaqueKeys says that the key column of rows holds plain numbers, and not codes of the table's keys.
+	OpaqueKeys bool `json:"opaque_keys,omitempty"`
+
+	Shape episode.Shape `json:"shape,omitzero"`
+	ID    []column.Type `json:"id,omitempty"`
+	Order []column.Type `json:"order,omitempty"`
+	// Extra describes the extra columns of rows. Each holds codes of values of its type.
+	Extra []column.Field `json:"extra,omitempty"`
+
+	// Ticks holds the unit of each column of durations that was read.
+	Ticks map[string]time.Duration `json:"ticks,omitempty"`
+	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
+	Members map[string][]string `json:"members,omitempty"`
+	// ListOrder holds the parts of the order by which the steps of each row's lists were sorted.
+	ListOrder []string `json:"list_order,omitempty"`
+}
+
+// RowKey returns the types of the key that each row carries.
+func (s *Schema) RowKey() []column.Type {
+	if s.OpaqueKeys {
+		return []column.Type{column.Integer(64, true)}
+	}
+	return column.Types(s.Key[s.Labels:])
+}
+
+// Union returns a schema that holds the rows and keys of both, or says why there is none.
+// The names say where the two come from. An order that only one of them has is left as it is in s.
+func (s Schema) Union(other *Schema, name, otherName string) (Schema, error) {
+	u := union{name, otherName}
+	if err := u.checkLayouts(&s, other); err != nil {
+		return s, err
+	}
+	var err error
+	if s.Ticks, err = u.ticks(s.Ticks, other.Ticks); err != nil {
+		return s, err
+	}
+	if s.Members, err = u.members(s.Members, other.Members); err != nil {
+		return s, err
+	}
+	if s.Key, err = u.fields("the key", s.Key, other.Key); err != nil {
+		return s, err
+	}
+	if s.Extra, err = u.fields("the expression", s.Extra, other.Extra); err != nil {
+		return s, err
+	}
+	if s.ID, err = u.encoded("the episode id", s.ID, other.ID); err != nil {
+		return s, err
+	}
+	s.Order, err = u.encoded("the order", s.Order, other.Order)
+	return s, err
+}
+
+// union holds the names of two schemas, for messages.
+type union struct{ first, second string }
+
+func (u union) checkLayouts(a, b *Schema) error {
+	switch {
+	case a.Shape != b.Shape || a.OpaqueKeys != b.OpaqueKeys || len(a.Key) != len(b.Key) || len(a.ID) != len(b.ID) || a.Shape.HasOrder && len(a.Order) != len(b.Order):
+		return fault.Data("%s and %s have different layouts, or keys with different parts, so they cannot be added up", u.first, u.second)
+	case !slices.Equal(a.ListOrder, b.ListOrder):
+		return fault.Data("%s and %s did not sort the steps of their lists alike, so they cannot be added up; compute them with one --order", u.first, u.second)
+	case a.PolicyDigest != b.PolicyDigest:
+		return fault.Data("%s and %s are for different policies, so they cannot be added up", u.first, u.second)
+	}
+	return nil
+}
+
+func (u union) ticks(a, b map[string]time.Duration) (map[string]time.Duration, error) {
+	both := map[string]time.Duration{}
+	maps.Copy(both, a)
+	for name, tick := range b {
+		if own := cmp.Or(a[name], tick); own != tick {
+			return nil, TickClash(name, own, u.first, tick, u.second)
+		}
+		both[name] = tick
+	}
+	return both, nil
+}
+
+// TickClash is the error for a duration that two files count in different units.
+func TickClash(name string, a time.Duration, inA string, b time.Duration, inB string) error {
+	return fault.Data("column %s is a duration in units of %v in %s and of %v in %s, so its numbers do not mean the same; rewrite the log with one unit", name, a, inA, b, inB)
+}
+
+func (u union) members(a, b map[string][]string) (map[string][]string, error) {
+	both := map[string][]string{}
+	maps.Copy(both, a)
+	for name, members := range b {
+		if own := a[name]; own != nil && !slices.Equal(own, members) {
+			return nil, u.differentParts(name, own, members)
+		}
+		both[name] = members
+	}
+	return both, nil
+}
+
+func (u union) fields(what string, a, b []column.Field) ([]column.Field, error) {
+	if own, others := column.Names(a), column.Names(b); !slices.Equal(own, others) {
+		return nil, u.differentParts(what, own, others)
+	}
+	both := slices.Clone(a)
+	for i, f := range b {
+		wide, ok := column.Widen(a[i].Type, f.Type)
+		if !ok {
+			return nil, u.differentTypes(what+" "+f.Name, a[i].Type, f.Type)
+		}
+		both[i].Type = wide
+	}
+	return both, nil
+}
+
+// encoded widens ids or orders. Those are stored as hashes and bytes, so they may widen only where these stay the same.
+func (u union) encoded(what string, a, b []column.Type) ([]column.Type, error) {
+	both := slices.Clone(a)
+	for i := range min(len(a), len(b)) {
+		wide, ok := column.Widen(a[i], b[i])
+		keepsBytes := func(t column.Type) bool { return t.Kind == column.Null || column.SameWords(t, wide) }
+		if !ok || !keepsBytes(a[i]) || !keepsBytes(b[i]) {
+			return nil, u.differentTypes(what, a[i], b[i])
+		}
+		both[i] = wide
+	}
+	return both, nil
+}
+
+func (u union) differentParts(what string, a, b []string) error {
+	return fault.Data("%s has the parts %s in %s and %s in %s, so they cannot be added up; compute them alike, with the parts named in one order",
+		what, strings.Join(a, ","), u.first, strings.Join(b, ","), u.second)
+}
+
+func (u union) differentTypes(what string, a, b column.Type) error {
+	remedy := "rewrite the log with one type"
+	if a.Is(column.Text) != b.Is(column.Text) {
+		remedy += ", or fix it with int() or string() from the start, as the type of a partition depends on the folders that were seen"
+	}
+	return fault.Data("%s is %v in %s and %v in %s, so they cannot be added up; %s", what, a, u.first, b, u.second, remedy)
+}

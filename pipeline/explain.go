@@ -1,0 +1,65 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/policy"
+)
+
+// example locates a row, and names its episode where the log can still tell.
+func example(ctx context.Context, p *pass, ref uint64) string {
+	where := p.plan.files.Locate(ref)
+	if p.tasks == nil {
+		return where
+	}
+	id := strings.ReplaceAll(p.tasks.IDAt(ctx, ref), "\n", `\n`)
+	switch {
+	case id == "" || id == "null":
+		return where
+	case p.header.Shape.Stream:
+		return where + " (stream " + id + ")"
+	}
+	return where + " (episode " + id + ")"
+}
+
+// explain puts the row references and codes in the error of a pass into words.
+func explain(ctx context.Context, p *pass, err error) error {
+	if e, ok := errors.AsType[*episode.PolicyError](err); ok {
+		return explainPolicyError(p, e, example(ctx, p, e.RowRef))
+	}
+	if e, ok := errors.AsType[*episode.TooLongError](err); ok {
+		b := &p.ws.budget
+		return fault.Usage("%s: one episode or stream has about %s, and the limit is %s with %s of memory; raise --memory to %s, or check --episode",
+			example(ctx, p, e.RowRef), Count(e.Rows, "row"), humanize.Comma(b.episodeRows), humanize.IBytes(uint64(b.memory)),
+			humanize.IBytes(uint64(e.Rows)*episode.RowSize*21/10))
+	}
+	return err
+}
+
+func explainPolicyError(p *pass, e *episode.PolicyError, where string) error {
+	h := &p.header
+	if !e.Unknown {
+		propensity := fmt.Sprint(e.Propensity)
+		if math.IsNaN(e.Propensity) {
+			propensity = "null or NaN"
+		}
+		return fault.Data("%s: the propensity %s is %s; it must be above 0 and at most 1", where, h.Settings.Propensity, propensity)
+	}
+	state, types := "of that row", column.Types(h.Key[:len(h.Key)-h.ActionParts])
+	if !h.OpaqueKeys {
+		state = keys.Text(types, p.codecs.rowKey.AppendKey(nil, e.Key))
+	} else if p.plan.layout != nil {
+		state = keys.Text(types, p.plan.layout.Policy.StateKey(policy.Pair(e.Key)))
+	}
+	return fault.Data("%s: the policy %s lacks the state %s; a policy needs rows for every state of the log", where, h.Settings.Policy, state)
+}

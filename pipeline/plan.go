@@ -1,0 +1,188 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/estimate"
+	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/ledger"
+	"github.com/mcbatch/mcbatch/internal/policy"
+	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// plan says what a pass is to do: some of a log and some earlier results go in, and one result comes out.
+// Each command builds one, and differs from the others only in that.
+type plan struct {
+	// header becomes that of the result. Its kind and settings choose the estimator.
+	header sink.Header
+	// mode says what the end of the input means.
+	mode episode.Mode
+
+	// listing, log and layout are nil where no log is read.
+	listing *reader.Listing
+	log     *reader.Log
+	layout  *reader.Layout
+	priors  []*ledger.Prior
+	files   ledger.Files
+	// stage is the part of the priors' open rows to finish. The zero value is all.
+	stage            Shard
+	distinctEpisodes bool
+	baselines        *estimate.Baselines
+
+	// onLate is the choice for late rows, and minRowRef the earliest reference that a new row may have.
+	onLate    string
+	minRowRef uint64
+
+	output, episodesOut *sink.Output
+	// location is the output as the user named it, and annex says that it is to have one.
+	location string
+	annex    bool
+}
+
+func newPlan(kind string, mode episode.Mode, opts *Options) *plan {
+	return &plan{
+		header: sink.Header{Kind: kind, Settings: opts.Settings, Partial: mode != episode.Finish, Semantics: 1},
+		mode:   mode, location: opts.Output, distinctEpisodes: opts.DistinctEpisodes, onLate: opts.OnLate,
+	}
+}
+
+func (p *plan) settings() *Settings { return &p.header.Settings }
+
+// createOutputs comes once the header's kind and settings are known.
+func (p *plan) createOutputs(ctx context.Context, ws *workspace, opts *Options) (err error) {
+	p.annex = opts.Output != "" && !opts.NoAnnex && (p.mode == episode.Nightly || opts.forMerging() || estimate.StoresState(p.settings()))
+	if p.output, err = ws.create(ctx, opts.Output, p.header.Kind, p.mode == episode.Nightly); err != nil {
+		return err
+	}
+	p.episodesOut, err = ws.create(ctx, opts.EpisodesOut, sink.Episodes, false)
+	return err
+}
+
+func (p *plan) outputURLs() (urls []string) {
+	for _, out := range []*sink.Output{p.output, p.episodesOut} {
+		if out != nil {
+			urls = append(urls, out.URL)
+		}
+	}
+	return urls
+}
+
+// bind finds the roles of the log, and records them in the header.
+func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
+	s := p.settings()
+	needs := reader.Needs{
+		Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: p.mode == episode.Nightly,
+		Pairs: p.header.Kind == sink.Evaluation, Recalled: len(p.priors) > 0, Reserved: sink.Reserved(),
+	}
+	if needs.Recalled {
+		earlier := p.priors[0].Header
+		needs.Members = earlier.Members
+		needs.Lists = earlier.Shape.Lists
+		needs.ListOrder = earlier.ListOrder
+		needs.Order = earlier.Order
+	}
+	if s.Policy != "" {
+		if needs.Policy, err = policy.Load(ctx, ws.store, s.Policy); err != nil {
+			return err
+		}
+	}
+	p.layout, err = p.log.Bind(ctx, s.Roles, needs)
+	s.Roles = p.layout.Roles
+	if err != nil {
+		return err
+	}
+	y := p.layout
+	p.header.Schema = spec.Schema{
+		Key: slices.Clone(y.Key), ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs,
+		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order,
+		Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder,
+	}
+	if y.Policy != nil && (!needs.Pairs || p.annex) {
+		p.header.PolicyDigest = y.Policy.Digest()
+	}
+	return checkPolicyUnits(needs.Policy, &p.header)
+}
+
+// checkPolicyUnits is for a policy of improve, which has the units of its durations in its header.
+func checkPolicyUnits(table *policy.Table, header *sink.Header) error {
+	if table == nil || len(header.Ticks) == 0 {
+		return nil
+	}
+	own, err := sink.Of(table.File)
+	if errors.Is(err, sink.ErrNotOurs) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return own.CheckKeyUnits(header, "the log")
+}
+
+// absorb widens the header to hold a prior too. The header so far is that of the file called name.
+func (p *plan) absorb(prior *ledger.Prior, name string) (err error) {
+	h, theirs := &p.header, prior.Header
+	h.Clock = ledger.Later(h.Clock, theirs.Clock)
+	h.Forgotten = ledger.Later(h.Forgotten, theirs.Forgotten)
+	h.Semantics = min(h.Semantics, theirs.Semantics)
+	h.Schema, err = h.Union(&theirs.Schema, name, prior.Location)
+	return err
+}
+
+// objects returns the files of the log that is read, if any.
+func (p *plan) objects() []*reader.Object {
+	if p.log == nil {
+		return nil
+	}
+	return p.log.Objects
+}
+
+// numberFiles takes the samples of new files by URL, if there are any.
+func (p *plan) numberFiles(samples map[string]string) (err error) {
+	p.files, err = ledger.NumberFiles(p.objects(), samples, p.priors, p.distinctEpisodes)
+	return err
+}
+
+func (p *plan) rules() episode.Rules {
+	s := p.settings()
+	rules := episode.Rules{
+		Shape: p.header.Shape, Choices: s.Choices, Mode: p.mode, FinalRow: s.FinalRow, RewardOnArrival: s.RewardOnArrival,
+		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, Idle: int64(s.Idle),
+		Clock: *cmp.Or(p.header.Clock, new(int64(math.MinInt64))),
+		// Unless told where end flags go, a shard waits for a final row, and update goes by what it has seen.
+		AwaitFinalRow: s.FinalFlag != episode.Last,
+	}
+	if nightly := p.header.Nightly; nightly != nil {
+		rules.AwaitFinalRow = s.FinalFlag == episode.Before || s.FinalFlag == "" && nightly.AwaitFinalRow
+		rules.Applied = nightly.Applied
+		rules.New = make([]bool, len(p.files))
+		for _, o := range p.objects() {
+			rules.New[o.Number] = true
+		}
+	}
+	return rules
+}
+
+// codecs returns the codecs of the rows' key and extra columns, and of the table's key.
+func (p *plan) codecs() codecs {
+	var c codecs
+	if p.layout != nil && !p.header.OpaqueKeys {
+		c.rowKey = p.layout.Codec
+	} else {
+		c.rowKey = keys.NewCodec(p.header.RowKey())
+	}
+	c.tableKey = c.rowKey
+	return c
+}
+
+type codecs struct {
+	rowKey, tableKey *keys.Codec
+	extra            []*keys.Codec
+}

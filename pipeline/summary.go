@@ -1,0 +1,99 @@
+package pipeline
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	shell "al.essio.dev/pkg/shellescape"
+	"github.com/dustin/go-humanize"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// Summary is the account of a job, as --json prints it.
+type Summary struct {
+	Output   string   `json:"output,omitempty"`
+	Settings Settings `json:"settings"`
+	// The counts cover the whole result. After Update they cover that update, and Total has the whole.
+	sink.Summary
+	Total *sink.Summary `json:"total,omitempty"`
+	// Details is what the estimator has to say beside its table. For a merge of evaluations, it is an Evaluation.
+	Details json.RawMessage `json:"details,omitempty"`
+	// Partial says that open episodes were carried, and are not in the table.
+	Partial bool `json:"partial"`
+	// UpToDate says that Update found nothing new, and wrote nothing.
+	UpToDate bool `json:"up_to_date,omitempty"`
+	// Shuffled says that all rows had to be grouped by episode first.
+	Shuffled     bool     `json:"shuffled"`
+	BytesRead    int64    `json:"bytes_read"`
+	BytesWritten int64    `json:"bytes_written"`
+	BytesSpilled int64    `json:"bytes_spilled"`
+	Seconds      float64  `json:"seconds"`
+	Notes        []string `json:"notes,omitempty"`
+}
+
+func newSummary(ws *workspace, p *plan, h *sink.Header, counts sink.Summary) Summary {
+	return Summary{
+		Output: p.location, Settings: h.Settings, Summary: counts, Details: h.Details, Partial: h.Partial, Notes: ws.notes,
+		BytesRead: ws.store.read.Load(), BytesWritten: ws.store.written.Load(), Seconds: time.Since(ws.started).Seconds(),
+	}
+}
+
+// countPass accounts for what a pass itself has seen.
+func countPass(p *pass) sink.Summary {
+	t := &p.tally
+	s := sink.Summary{Rows: t.Rows, Episodes: sink.EpisodeCounts{
+		Counted: t.Counted, Dropped: t.Dropped,
+		Truncated: t.Findings[episode.WasTruncated].Count, Unfinished: t.Findings[episode.NeverEnded].Count,
+	}}
+	for _, cause := range []episode.Cause{episode.Gap, episode.Conflict, episode.AfterEnd, episode.NullOrder, episode.NullKey, episode.NullReward, episode.RaggedLists} {
+		s.Episodes.Invalid += t.Findings[cause].Count
+	}
+	for _, w := range p.workers {
+		s.Returns.Merge(&w.returns)
+		s.Lengths.Merge(&w.lengths)
+	}
+	for _, o := range p.plan.objects() {
+		if o.From < o.To {
+			s.Objects++
+		}
+	}
+	return s
+}
+
+// countAll adds to the counts of a pass those of the plan's priors.
+func countAll(p *plan, own *sink.Summary) (total sink.Summary) {
+	total.Add(own)
+	for _, prior := range p.priors {
+		if prior.Taken {
+			total.Add(&prior.Header.Summary)
+		}
+	}
+	total.Objects = p.files.CountRead()
+	// Rows carried between the inputs cancel out. Only one stage of a merge trades rows with other results.
+	rows := &total.Rows
+	open := rows.Read - rows.Counted - rows.Repeated - rows.Filtered - rows.Dropped
+	rows.CarriedOut = max(open, own.Rows.CarriedOut)
+	rows.CarriedIn = rows.CarriedOut - open
+	return total
+}
+
+func addNotes(p *pass) {
+	ws, s, t := p.ws, &p.header.Summary, &p.tally
+	if listing := p.plan.listing; listing != nil && len(listing.Passed) > 0 {
+		ws.note("passed by %s of another kind, such as %s", Count(int64(len(listing.Passed)), "file"), slices.Min(listing.Passed))
+	}
+	if s.Rows.Counted >= 100 && s.Keys*10 >= s.Rows.Counted*9 {
+		ws.note("nearly every state is distinct (%s in %s), so most values rest on one return; group them, such as with --state %s",
+			humanize.Comma(s.Keys), Count(s.Rows.Counted, "step"), shell.Quote("bin("+p.header.Key[0].Name+", 0.1)"))
+	}
+	if t.Awaiting > t.Counted && p.rules.FinalFlag == "" {
+		ws.note("%s with an end flag stayed open, in case a final row follows; if the flag is on the final row, use --final-flag last", Count(t.Awaiting, "episode"))
+	}
+	if t.Headless > max(t.Counted, 1) {
+		ws.note("%s with an end flag stayed open for lack of step %d; if steps start at %d, use --first-step %[3]d",
+			Count(t.Headless, "episode"), p.rules.FirstStep, t.LeastStep)
+	}
+}
