@@ -144,6 +144,9 @@ func (l *level) list(a array.ListLike, path []int, from, to int) error {
 
 func (l *level) scalars(a arrow.Array, from, to int) error {
 	typ := scalarType(a.DataType())
+	if wide, ok := a.(*array.Decimal256); ok && typ.Kind != column.Binary {
+		return l.wideDecimals(wide, typ, from, to)
+	}
 	if typ.IsBytes() {
 		return l.bytes(a, typ, from, to)
 	}
@@ -165,6 +168,22 @@ func (l *level) scalars(a arrow.Array, from, to int) error {
 	default:
 		integers(words, data, from, typ.Unsigned)
 		rescale(l.out.Ints(), a.DataType())
+	}
+	return nil
+}
+
+func (l *level) wideDecimals(a *array.Decimal256, typ column.Type, from, to int) error {
+	l.out.Reset(typ)
+	scale := int(a.DataType().(arrow.DecimalType).GetScale())
+	for i := from; i < to; i++ {
+		var unscaled [arrow.Decimal256SizeBytes]byte
+		if a.IsValid(i) {
+			arrow.Decimal256Traits.PutValue(unscaled[:], a.Value(i))
+			slices.Reverse(unscaled[:])
+		}
+		if err := l.out.AppendScaled(unscaled[:], scale); err != nil {
+			return err
+		}
 	}
 	return nil
 }

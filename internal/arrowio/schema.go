@@ -74,9 +74,9 @@ func scalarType(t arrow.DataType) column.Type {
 		return column.Instant(min(t.Unit.Multiplier(), time.Millisecond), t.TimeZone != "")
 	case arrow.TemporalWithUnit:
 		return column.Type{Kind: column.Time, Unit: min(t.TimeUnit().Multiplier(), time.Millisecond)}
-	case *arrow.Decimal128Type:
-		if t.Scale >= 0 {
-			return column.Type{Kind: column.Decimal, Digits: uint8(t.Precision), Scale: uint8(t.Scale)}
+	case arrow.DecimalType:
+		if scale := t.GetScale(); scale >= 0 && scale <= 2*column.MaxDigits {
+			return column.DecimalType(int(t.GetPrecision()), int(scale))
 		}
 	case arrow.FixedWidthDataType:
 		if arrow.IsInteger(t.ID()) {

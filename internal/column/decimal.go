@@ -7,11 +7,43 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+
+	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
 // DecimalSize is the length of a decimal in Data: its unscaled integer in
 // big-endian two's complement with the sign bit flipped, so that bytes sort as numbers.
 const DecimalSize = 16
+
+// DecimalType returns the type that a decimal column is read as. One such as BigQuery's BIGNUMERIC,
+// whose scale would leave no room for ordinary numbers in MaxDigits, is read as floats.
+func DecimalType(precision, scale int) Type {
+	if precision > MaxDigits && scale > MaxDigits/2 {
+		return Float64
+	}
+	return Type{Kind: Decimal, Digits: uint8(min(max(precision, 1), MaxDigits)), Scale: uint8(scale)}
+}
+
+// AppendScaled adds a decimal of that scale to a vector of its DecimalType. The unscaled integer is in big-endian two's complement.
+func (v *Vector) AppendScaled(unscaled []byte, scale int) error {
+	if v.Type.Kind == Decimal {
+		if !v.AppendDecimal(unscaled) {
+			return fault.Data("a decimal has more than the limit of %d digits", MaxDigits)
+		}
+		return nil
+	}
+	n := new(big.Int).SetBytes(unscaled)
+	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
+	}
+	exact := new(big.Rat).SetFrac(n, pow10(uint8(scale)))
+	f, isExact := exact.Float64()
+	if exact.IsInt() && !isExact { // it may be an id
+		return fault.Data("a decimal of over %d digits is read as a float, which cannot hold %s; cast the column to a narrower decimal or to text", MaxDigits, exact.RatString())
+	}
+	v.AppendFloat(f)
+	return nil
+}
 
 // AppendDecimal adds an unscaled integer given in big-endian two's complement.
 // It reports false if that needs more than 128 bits.

@@ -78,16 +78,28 @@ func readExactly(r io.Reader, dst []byte) (int, error) {
 	return n + int(more), err
 }
 
+// hadoopLZ4 reads blocks that each have their decompressed length, and then chunks with their compressed lengths.
+// Hadoop cuts a block into chunks at its buffer's size, and may end with an empty block.
 func hadoopLZ4(dst, src []byte) bool {
-	for len(src) >= 8 {
-		size, packed := int(binary.BigEndian.Uint32(src)), int(binary.BigEndian.Uint32(src[4:]))
-		if src = src[8:]; size > len(dst) || packed > len(src) {
+	const lengthSize = 4
+	unfilled := 0
+	for len(src) >= lengthSize {
+		length := int(binary.BigEndian.Uint32(src))
+		src = src[lengthSize:]
+		if unfilled == 0 {
+			unfilled = length
+			continue
+		}
+		if unfilled > len(dst) || length > len(src) {
 			return false
 		}
-		if n, err := lz4.UncompressBlock(src[:packed], dst[:size]); err != nil || n != size {
+		n, err := lz4.UncompressBlock(src[:length], dst[:unfilled])
+		if err != nil {
 			return false
 		}
-		dst, src = dst[size:], src[packed:]
+		unfilled -= n
+		dst = dst[n:]
+		src = src[length:]
 	}
-	return len(dst) == 0 && len(src) == 0
+	return unfilled == 0 && len(dst) == 0 && len(src) == 0
 }

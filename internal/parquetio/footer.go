@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -139,11 +140,23 @@ func ReadFooter(r io.ReaderAt, size int64) (_ *File, err error) {
 	if file.Fields, file.leaves, err = parseSchema(meta.Schema); err != nil {
 		return nil, err
 	}
+	file.restoreUUIDs()
 	if err := file.addGroups(&meta); err != nil {
 		return nil, err
 	}
 	arrowio.SetTicks(file.Fields, file.Metadata)
 	return file, nil
+}
+
+// restoreUUIDs gives their type back to the UUIDs that a Writer wrote as text.
+func (f *File) restoreUUIDs() {
+	for index := range strings.FieldsSeq(f.Metadata[uuidsKey]) {
+		c, err := strconv.Atoi(index)
+		if err == nil && c >= 0 && c < len(f.leaves) && f.leaves[c].physical == format.ByteArray {
+			f.leaves[c].value = column.Type{Kind: column.UUID}
+			f.Fields[c].Type = column.Type{Kind: column.UUID, Depth: f.Fields[c].Type.Depth}
+		}
+	}
 }
 
 func (f *File) addGroups(meta *fileMetaData) error {
@@ -190,7 +203,7 @@ func (f *File) addGroups(meta *fileMetaData) error {
 // ShareSchema makes f use other's schema if the two are the same, which saves memory over many wide files.
 func (f *File) ShareSchema(other *File) {
 	same := slices.Equal(f.Fields, other.Fields) && slices.EqualFunc(f.leaves, other.leaves, func(a, b leaf) bool {
-		return a.physical == b.physical && a.size == b.size && a.value == b.value && a.maxDef == b.maxDef &&
+		return a.physical == b.physical && a.size == b.size && a.value == b.value && a.scale == b.scale && a.maxDef == b.maxDef &&
 			slices.Equal(a.lists, b.lists) && slices.Equal(a.ids, b.ids)
 	})
 	if same {

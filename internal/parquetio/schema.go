@@ -20,8 +20,11 @@ type leaf struct {
 	// size is the length of a fixed-size value.
 	size int
 	// value is the type of the values, inside any lists.
-	value  column.Type
-	maxDef uint8
+	value column.Type
+	// isDecimal says that values are stored as decimals of that scale, though value may be a float.
+	isDecimal bool
+	scale     int
+	maxDef    uint8
 	// lists holds, for each list from the outermost, the definition level of an empty one.
 	lists []uint8
 	inMap bool
@@ -126,6 +129,10 @@ func (w *schemaWalk) addLeaf(path []string, l leaf, e *format.SchemaElement) err
 	}
 	l.size = sizes[l.physical]
 	l.value = valueType(e)
+	if decimal, ok := logicalType(e).(*format.DecimalType); ok {
+		l.isDecimal = l.value.Is(column.Decimal, column.Float) && l.physical != format.Float && l.physical != format.Double
+		l.scale = int(decimal.Scale)
+	}
 	field := column.Field{Name: name, Type: l.value, Nullable: l.maxDef > 0, InMap: l.inMap, Struct: strings.Join(path[:len(path)-1], ".")}
 	field.Type.Depth = uint8(len(l.lists))
 	w.fields, w.leaves = append(w.fields, field), append(w.leaves, l)
@@ -152,8 +159,8 @@ func valueType(e *format.SchemaElement) column.Type {
 			return column.Float32
 		}
 	case *format.DecimalType:
-		if (isInt || isBytes) && t.Scale >= 0 && t.Scale <= 2*column.MaxDigits {
-			return column.Type{Kind: column.Decimal, Digits: uint8(min(max(t.Precision, 1), column.MaxDigits)), Scale: uint8(t.Scale)}
+		if (isInt && t.Precision <= column.MaxDigits || isBytes) && t.Scale >= 0 && t.Scale <= 2*column.MaxDigits {
+			return column.DecimalType(int(t.Precision), int(t.Scale))
 		}
 	case *format.DateType:
 		if isInt {

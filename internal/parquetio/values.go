@@ -3,7 +3,9 @@ package parquetio
 import (
 	"encoding/binary"
 	"math"
+	"time"
 
+	"github.com/google/uuid"
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -24,9 +26,9 @@ type values struct {
 	words []uint64
 	plain []byte // also the data that words span
 
-	buffer       []byte
-	out, decimal column.Vector
-	widened      []uint64
+	buffer         []byte
+	out, converted column.Vector
+	widened        []uint64
 }
 
 type form uint8
@@ -114,8 +116,11 @@ func (v *values) take(n int) (*column.Vector, error) {
 			return nil, err
 		}
 	}
-	if v.leaf.value.Kind == column.Decimal {
+	switch {
+	case v.leaf.isDecimal:
 		return v.decimals()
+	case v.leaf.value.Kind == column.UUID && v.leaf.physical == format.ByteArray:
+		return v.uuids()
 	}
 	return &v.out, nil
 }
@@ -139,7 +144,7 @@ func (v *values) takePlain(from, n int) error {
 		column.Extend(v.out.Floats(), unsafecast.Slice[float32](src))
 	case physical == format.Int96:
 		return int96Nanos(words, src)
-	case v.leaf.value.Kind == column.Float:
+	case v.leaf.value.Kind == column.Float && !v.leaf.isDecimal:
 		for i := range words {
 			words[i] = column.HalfWord(binary.LittleEndian.Uint16(src[2*i:]))
 		}
@@ -151,8 +156,13 @@ func (v *values) takePlain(from, n int) error {
 	return nil
 }
 
+// An INT96 is the nanoseconds of a day, and then its Julian number.
+const (
+	unixEpoch = 2_440_588
+	day       = int64(24 * time.Hour)
+)
+
 func int96Nanos(dst []uint64, src []byte) error {
-	const unixEpoch, day = 2_440_588, 86_400_000_000_000 // as a Julian day; in nanoseconds
 	for i := range dst {
 		days := int64(int32(binary.LittleEndian.Uint32(src[12*i+8:]))) - unixEpoch
 		if max(days, -days) >= math.MaxInt64/day {
@@ -164,14 +174,27 @@ func int96Nanos(dst []uint64, src []byte) error {
 }
 
 func (v *values) decimals() (*column.Vector, error) {
-	v.decimal.Reset(v.leaf.value)
+	v.converted.Reset(v.leaf.value)
 	isInt := v.leaf.physical == format.Int32 || v.leaf.physical == format.Int64
 	for i, word := range v.out.Words {
 		if isInt {
-			v.decimal.AppendDecimalWords(uint64(int64(word)>>63), word)
-		} else if !v.decimal.AppendDecimal(v.out.Bytes(i)) {
-			return nil, fault.Data("a decimal has more than the limit of %d digits", column.MaxDigits)
+			v.converted.AppendDecimalWords(uint64(int64(word)>>63), word)
+		} else if err := v.converted.AppendScaled(v.out.Bytes(i), v.leaf.scale); err != nil {
+			return nil, err
 		}
 	}
-	return &v.decimal, nil
+	return &v.converted, nil
+}
+
+// uuids parses UUIDs that are stored as text.
+func (v *values) uuids() (*column.Vector, error) {
+	v.converted.Reset(v.leaf.value)
+	for i := range v.out.Words {
+		id, err := uuid.ParseBytes(v.out.Bytes(i))
+		if err != nil {
+			return nil, damaged("a UUID is malformed")
+		}
+		v.converted.AppendBytes(id[:])
+	}
+	return &v.converted, nil
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress/snappy"
 	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -23,6 +26,9 @@ import (
 
 // GroupRows is the size of the row groups that a Writer makes by default.
 const GroupRows = 1 << 17
+
+// uuidsKey lists in the footer the indexes of the columns of UUIDs. They are written as text, as Spark cannot open the type.
+const uuidsKey = "mcbatch.uuids"
 
 // Zstd returns the encoder for all that batch writes. Its window is as large as a page;
 // the usual one takes 8 MiB for each goroutine, which is more than most results do.
@@ -83,8 +89,15 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 	w := &Writer{out: &switchedWriter{out}}
 	w.writer = parquet.NewGenericWriter[any](w.out, parquet.NewSchema("schema", root), parquet.DataPageVersion(1),
 		parquet.DefaultEncoding(&parquet.Plain), parquet.Compression(new(smallZstd)), parquet.WriteBufferSize(0))
+	var uuids []string
 	for i, c := range w.writer.ColumnWriters() {
 		w.columns = append(w.columns, columnWriter{out: c, field: fields[i], index: i})
+		if fields[i].Type.Kind == column.UUID {
+			uuids = append(uuids, strconv.Itoa(i))
+		}
+	}
+	if uuids != nil {
+		w.writer.SetKeyValueMetadata(uuidsKey, strings.Join(uuids, " "))
 	}
 	return w
 }
@@ -195,13 +208,14 @@ func nodeOf(t column.Type) parquet.Node {
 	case column.Time:
 		return parquet.TimeAdjusted(unit, false)
 	case column.Timestamp:
+		if t == column.Nanos { // it came from INT96 or from text, and Spark opens no other type with nanoseconds
+			return parquet.Leaf(parquet.Int96Type)
+		}
 		return parquet.TimestampAdjusted(unit, t.Zone == column.ZoneUTC)
-	case column.Text:
+	case column.Text, column.UUID:
 		return parquet.String()
 	case column.Binary:
 		return parquet.Leaf(parquet.ByteArrayType)
-	case column.UUID:
-		return parquet.UUID()
 	case column.Decimal:
 		return parquet.Decimal(int(t.Scale), int(t.Digits), parquet.FixedLenByteArrayType(column.DecimalSize))
 	}
@@ -279,12 +293,24 @@ func (c *columnWriter) add(v *column.Vector, i int, physical parquet.Kind, rep, 
 		value = parquet.FloatValue(float32(math.Float64frombits(word)))
 	case physical == parquet.Boolean:
 		value = parquet.BooleanValue(word != 0)
+	case physical == parquet.Int96:
+		value = parquet.Int96Value(int96(int64(word)))
+	case v.Type.Kind == column.UUID:
+		value = parquet.ByteArrayValue([]byte(v.Text(i)))
 	case physical == parquet.ByteArray:
 		value = parquet.ByteArrayValue(v.Bytes(i))
-	case v.Type.Kind == column.Decimal:
-		value = parquet.FixedLenByteArrayValue(v.TwosComplement(i))
 	default:
-		value = parquet.FixedLenByteArrayValue(v.Bytes(i))
+		value = parquet.FixedLenByteArrayValue(v.TwosComplement(i))
 	}
 	c.values = append(c.values, value.Level(rep, def, c.index))
+}
+
+func int96(nanos int64) deprecated.Int96 {
+	days := nanos / day
+	nanos %= day
+	if nanos < 0 {
+		days--
+		nanos += day
+	}
+	return deprecated.Int96{uint32(nanos), uint32(nanos >> 32), uint32(days + unixEpoch)}
 }
