@@ -1,130 +1,321 @@
 package formula
 
 import (
+	"fmt"
+
 	"slices"
 
+	"github.com/expr-lang/expr/conf"
+	"github.com/expr-lang/expr/vm/runtime"
 	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// picker takes one element from each list.
-type picker struct {
-	places      []int32
-	taken, flat column.Vector
+var listOverloads = []overload{
+	{"[,]", takes(anything), func(_ string, args []*node) *node { return listOf(args) }, variadic | takesNull | takesMixed | sameUnit},
+	{"..", takes(index, index), scalar(column.Int64.List(), integerRange), 0},
+	{"len", takes(list), unary(length), takesStructs},
+	{"[], get", takes(list, index), binaryOf(element), takesStructs},
+	{"first", takes(list), unary(func(x *node) *node { return element(x, integerLiteral(0)) }), takesStructs},
+	{"last", takes(list), unary(func(x *node) *node { return element(x, integerLiteral(-1)) }), takesStructs},
+	{"[:]", takes(list, index, index), slice, takesStructs},
+	{"take", takes(list, index), binaryOf(take), takesStructs},
+	{"reverse", takes(list), unary(reversed), takesStructs},
+	{"sort", takes(list, text), func(_ string, args []*node) *node { return sortedBy(args[0], args[0], args[1:]) }, variadic},
+	{"uniq, flatten, concat", takes(list, list), rebuilt, variadic | sameUnit},
+	{"count", takes(list), unary(func(x *node) *node { return aggregate("sum", mapList(x, mustBe(condition, "count"))) }), 0},
+	{"sum", takes(list), func(name string, args []*node) *node { return aggregate(name, args[0]) }, sameUnit},
+	{"min, max, mean, median", takes(anything, anything), statistic, variadic | sameUnit},
 }
 
-func (p *picker) pick(lists *column.Vector) *column.Vector {
-	p.taken.Take(lists.Elems, p.places)
-	return p.taken.Flat(&p.flat)
-}
+// maxElements bounds the elements that an expression builds or visits in the lists of one batch.
+const maxElements = 1 << 26
 
-// element indexes a list, from its end if the index is negative.
-func element(list, index *node) *node {
-	var p picker
-	return apply(list.typ.Elem(), func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		p.places = column.Fill(p.places, -1, args[0].Len())
-		for i, at := range args[1].Ints() {
-			from, to := column.Bounds(args[0].Words[i])
-			if at < 0 {
-				at += int64(to - from)
+func listOf(elements []*node) *node {
+	typ, elements, _ := unify(elements)
+	if len(elements) == 0 {
+		return literal(typ.List(), []any{})
+	}
+	var all column.Vector
+	return apply(typ.List(), seesNulls, func(k *call) {
+		all.Reset(typ)
+		for row := range k.out.Words {
+			for _, arg := range k.args {
+				all.AppendValue(arg.Vector, row)
 			}
-			if at >= 0 && at < int64(to-from) && !args[1].IsNull(i) {
-				p.places[i] = int32(from) + int32(at)
+			k.out.Words[row] = column.Span(all.Len()-len(k.args), all.Len())
+		}
+		k.out.Elems = &all
+	}, elements...)
+}
+
+func integerRange(v []any) (any, error) {
+	from, to := v[0].(int), v[1].(int)
+	if float64(to)-float64(from) >= float64(conf.DefaultMemoryBudget) {
+		return nil, fmt.Errorf("the range %d..%d has more than %d elements", from, to, conf.DefaultMemoryBudget)
+	}
+	if to < from {
+		return []int{}, nil
+	}
+	return runtime.MakeRange(from, to), nil
+}
+
+func spanLength(span uint64) int {
+	from, to := column.Bounds(span)
+	return to - from
+}
+
+func length(list *node) *node {
+	return eachRow(column.Int64, func(k *call, row int) uint64 { return uint64(spanLength(k.args[0].Words[row])) }, list)
+}
+
+// pickElement takes from each list of the first argument the element at an index, or a null if there is none.
+func pickElement(index func(k *call, row int) int, args ...*node) *node {
+	var places []int32
+	var taken, flat column.Vector
+	return apply(args[0].typ.Elem(), strict, func(k *call) {
+		places = column.Fill(places, -1, k.out.Len())
+		for row, span := range k.args[0].Words {
+			from, to := column.Bounds(span)
+			if at := index(k, row); at >= 0 && at < to-from {
+				places[row] = int32(from + at)
 			}
 		}
-		return p.pick(args[0])
+		taken.Take(k.args[0].Elems, places)
+		k.adopt(taken.Flat(&flat))
+	}, args...).with(args[0].meaning)
+}
+
+// element counts from the end if the index is negative.
+func element(list, index *node) *node {
+	return pickElement(func(k *call, row int) int {
+		at := int(k.args[1].Words[row])
+		return at + spanLength(k.args[0].Words[row])&(at>>63)
 	}, list, index)
 }
 
-// lookup finds the value under a key in a map, which is a list of keys and a list of values.
-func lookup(keys, values *node, key string) *node {
-	var p picker
-	return apply(values.typ.Elem(), func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		p.places = column.Fill(p.places, -1, args[0].Len())
-		for i, span := range args[0].Words {
-			place, end := column.Bounds(args[1].Words[i])
-			for at, to := column.Bounds(span); at < to && place < end; at, place = at+1, place+1 {
-				if names, j := args[0].Elems.At(at); string(names.Bytes(j)) == key {
-					p.places[i] = int32(place)
-				}
+// slice takes a text or a list, and two bounds. A negative one counts from the end.
+func slice(_ string, args []*node) *node {
+	return eachRow(args[0].typ, func(k *call, row int) uint64 {
+		from, to := column.Bounds(k.args[0].Words[row])
+		place := func(bound int64) int {
+			if bound < 0 {
+				bound += int64(to - from)
 			}
+			return from + int(min(max(bound, 0), int64(to-from)))
 		}
-		return p.pick(args[1])
-	}, keys, values)
+		start, end := place(k.args[1].Ints()[row]), place(k.args[2].Ints()[row])
+		return column.Span(min(start, end), end)
+	}, args...).with(args[0].meaning)
 }
 
-// eachElement applies to the elements of a list the node that build makes.
-func eachElement(list *node, build func(elem *node) (*node, error)) (*node, error) {
-	inner, err := build(&node{typ: list.typ.Elem(), eval: func(_ int, elems []*column.Vector) *column.Vector { return elems[0] }})
-	if err != nil {
-		return nil, err
-	}
-	var out column.Vector
-	return apply(inner.typ.List(), func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		elems := args[0].Elems
-		out = column.Vector{Type: inner.typ.List(), Words: args[0].Words, Nulls: args[0].Nulls, Elems: inner.eval(elems.Len(), []*column.Vector{elems})}
-		return &out
-	}, list), nil
+func take(list, count *node) *node {
+	checked := eachRow(column.Int64, func(k *call, row int) uint64 {
+		if n := k.args[0].Ints()[row]; n < 0 {
+			return k.unreadable(row, "cannot take %d elements", n)
+		}
+		return k.args[0].Words[row]
+	}, count)
+	return slice("", []*node{list, integerLiteral(0), checked})
 }
 
-// onList has the operations that make a number of a flat list.
-func onList(name string, list *node) *node {
-	elem := list.typ.Elem()
-	switch {
-	case name == "len":
-		return eachRow(column.Int64, func(v []*column.Vector, i int) uint64 {
-			from, to := column.Bounds(v[0].Words[i])
-			return uint64(to - from)
-		}, list)
-	case !elem.Is(column.Int, column.Float):
-	case name == "mean":
-		return binary("/", onList("sum", cast(list, column.Float64.List())), binary("max", onList("len", list), literal(column.Int64, 1)))
-	case elem.Is(column.Int):
-		return reduceNumbers[int64](name, column.Int64, list)
-	default:
-		return reduceNumbers[float64](name, column.Float64, list)
-	}
-	return nil
+// rearranged makes of each list of the first argument another. For each batch, prepare gives the function that
+// turns the indexes of a row's list into those to keep.
+func rearranged(prepare func(k *call) func(row int, indexes []int32) []int32, args ...*node) *node {
+	var places, indexes []int32
+	var elements column.Vector
+	return apply(args[0].typ, strict, func(k *call) {
+		arrange := prepare(k)
+		places = places[:0]
+		for row, span := range k.args[0].Words {
+			from, to := column.Bounds(span)
+			if len(places)+to-from > maxElements {
+				k.pass(row, errTooLarge)
+			}
+			if k.out.IsNull(row) {
+				continue
+			}
+			start := len(places)
+			indexes = column.Sequence(indexes, 0, to-from)
+			for _, at := range arrange(row, indexes) {
+				places = append(places, int32(from)+at)
+			}
+			k.out.Words[row] = column.Span(start, len(places))
+		}
+		elements.Take(k.args[0].Elems, places)
+		k.out.Elems = &elements
+	}, args...).with(args[0].meaning)
 }
 
-func reduceNumbers[T int64 | float64](name string, typ column.Type, list *node) *node {
-	if name == "sum" {
-		return reduce(typ, list, sum[T])
+func reversed(list *node) *node {
+	return rearranged(func(*call) func(int, []int32) []int32 {
+		return func(_ int, indexes []int32) []int32 {
+			slices.Reverse(indexes)
+			return indexes
+		}
+	}, list)
+}
+
+// flatElements returns the elements of an argument without a dictionary.
+func (k *call) flatElements(arg int) *column.Vector {
+	return k.args[arg].Elems.Flat(&k.flat[len(k.args)+arg])
+}
+
+// filtered keeps the elements for which a list of as many booleans is true.
+func filtered(list, keep *node) *node {
+	return rearranged(func(k *call) func(int, []int32) []int32 {
+		flags := k.flatElements(1).Words
+		return func(row int, indexes []int32) []int32 {
+			from, _ := column.Bounds(k.args[1].Words[row])
+			return slices.DeleteFunc(indexes, func(at int32) bool { return flags[from+int(at)] == 0 })
+		}
+	}, list, keep)
+}
+
+// sortedBy sorts a list by one of as many keys. It is null if a key is.
+func sortedBy(list, keys *node, options []*node) *node {
+	direction := 1
+	if len(options) > 0 {
+		if len(options) > 1 || !options[0].isKnown(column.Text) || !slices.Contains([]string{"asc", "desc"}, options[0].constant.Text(0)) {
+			refuse("the order to sort in must be 'asc' or 'desc'")
+		}
+		direction -= 2 * int(column.Bit(options[0].constant.Text(0) == "desc"))
 	}
-	pick := map[string]func([]T) T{"min": slices.Min[[]T], "max": slices.Max[[]T]}[name]
-	if pick == nil {
+	return rearranged(func(k *call) func(int, []int32) []int32 {
+		values := k.flatElements(1)
+		sign := order(values, values)
+		if values.Type.Is(column.JSON) {
+			sign = orderJSON(values)
+		}
+		return func(row int, indexes []int32) []int32 {
+			from, to := column.Bounds(k.args[1].Words[row])
+			if hasNull(values, from, to) {
+				k.setNull(row)
+				return nil
+			}
+			slices.SortStableFunc(indexes, func(a, b int32) int { return direction * sign(from+int(a), from+int(b)) })
+			return indexes
+		}
+	}, list, keys)
+}
+
+func hasNull(v *column.Vector, from, to int) bool {
+	return v.Nulls != nil && slices.Contains(v.Nulls[from:to], true)
+}
+
+// rebuilt has the functions of the library that make a list of the elements of others.
+func rebuilt(name string, args []*node) *node {
+	if len(args) > 1 && name != "concat" {
 		return nil
 	}
-	return reduce(typ, list, func(elems []T) (T, bool) {
-		if len(elems) == 0 {
-			return 0, false
-		}
-		return pick(elems), true
-	})
-}
-
-func sum[T int64 | float64](elems []T) (total T, fits bool) {
-	var exact float64
-	for _, elem := range elems {
-		total, exact = total+elem, exact+float64(elem)
+	typ, args, _ := unify(args)
+	if typ.Kind == column.JSON {
+		return jsonElements(library(jsonType)(name, args))
 	}
-	return total, !wrapped(float64(total), exact)
+	if name == "flatten" {
+		typ.Depth = 1
+	}
+	if typ.Kind != column.Null {
+		typ, _ = column.TypeOf(typ.GoType()) // what the library gives back
+	}
+	return library(typ)(name, args)
 }
 
-// reduce gives null for a list that holds one, and where f reports false.
-func reduce[T int64 | float64](typ column.Type, list *node, f func(elems []T) (T, bool)) *node {
-	var flat column.Vector
-	return strict(typ, func(out *column.Vector, args []*column.Vector) *column.Vector {
-		elems := args[0].Elems.Flat(&flat)
-		values, results := unsafecast.Slice[T](elems.Words), unsafecast.Slice[T](out.Words)
-		for row, span := range args[0].Words {
+// statistic takes the numbers in all of its arguments, however they are nested.
+func statistic(name string, args []*node) *node {
+	lists := mapped(args, func(arg *node) *node {
+		if arg.typ.Depth == 0 {
+			arg = listOf([]*node{arg})
+		}
+		if arg.typ.Depth > 1 || arg.typ.Kind == column.JSON {
+			return rebuilt("flatten", []*node{arg})
+		}
+		return arg
+	})
+	if len(lists) == 1 {
+		return aggregate(name, lists[0])
+	}
+	return aggregate(name, rebuilt("concat", lists))
+}
+
+// aggregate makes a number of a list of numbers. It is null if an element is.
+func aggregate(name string, numbers *node) *node {
+	if numbers.typ.Elem().Is(column.JSON) {
+		numbers = mapList(numbers, number)
+	}
+	elem := numbers.typ.Elem()
+	switch {
+	case !elem.IsNumber():
+		return nil
+	case name == "mean":
+		return arithmetic("/", aggregate("sum", cast(numbers, column.Float64.List())), arithmetic("max", length(numbers), integerLiteral(1)))
+	case name == "median":
+		return eachSpan(column.Float64, numbers, median)
+	case !isInteger(elem):
+		return eachSpan(column.Float64, numbers, map[string]spanFunction[float64]{"sum": sumFloats, "min": least[float64], "max": greatest[float64]}[name])
+	case elem.Is(column.Uint) && name != "sum":
+		return eachSpan(column.Uint64, numbers, map[string]spanFunction[uint64]{"min": least[uint64], "max": greatest[uint64]}[name])
+	}
+	return eachSpan(column.Int64, numbers, map[string]spanFunction[int64]{"sum": sumIntegers, "min": least[int64], "max": greatest[int64]}[name])
+}
+
+type word interface{ int64 | uint64 | float64 }
+
+type spanFunction[T word] func(k *call, row int, values []T) T
+
+func eachSpan[T word](typ column.Type, numbers *node, f spanFunction[T]) *node {
+	return apply(typ, strict, func(k *call) {
+		elements := k.flatElements(0)
+		values, results := unsafecast.Slice[T](elements.Words), unsafecast.Slice[T](k.out.Words)
+		for row, span := range k.args[0].Words {
 			from, to := column.Bounds(span)
-			result, ok := f(values[from:to])
-			if results[row] = result; !ok || elems.Nulls != nil && slices.Contains(elems.Nulls[from:to], true) {
-				out.SetNull(row)
+			if hasNull(elements, from, to) {
+				k.setNull(row)
+			} else {
+				results[row] = f(k, row, values[from:to])
 			}
 		}
-		return out
-	}, list)
+	}, cast(numbers, typ.List()))
+}
+
+func least[T word](k *call, row int, values []T) T {
+	if len(values) == 0 {
+		return T(k.setNull(row))
+	}
+	return slices.Min(values)
+}
+
+func greatest[T word](k *call, row int, values []T) T {
+	if len(values) == 0 {
+		return T(k.setNull(row))
+	}
+	return slices.Max(values)
+}
+
+func sumFloats(_ *call, _ int, values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
+func sumIntegers(k *call, row int, values []int64) (total int64) {
+	var approximate float64
+	for _, value := range values {
+		total += value
+		approximate += float64(value)
+	}
+	if wrapped(total, approximate) {
+		k.overflow(row, fmt.Sprint("the sum ", approximate))
+	}
+	return total
+}
+
+func median(_ *call, _ int, values []float64) float64 {
+	if len(values) == 0 {
+		return 0
+	}
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[(len(sorted)-1)/2]/2 + sorted[len(sorted)/2]/2
 }

@@ -1,195 +1,225 @@
 package formula
 
 import (
+	"cmp"
+	"encoding/binary"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// node is a compiled part of an expression.
+// node is a compiled part of an expression. It may have several parents, and is evaluated once for each batch.
 type node struct {
 	typ  column.Type
-	eval func(n int, columns []*column.Vector) *column.Vector
-	// constant is the dictionary of a node that reads no column.
+	args []*node
+	// run reads its operands from args, never from a closure, so that Split can replace them.
+	run func(args []*node, b *batch) Result
+	// scope is the predicate whose elements it has a value for. It is nil for a node with a value for each row.
+	scope *scope
+	// constant is the dictionary of a node that is the same in all rows. Its value is null if it has a failure.
 	constant *column.Vector
-	// lost, if not nil, points to the losses of the last result.
-	lost *[]loss
+	failure  *Failure
+	meaning
+	contents
+
+	// key is equal for nodes of equal source. It is zero for those that only serve to build another.
+	key xxh3.Uint128
+	// size counts the operations in it, with variables written out.
+	size int
+	// path is the name of a column or a struct, and optional holds the column that a ?? after it lets be absent.
+	path     string
+	optional []int
+
+	batch  *batch
+	result Result
+	flat   column.Vector
+}
+
+// meaning is what the compiler knows of a value beside its type. It also applies to the elements of a list.
+type meaning struct {
 	unit
+	// zone names the time zone of an instant. It is nil for UTC.
+	zone *node
+	// label is the name of a weekday or a month.
+	label *node
+	// record is set if the value stands for a struct in a list.
+	record *record
+	// refusal is set if only a few operations may take the value, and is the error for the others.
+	refusal error
 }
 
-// A kernel computes from vectors of one length that have no dictionary. It
-// returns out, which arrives sized for the result, or a vector of its own.
-type kernel func(out *column.Vector, args []*column.Vector) *column.Vector
+// contents says what a node, or any below it, does.
+type contents struct {
+	readsColumns, needsExact bool
+	// episodeFunction is the name of a function over an episode.
+	episodeFunction string
+}
 
-func constant(dict *column.Vector) *node {
+func contentsOf(args []*node) (c contents) {
+	for _, arg := range args {
+		c.readsColumns = c.readsColumns || arg.readsColumns
+		c.needsExact = c.needsExact || arg.needsExact
+		c.episodeFunction = cmp.Or(c.episodeFunction, arg.episodeFunction)
+	}
+	return c
+}
+
+// batch is the rows of an evaluation, or the elements that a predicate sees in them.
+type batch struct {
+	n        int
+	columns  []*column.Vector
+	failures [][]*Failure
+	// parents has the row, in the enclosing batch, of each element.
+	parents []int32
+	// rows is the outermost batch. Only that has ends and mayRound.
+	rows     *batch
+	ends     []int32
+	mayRound bool
+}
+
+func (n *node) eval(b *batch) Result {
+	b = b.rows
+	if n.scope != nil {
+		b = n.scope.batch
+	}
+	if n.batch != b {
+		n.result = n.run(n.args, b)
+		n.batch = b
+	}
+	return n.result
+}
+
+// flatResult returns the last result without a dictionary.
+func (n *node) flatResult() *column.Vector { return n.result.Flat(&n.flat) }
+
+func (n *node) evalFlat(b *batch) Result {
+	failures := n.eval(b).Failures
+	return Result{n.flatResult(), failures}
+}
+
+// identify sets the key of a node that has none.
+func (n *node) identify(operation string, operands ...*node) {
+	if n.size > 0 {
+		return
+	}
+	n.size = 1
+	text := append([]byte(operation), 0)
+	for _, operand := range operands {
+		text = binary.BigEndian.AppendUint64(text, operand.key.Hi)
+		text = binary.BigEndian.AppendUint64(text, operand.key.Lo)
+		n.size += operand.size
+	}
+	n.key = xxh3.Hash128(text)
+}
+
+// newNode returns a constant if it can.
+func newNode(typ column.Type, in *scope, run func(args []*node, b *batch) Result, args ...*node) *node {
+	n := &node{typ: typ, scope: in, run: run, args: args, contents: contentsOf(args)}
+	if in != nil || n.readsColumns || n.episodeFunction != "" {
+		return n
+	}
+	one := &batch{n: 1}
+	one.rows = one
+	result := n.eval(one)
+	dict := column.New(typ)[0]
+	dict.Append(result.Vector)
+	dict.AppendNull()
+	return constant(dict, result.failure(0))
+}
+
+// alias returns a new node with the values of x, to which another meaning can be given.
+func alias(x *node, m meaning) *node {
+	return newNode(x.typ, x.scope, func(args []*node, b *batch) Result { return args[0].eval(b) }, x).with(m)
+}
+
+// with sets the meaning of a new node.
+func (n *node) with(m meaning) *node {
+	n.meaning = m
+	return n
+}
+
+// input reads a column of the batch of a scope.
+func input(typ column.Type, in *scope, place int) *node {
+	n := &node{typ: typ, scope: in}
+	n.readsColumns = in == nil
+	n.run = func(_ []*node, b *batch) Result {
+		if b.failures == nil {
+			return Result{Vector: b.columns[place]}
+		}
+		return Result{b.columns[place], b.failures[place]}
+	}
+	return n
+}
+
+func constant(dict *column.Vector, failure *Failure) *node {
+	n := &node{typ: dict.Type, constant: dict, failure: failure}
 	var rows column.Vector
-	return &node{typ: dict.Type, constant: dict, eval: func(n int, _ []*column.Vector) *column.Vector {
-		rows.Repeat(dict, n)
-		return &rows
-	}}
+	n.run = func(_ []*node, b *batch) Result {
+		rows.Repeat(dict, b.n)
+		return Result{&rows, repeatFailure(failure, b.n)}
+	}
+	return n
 }
 
-func literal(t column.Type, value any) *node {
-	dict, err := column.Constant(t, value)
+func literal(typ column.Type, value any) *node {
+	dict, err := column.Constant(typ, value)
 	if err != nil {
 		panic(err) // callers pass a value of that type
 	}
-	return constant(dict)
+	return constant(dict, nil)
 }
 
-// strict is apply for a kernel whose result is null wherever an argument is.
-func strict(typ column.Type, k kernel, args ...*node) *node {
-	return apply(typ, func(out *column.Vector, args []*column.Vector) *column.Vector {
-		return withNulls(k(out, args), args)
-	}, args...)
+func integerLiteral(value int64) *node { return literal(column.Int64, value) }
+
+func textLiteral(value string) *node { return literal(column.String, value) }
+
+func nullLiteral() *node { return literal(column.Nothing, nil) }
+
+// isKnown reports whether a node is a constant of one of the kinds, and not null.
+func (n *node) isKnown(kinds ...column.Kind) bool {
+	return n.constant != nil && n.typ.Is(kinds...) && !n.constant.IsNull(0)
 }
 
-func withNulls(out *column.Vector, args []*column.Vector) *column.Vector {
-	for _, arg := range args {
-		for i, null := range arg.Nulls {
-			if null {
-				out.SetNull(i)
-			}
-		}
+func (r Result) failure(row int) *Failure {
+	if r.Failures == nil {
+		return nil
 	}
-	return out
+	return r.Failures[row]
 }
 
-// apply makes a node of a kernel.
-func apply(typ column.Type, k kernel, args ...*node) *node {
-	return applyWithLosses(typ, new(losses), k, args...)
+// fail records the failure of a row, if there is one. An overflow wins over any other, so that ?? cannot hide it.
+func (r *Result) fail(row, rows int, failure *Failure) {
+	if failure == nil {
+		return
+	}
+	if r.Failures == nil {
+		r.Failures = make([]*Failure, rows)
+	}
+	if earlier := r.Failures[row]; earlier == nil || failure.Overflow && !earlier.Overflow {
+		r.Failures[row] = failure
+	}
 }
 
-// applyWithLosses is apply for a kernel that changes l, which arrives with all losses of the arguments.
-func applyWithLosses(typ column.Type, l *losses, k kernel, args ...*node) *node {
-	l.args = make([][]loss, len(args))
-	a := &application{typ: typ, kernel: k, args: args, losses: l, values: make([]*column.Vector, len(args)),
-		flat: make([]column.Vector, len(args)), dicts: make([]*column.Vector, len(args))}
-	if !slices.ContainsFunc(args, func(arg *node) bool { return arg.constant == nil }) {
-		dict := column.New(typ)[0]
-		dict.Append(a.run(1))
-		if dict.AppendNull(); len(l.own) == 0 {
-			return constant(dict)
+// take returns the rows at places, where -1 stands for a null. It keeps any dictionary.
+func (r Result) take(scratch *column.Vector, places []int32) Result {
+	scratch.Take(r.Vector, places)
+	taken := Result{Vector: scratch}
+	if r.Failures == nil {
+		return taken
+	}
+	for row, place := range places {
+		if place >= 0 {
+			taken.fail(row, len(places), r.Failures[place])
 		}
 	}
-	return &node{typ: typ, eval: a.eval, lost: &a.lost}
+	return taken
 }
 
-type application struct {
-	typ    column.Type
-	kernel kernel
-	args   []*node
-	// losses go by the entries of dicts, if there are any, and lost by the rows.
-	losses *losses
-	lost   []loss
-
-	values []*column.Vector
-	flat   []column.Vector
-	out    column.Vector
-	// result is the kernel's result over dicts.
-	dicts  []*column.Vector
-	result *column.Translation
-}
-
-func (a *application) eval(n int, columns []*column.Vector) *column.Vector {
-	// While the arguments all come from one encoded column, only its dictionary needs computing.
-	var rows *column.Vector
-	encoded := n > 0
-	for i, arg := range a.args {
-		if arg.constant != nil {
-			continue
-		}
-		v := arg.eval(n, columns)
-		a.values[i], a.losses.args[i] = v, arg.losses()
-		encoded = encoded && v.Dict != nil && len(arg.losses()) == 0 && (rows == nil || &v.Index[0] == &rows.Index[0])
-		if rows == nil || v.Nulls != nil {
-			rows = v
-		}
+func repeatFailure(failure *Failure, n int) []*Failure {
+	if failure == nil {
+		return nil
 	}
-	if !encoded || rows == nil {
-		clear(a.dicts)
-		out := a.run(n)
-		a.lost = append(a.lost[:0], a.losses.own...)
-		return out
-	}
-	result := a.overDictionaries()
-	if a.lost = a.lost[:0]; len(a.losses.own) > 0 {
-		a.lost = column.Gather(a.lost, a.losses.own, rows.Index)
-	}
-	return result.Of(rows)
-}
-
-func (a *application) overDictionaries() *column.Translation {
-	entries, fresh := 1<<31, false
-	for i, v := range a.values {
-		if a.args[i].constant == nil {
-			entries, fresh = min(entries, v.Dict.Len()), fresh || v.Dict != a.dicts[i]
-			a.dicts[i] = v.Dict
-		}
-	}
-	if !fresh {
-		return a.result
-	}
-	for i, dict := range a.dicts {
-		if dict != nil {
-			view := dict.Slice(0, entries)
-			a.values[i] = &view
-		}
-	}
-	a.result = column.Translate(*a.run(entries))
-	return a.result
-}
-
-func (a *application) run(n int) *column.Vector {
-	for i, arg := range a.args {
-		if arg.constant == nil {
-			a.values[i] = a.values[i].Flat(&a.flat[i])
-			continue
-		}
-		if a.flat[i].Len() < n || a.flat[i].Type != arg.typ {
-			a.flat[i].Take(arg.constant, make([]int32, n))
-			if !arg.constant.IsNull(0) {
-				a.flat[i].Nulls = nil
-			}
-		}
-		view := a.flat[i].Slice(0, n)
-		a.values[i] = &view
-	}
-	if a.typ.IsWord() {
-		a.out.Size(a.typ, n)
-	} else {
-		a.out.Reset(a.typ)
-	}
-	a.losses.n = n
-	a.losses.inherit(func(_, _ int) bool { return true })
-	return a.kernel(&a.out, a.values)
-}
-
-// cast converts, with null for a value that does not fit.
-func cast(arg *node, to column.Type) *node { return convert(arg, to, false) }
-
-// convert is cast, which takes the rounding of an integer for a loss if it is to be exact.
-func convert(arg *node, to column.Type, exact bool) *node {
-	if arg.typ == to {
-		return arg
-	}
-	caster, l := column.Caster{To: to, Round: true, OrNull: true}, new(losses)
-	// A float that is no integer is most often NaN, which stands for a missing value.
-	mayNull := !column.SameWords(arg.typ, to) && !arg.typ.Is(column.Float, column.Null) && to.Kind != column.Float
-	mayRound := exact && arg.typ.Is(column.Int, column.Uint) && arg.typ.Bits == 64 && to.Is(column.Float)
-	return applyWithLosses(to, l, func(_ *column.Vector, args []*column.Vector) *column.Vector {
-		in := args[0]
-		out, _ := caster.Cast(in) // OrNull leaves no error
-		for i := 0; mayNull && i < len(out.Nulls); i++ {
-			if out.Nulls[i] && !in.IsNull(i) {
-				l.add(i, madeNull)
-			}
-		}
-		for i := 0; mayRound && i < len(in.Words); i++ {
-			if _, fits := in.AsFloat(i); !fits && !in.IsNull(i) {
-				l.add(i, madeRound)
-			}
-		}
-		return out
-	}, arg)
+	return slices.Repeat([]*Failure{failure}, n)
 }

@@ -2,84 +2,102 @@ package formula
 
 import (
 	"bytes"
-	"fmt"
-	"strings"
+	"regexp"
 	"unicode/utf8"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// onText has the operations on text that cost less than it does to look up an earlier result.
-func onText(name string, args []*node) *node {
-	test := map[string]func(text, part []byte) bool{"contains": bytes.Contains, "startsWith": bytes.HasPrefix, "endsWith": bytes.HasSuffix}[name]
-	switch {
-	case name == "len" && len(args) == 1:
-		return eachRow(column.Int64, func(v []*column.Vector, i int) uint64 { return uint64(utf8.RuneCount(v[0].Bytes(i))) }, args...)
-	case len(args) != 2:
-	case test != nil:
-		return eachRow(column.Boolean, func(v []*column.Vector, i int) uint64 { return column.Bit(test(v[0].Bytes(i), v[1].Bytes(i))) }, args...)
-	case name == "+":
-		return eachText(func(dst []byte, v []*column.Vector, i int) []byte {
-			return append(append(dst, v[0].Bytes(i)...), v[1].Bytes(i)...)
-		}, args...)
-	case name == "split" && args[1].constant != nil && len(args[1].constant.Bytes(0)) > 0:
-		return split(args[0], args[1].constant.Bytes(0))
+var textOverloads = []overload{
+	{"+", takes(text, text), binaryOf(concatenate), 0},
+	{"len", takes(text), unary(characters), 0},
+	{"contains, startsWith, endsWith, hasPrefix, hasSuffix", takes(text, text), operator(hasPart), 0},
+	{"matches", takes(text, text), binaryOf(matches), 0},
+	{"[:]", takes(text, index, index), slice, 0},
+	{"split", takes(text, text), binaryOf(split), 0},
+	{"split, splitAfter", takes(text, text, index), library(column.String.List()), 0},
+	{"split, splitAfter", takes(text, text), library(column.String.List()), 0},
+	{"upper, lower, trim, trimPrefix, trimSuffix, toBase64, fromBase64", takes(text), library(column.String), 0},
+	{"trim, trimPrefix, trimSuffix", takes(text, text), library(column.String), 0},
+	{"replace", takes(text, text, text), library(column.String), 0},
+	{"replace", takes(text, text, text, index), library(column.String), 0},
+	{"repeat", takes(text, index), library(column.String), 0},
+	{"indexOf, lastIndexOf", takes(text, text), library(column.Int64), 0},
+	{"join", takes(list), library(column.String), 0},
+	{"join", takes(list, text), library(column.String), 0},
+}
+
+func concatenate(a, b *node) *node {
+	return eachText(column.String, func(dst []byte, k *call, row int) []byte {
+		return append(append(dst, k.args[0].Bytes(row)...), k.args[1].Bytes(row)...)
+	}, a, b)
+}
+
+func characters(x *node) *node {
+	return eachRow(column.Int64, func(k *call, row int) uint64 { return uint64(utf8.RuneCount(k.args[0].Bytes(row))) }, x)
+}
+
+func hasPart(name string, whole, part *node) *node {
+	test := map[string]func(whole, part []byte) bool{"contains": bytes.Contains,
+		"startsWith": bytes.HasPrefix, "hasPrefix": bytes.HasPrefix, "endsWith": bytes.HasSuffix, "hasSuffix": bytes.HasSuffix}[name]
+	return eachRow(column.Boolean, func(k *call, row int) uint64 {
+		return column.Bit(test(k.args[0].Bytes(row), k.args[1].Bytes(row)))
+	}, whole, part)
+}
+
+func matches(x, pattern *node) *node {
+	compiled := regexp.MustCompile("")
+	if pattern.isKnown(column.Text) {
+		if _, err := regexp.Compile(pattern.constant.Text(0)); err != nil {
+			panic(refusal{err})
+		}
 	}
-	return nil
-}
-
-// eachText is eachRow for a function that appends text.
-func eachText(appendText func(dst []byte, args []*column.Vector, row int) []byte, args ...*node) *node {
-	return strict(column.String, func(out *column.Vector, args []*column.Vector) *column.Vector {
-		for row := range args[0].Words {
-			start := len(out.Data)
-			out.Data = appendText(out.Data, args, row)
-			out.AppendWord(column.Span(start, len(out.Data)))
-		}
-		return out
-	}, args...)
-}
-
-// decimalText spells a decimal in full, with no zeros at the end of its fraction.
-func decimalText(x *node) *node {
-	return eachText(func(dst []byte, v []*column.Vector, i int) []byte {
-		text := v[0].Text(i)
-		if x.typ.Scale > 0 {
-			text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
-		}
-		return append(dst, text...)
-	}, x)
-}
-
-func validText(x *node, fail func(error)) *node {
-	return strict(column.String, func(out *column.Vector, args []*column.Vector) *column.Vector {
-		for row := range args[0].Words {
-			if text := args[0].Bytes(row); utf8.Valid(text) {
-				out.AppendBytes(text)
-			} else {
-				fail(fmt.Errorf("a slice goes by bytes, and %q ends or starts inside a character", text))
-				out.AppendNull()
+	return eachDistinct(column.Boolean, func(values []any) (any, error) {
+		if source := values[1].(string); source != compiled.String() {
+			next, err := regexp.Compile(source)
+			if err != nil {
+				return nil, err
 			}
+			compiled = next
 		}
-		return out
-	}, x)
+		return compiled.MatchString(values[0].(string)), nil
+	}, x, pattern)
 }
 
-// split copies no text: the parts are spans of the whole.
-func split(text *node, separator []byte) *node {
+// split copies no text: the parts are spans of the whole. It takes only a constant separator that is not empty.
+func split(x, by *node) *node {
+	if !by.isKnown(column.Text) || len(by.constant.Bytes(0)) == 0 {
+		return nil
+	}
+	separator := by.constant.Bytes(0)
 	var parts column.Vector
-	return strict(column.String.List(), func(out *column.Vector, args []*column.Vector) *column.Vector {
-		parts = column.Vector{Type: column.String, Words: parts.Words[:0], Data: args[0].Data}
-		for row, span := range args[0].Words {
-			first := parts.Len()
-			at, _ := column.Bounds(span)
-			for part := range bytes.SplitSeq(args[0].Bytes(row), separator) {
-				parts.AppendWord(column.Span(at, at+len(part)))
-				at += len(part) + len(separator)
+	return apply(column.String.List(), strict, func(k *call) {
+		texts := k.args[0]
+		spans := parts.Words[:0]
+		for row, span := range texts.Words {
+			first := len(spans)
+			at, end := column.Bounds(span)
+			for {
+				length := bytes.Index(texts.Data[at:end], separator)
+				if length < 0 {
+					break
+				}
+				spans = append(spans, column.Span(at, at+length))
+				at += length + len(separator)
 			}
-			out.AppendWord(column.Span(first, parts.Len()))
+			spans = append(spans, column.Span(at, end))
+			k.out.Words[row] = column.Span(first, len(spans))
 		}
-		out.Elems = &parts
-		return out
-	}, text)
+		parts = column.Vector{Type: column.String, Words: spans, Data: texts.Data}
+		k.out.Elems = &parts
+	}, x)
+}
+
+func validText(x *node) *node {
+	return eachRow(column.String, func(k *call, row int) uint64 {
+		if text := k.args[0].Bytes(row); !utf8.Valid(text) {
+			return k.unreadable(row, "a slice goes by bytes, and %.100q ends or starts inside a character", text)
+		}
+		return k.args[0].Words[row]
+	}, x)
 }

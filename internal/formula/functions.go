@@ -1,0 +1,229 @@
+package formula
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// overload is one form of some operators, functions or methods.
+type overload struct {
+	// names is a list, with ", " between its parts.
+	names  string
+	params []param
+	build  builder
+	flags  flags
+}
+
+// A builder returns nil for arguments that it does not take.
+type builder func(name string, args []*node) *node
+
+type flags uint8
+
+const (
+	// variadic lets the last parameter be left out or repeated.
+	variadic flags = 1 << iota
+	// takesNull says that the result need not be null where an argument is.
+	takesNull
+	// takesStructs lets the first argument be a list of structs.
+	takesStructs
+	// takesMixed lets an argument be a choice between types that have nothing in common.
+	takesMixed
+	// sameUnit says that a number made of durations is a duration.
+	sameUnit
+)
+
+func takes(params ...param) []param { return params }
+
+func unary(build func(x *node) *node) builder {
+	return func(_ string, args []*node) *node { return build(args[0]) }
+}
+
+func binaryOf(build func(a, b *node) *node) builder {
+	return func(_ string, args []*node) *node { return build(args[0], args[1]) }
+}
+
+func operator(build func(name string, a, b *node) *node) builder {
+	return func(name string, args []*node) *node { return build(name, args[0], args[1]) }
+}
+
+// overloads has all operations but those with a predicate. The first form that takes the arguments is used.
+var overloads = slices.Concat(logicOverloads, conversionOverloads, jsonOverloads, numberOverloads, textOverloads,
+	listOverloads, timeOverloads, durationOverloads, episodeOverloads)
+
+// operate compiles an operator, a function or a method.
+func operate(name string, args ...*node) *node {
+	var forms []overload
+	for _, form := range overloads {
+		if slices.Contains(strings.Split(form.names, ", "), name) {
+			forms = append(forms, form)
+		}
+	}
+	if len(forms) == 0 {
+		refuseUnknown(name)
+	}
+	for _, form := range forms {
+		n := form.try(name, args)
+		if n == nil {
+			continue
+		}
+		if n.failure != nil && !n.failure.Overflow {
+			panic(refusal{n.failure})
+		}
+		if n.typ.Depth > maxNesting {
+			refuse("the expression makes lists that are nested more than %d deep", maxNesting)
+		}
+		n.identify(name, args...)
+		return n
+	}
+	panic(mismatch(name, args))
+}
+
+func refuseUnknown(name string) {
+	if name == "now" {
+		refuse("there is no function now(), as a result must not depend on when it was computed")
+	}
+	if method, ok := strings.CutPrefix(name, "."); ok {
+		refuse("there is no method %s()", method)
+	}
+	refuse("there is no function %s()", name)
+}
+
+func (o overload) try(name string, given []*node) *node {
+	fixed := len(o.params)
+	if len(given) != fixed && (o.flags&variadic == 0 || len(given) < fixed-1) {
+		return nil
+	}
+	for i, arg := range given {
+		if !o.tolerates(i, arg) {
+			return nil
+		}
+	}
+	// A column that is null in all rows has no type to check.
+	if o.flags&takesNull == 0 && slices.ContainsFunc(given, func(arg *node) bool { return arg.typ.Is(column.Null) }) {
+		return apply(column.Nothing, strict, func(*call) {}, given...)
+	}
+	args := slices.Clone(given)
+	resultUnit := inOneUnit(name, args)
+	for i, arg := range args {
+		args[i] = o.params[min(i, fixed-1)](arg)
+		if args[i] == nil {
+			return nil
+		}
+	}
+	n := o.build(name, args)
+	if n == nil {
+		return nil
+	}
+	m := n.meaning
+	if o.flags&sameUnit != 0 && hasUnit(n.typ) {
+		m.unit = resultUnit
+		m.scaled = m.scaled || m.tick != 0 && n.typ.Kind == column.JSON
+	}
+	if m.zone == nil && (n.typ.Kind == column.Timestamp || n.typ.Kind == column.Date) {
+		m.zone = commonZone(args)
+	}
+	if m.unit == n.unit && m.zone == n.zone {
+		return n
+	}
+	return alias(n, m)
+}
+
+// tolerates reports whether an argument is a plain value, or of a kind that the form allows.
+func (o overload) tolerates(i int, arg *node) bool {
+	switch {
+	case arg.refusal == nil:
+		return true
+	case arg.record != nil:
+		return i == 0 && o.flags&takesStructs != 0
+	default:
+		return arg.typ.Kind == column.JSON && o.flags&takesMixed != 0
+	}
+}
+
+func mismatch(name string, args []*node) refusal {
+	var types []string
+	for _, arg := range args {
+		types = append(types, usable(arg).typ.String())
+	}
+	problem := strings.TrimPrefix(name, ".") + " does not take the types (" + strings.Join(types, ", ") + ")"
+	if slices.Contains(types, "text") {
+		problem += "; put text in quotes, or convert it with int(), float() or date()"
+	}
+	return refusal{errors.New(problem)}
+}
+
+// A param returns an argument in the form that a builder needs, or nil if it is of another type.
+// A JSON value is read as the type that is asked for.
+type param func(x *node) *node
+
+func only(is bool, x *node) *node {
+	if is {
+		return x
+	}
+	return nil
+}
+
+func anything(x *node) *node { return x }
+
+func dynamic(x *node) *node { return only(x.typ.Is(column.JSON), x) }
+
+func number(x *node) *node {
+	if x.typ.Is(column.JSON) {
+		return fromJSON(x, column.Float64, false)
+	}
+	return only(x.typ.IsNumber(), x)
+}
+
+func integer(x *node) *node {
+	if x.typ.Is(column.JSON) {
+		return fromJSON(x, column.Int64, false)
+	}
+	return only(isInteger(x.typ) || x.typ.Is(column.Null), x)
+}
+
+// index is an integer that must fit an int64.
+func index(x *node) *node {
+	if x.typ.Is(column.Float, column.Decimal) {
+		return toInteger(x)
+	}
+	if whole := integer(x); whole != nil {
+		return cast(whole, column.Int64)
+	}
+	return nil
+}
+
+func condition(x *node) *node {
+	if value := number(x); value != nil {
+		return truth(value)
+	}
+	return nil
+}
+
+func text(x *node) *node {
+	switch {
+	case x.typ.Is(column.JSON):
+		return jsonText(x)
+	case x.typ.Is(column.Binary, column.UUID, column.Time):
+		return toText(x)
+	}
+	return only(x.typ.Is(column.Text), x)
+}
+
+func list(x *node) *node {
+	if x.typ.Is(column.JSON) {
+		return jsonElements(x)
+	}
+	return only(x.typ.Depth > 0, x)
+}
+
+func instant(x *node) *node {
+	if x.typ.Is(column.JSON) {
+		return date("date", []*node{jsonText(x)})
+	}
+	return only(x.typ.IsInstant(), x)
+}
+
+func duration(x *node) *node { return only(x.tick != 0 && x.typ.IsNumber(), x) }

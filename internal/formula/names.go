@@ -1,0 +1,143 @@
+package formula
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// record stands for a struct in a list, whose fields are lists of their own. The value of its node is the
+// struct's index in those lists, so every operation on lists serves lists of structs too.
+type record struct {
+	path string
+	// outer has the index in each enclosing list of structs.
+	outer []*node
+}
+
+func (c *compiler) find(name string) int {
+	return slices.IndexFunc(c.fields, func(f column.Field) bool { return f.Name == name })
+}
+
+// path returns the dotted name that a tree spells, if it does.
+func (c *compiler) path(tree ast.Node) (string, bool) {
+	switch t := tree.(type) {
+	case *ast.IdentifierNode:
+		if variable := c.bound(t.Value); variable != nil {
+			return variable.path, variable.path != ""
+		}
+		return t.Value, true
+	case *ast.ChainNode:
+		return c.path(t.Node)
+	case *ast.MemberNode:
+		if name, isName := t.Property.(*ast.StringNode); isName {
+			parent, ok := c.path(t.Node)
+			return strings.TrimPrefix(parent+"."+name.Value, "$env."), ok
+		}
+	}
+	return "", false
+}
+
+func (c *compiler) named(path string) *node {
+	n := c.resolve(path, nil)
+	if n.path == "" {
+		n.path = path
+	}
+	n.identify("name " + path)
+	return n
+}
+
+func (c *compiler) column(field int) *node {
+	if c.inputs[field] == nil {
+		n := input(c.fields[field].Type, nil, field)
+		n.tick = c.fields[field].Tick
+		n.path = c.fields[field].Name
+		n.optional = []int{field}
+		n.identify("name " + n.path)
+		c.inputs[field] = n
+		c.formula.Inputs = append(c.formula.Inputs, field)
+	}
+	return c.inputs[field]
+}
+
+// field compiles a member of a struct in a list, or of each in a list of them.
+func (c *compiler) field(parent *node, name string) *node {
+	if parent.typ.Depth > 0 {
+		return mapList(parent, func(element *node) *node { return c.field(element, name) })
+	}
+	return c.resolve(parent.record.path+"."+name, append(slices.Clip(parent.record.outer), parent))
+}
+
+// resolve compiles a path, at the given index of each list of structs that it passes through.
+func (c *compiler) resolve(path string, indexes []*node) *node {
+	unknown := &UnknownColumnError{path}
+	if field := c.find(path); field >= 0 && int(c.fields[field].Type.Depth) >= len(indexes) {
+		return c.columnAt(field, indexes)
+	}
+	shallowest := -1
+	for i, f := range c.fields {
+		// A map or a struct that is all null is a plain column.
+		if f.Type.Kind == column.Null && strings.HasPrefix(path, f.Name+".") && int(f.Type.Depth) == len(indexes) {
+			return c.columnAt(i, indexes)
+		}
+		if strings.HasPrefix(f.Name, path+".") && (shallowest < 0 || f.Type.Depth < c.fields[shallowest].Type.Depth) {
+			shallowest = i
+		}
+	}
+	switch {
+	case shallowest >= 0 && int(c.fields[shallowest].Type.Depth) > len(indexes):
+		return positions(c.columnAt(shallowest, indexes)).with(meaning{record: &record{path, indexes}, refusal: unknown})
+	case shallowest >= 0 && len(indexes) > 0:
+		last := len(indexes) - 1
+		return alias(indexes[last], meaning{record: &record{path, indexes[:last]}, refusal: unknown})
+	}
+	for i, f := range c.fields {
+		key, inMap := strings.CutPrefix(path, f.Struct+".")
+		if !inMap || f.Name != f.Struct+".key" || f.Type != column.String.List() || len(indexes) > 0 {
+			continue
+		}
+		if values := c.find(f.Struct + ".value"); values >= 0 && c.fields[values].Type.Depth > 0 {
+			return mapEntry(c.column(i), c.column(values), key)
+		}
+	}
+	return nullLiteral().with(meaning{refusal: unknown})
+}
+
+func (c *compiler) columnAt(field int, indexes []*node) *node {
+	n := c.column(field)
+	for _, index := range indexes {
+		n = element(n, index)
+		n.optional = []int{field}
+	}
+	return n
+}
+
+// positions returns the list 0, 1, 2 ... that is as long as a list.
+func positions(list *node) *node {
+	counting := &column.Vector{Type: column.Int64}
+	return apply(column.Int64.List(), strict, func(k *call) {
+		for row, span := range k.args[0].Words {
+			from, to := column.Bounds(span)
+			k.out.Words[row] = column.Span(0, to-from)
+			for counting.Len() < to-from {
+				counting.AppendWord(uint64(counting.Len()))
+			}
+		}
+		k.out.Elems = counting
+	}, list)
+}
+
+// mapEntry finds the value under a key in a map, which is a list of keys and a list of values.
+func mapEntry(keys, values *node, key string) *node {
+	return pickElement(func(k *call, row int) int {
+		from, to := column.Bounds(k.args[1].Words[row])
+		for at := to - 1; at >= from; at-- {
+			if names, i := k.args[1].Elems.At(at); string(names.Bytes(i)) == key {
+				return at - from
+			}
+		}
+		return -1
+	}, values, keys)
+}

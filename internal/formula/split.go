@@ -1,0 +1,105 @@
+package formula
+
+import (
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
+// EpisodeFunction returns the name of a function over an episode that the formula uses, such as "lag", or else "".
+// Such a formula cannot be given to Eval; see Split.
+func (f *Formula) EpisodeFunction() string { return f.root.episodeFunction }
+
+// Split divides formulas into their row parts and the rest. Call it after Convert, Truth and WholeCharacters.
+//
+// The parts are the largest subexpressions that read columns and use no function over an episode. Equal ones are shared.
+// They are evaluated with Eval, over the same columns as the formulas. There is a rest for each formula, which is evaluated
+// with EvalEpisodes, and whose Inputs are places in parts. All share buffers with the formulas, and so serve one goroutine.
+func Split(formulas []*Formula) (parts, rests []*Formula) {
+	s := splitter{places: map[partKey]int{}}
+	for _, f := range formulas {
+		s.whole = f
+		s.rest = &Formula{Type: f.Type, mayRound: f.mayRound}
+		s.copies = map[*node]*node{}
+		s.rest.root = s.cut(f.root)
+		rests = append(rests, s.rest)
+	}
+	return s.parts, rests
+}
+
+// EvalEpisodes evaluates a rest over whole episodes. parts holds the values of all row parts, with each episode's steps
+// together and in order, and ends the row after each episode. The result is valid until the next call.
+// A row that fails is null, and Failures tells why.
+func (f *Formula) EvalEpisodes(parts []Result, ends []int32) *column.Vector {
+	rows := &batch{ends: ends}
+	if len(ends) > 0 {
+		rows.n = int(ends[len(ends)-1])
+	}
+	for _, part := range parts {
+		rows.columns = append(rows.columns, part.Vector)
+		rows.failures = append(rows.failures, part.Failures)
+	}
+	return f.evalBatch(rows)
+}
+
+type splitter struct {
+	parts  []*Formula
+	places map[partKey]int
+	// whole is being divided. copies has the counterpart in rest of each of its nodes.
+	whole, rest *Formula
+	copies      map[*node]*node
+}
+
+type partKey struct {
+	source   xxh3.Uint128
+	mayRound bool
+}
+
+// cut returns a copy of a node that reads row parts in place of columns.
+func (s *splitter) cut(n *node) *node {
+	if !n.readsColumns {
+		return n
+	}
+	if s.copies[n] != nil {
+		return s.copies[n]
+	}
+	if n.episodeFunction == "" && n.scope == nil && n.size > 0 {
+		s.copies[n] = input(n.typ, nil, s.addPart(n))
+	} else {
+		s.copies[n] = &node{typ: n.typ, scope: n.scope, run: n.run, args: mapped(n.args, s.cut), contents: n.contents}
+	}
+	return s.copies[n]
+}
+
+func (s *splitter) addPart(n *node) int {
+	key := partKey{n.key, n.needsExact && s.whole.mayRound}
+	place, known := s.places[key]
+	if !known {
+		place = len(s.parts)
+		s.places[key] = place
+		part := &Formula{Type: n.typ, root: n, mayRound: key.mayRound, Optional: s.whole.Optional}
+		part.Inputs = columnsOf(n, map[*node]bool{}, nil)
+		s.parts = append(s.parts, part)
+	}
+	if !slices.Contains(s.rest.Inputs, place) {
+		s.rest.Inputs = append(s.rest.Inputs, place)
+	}
+	return place
+}
+
+// columnsOf appends the columns that a node reads.
+func columnsOf(n *node, seen map[*node]bool, columns []int) []int {
+	if seen[n] || !n.readsColumns {
+		return columns
+	}
+	seen[n] = true
+	if len(n.args) == 0 {
+		return append(columns, n.optional...)
+	}
+	for _, arg := range n.args {
+		columns = columnsOf(arg, seen, columns)
+	}
+	return columns
+}
