@@ -34,11 +34,8 @@ func (s *Scanner) sortSteps(o *Object, n int, columns []*column.Vector) error {
 	s.parts = evalAll(s.parts[:0], s.listOrder, n, columns)
 	for i, f := range s.listOrder {
 		// Times that cannot be read would all be null, and so seem to be in order.
-		if err := f.NullFailure(n, columns); err != nil {
-			return fault.Data("%s: --order fails: %w; %s", o.Path, err, UnsortedAdvice)
-		}
-		if f.Failure != nil { // NullFailure has overwritten the result
-			s.parts[i] = f.Eval(n, columns)
+		if failure := f.FirstFailure(); failure != nil {
+			return fault.Data("%s: --order fails: %w; %s", s.describeStep(o, failure.Row), failure, UnsortedAdvice)
 		}
 		s.mark(s.parts[i].Missing(), episode.NoStep)
 	}

@@ -33,6 +33,8 @@ type Scanner struct {
 	ratios  ratios
 	coder   *keys.Coder
 	casters *column.Casters
+	// failures has the first failure of each role.
+	failures map[string]error
 
 	parts                  []*column.Vector
 	flat                   [episode.Ratio + 1]column.Vector
@@ -48,7 +50,7 @@ func (y *Layout) NewScanner() (*Scanner, error) {
 	}
 	s := &Scanner{
 		Clock: math.MinInt64, Latest: math.MinInt64,
-		program: p, layout: y, source: newColumnReader(y),
+		program: p, layout: y, source: newColumnReader(y), failures: map[string]error{},
 		coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types),
 	}
 	s.ratios.finder.Policy = y.Policy
@@ -137,7 +139,8 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	if s.propensity != nil {
 		s.weigh(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
 	}
-	return s.checkLosses(o)
+	s.noteFailures(o, first)
+	return nil
 }
 
 // setConditions sets the end flags and Filtered.
@@ -147,14 +150,20 @@ func (s *Scanner) setConditions(o *Object, n int, columns []*column.Vector) erro
 			return err
 		}
 	}
-	s.addEndFlag(s.terminated, episode.Terminated, n, columns)
-	s.addEndFlag(s.truncated, episode.Truncated, n, columns)
-	if s.where != nil {
-		for i, keep := range s.where.Eval(n, columns).Flat(&s.flat[episode.Flags]).Words {
-			s.flags[i] |= (keep ^ 1) * episode.Filtered
-		}
+	if err := s.addEndFlag(o, "terminated", s.terminated, episode.Terminated, n, columns); err != nil {
+		return err
 	}
-	return s.checkConditions(o, n, columns)
+	if err := s.addEndFlag(o, "truncated", s.truncated, episode.Truncated, n, columns); err != nil {
+		return err
+	}
+	if s.where == nil {
+		return nil
+	}
+	kept, err := s.holds(o, "where", s.where, n, columns)
+	for i, keep := range kept {
+		s.flags[i] |= (keep ^ 1) * episode.Filtered
+	}
+	return err
 }
 
 // setSequence sets the steps and the order.
@@ -223,29 +232,30 @@ func (s *Scanner) mark(marks []bool, flag uint64) {
 }
 
 // addEndFlag takes a null for false. A flag that a whole episode has belongs to its last step.
-func (s *Scanner) addEndFlag(f *formula.Formula, flag uint64, n int, columns []*column.Vector) {
+func (s *Scanner) addEndFlag(o *Object, role string, f *formula.Formula, flag uint64, n int, columns []*column.Vector) error {
 	if f == nil {
-		return
+		return nil
 	}
-	set := f.Eval(n, columns).Flat(&s.flat[episode.Flags]).Words
-	if s.layout.Lists && len(s.layout.listsOf(f)) == 0 {
+	set, err := s.holds(o, role, f, n, columns)
+	switch {
+	case err != nil:
+		return err
+	case s.layout.Lists && len(s.layout.listsOf(f)) == 0:
 		for _, end := range s.batch.Ends {
 			s.flags[end-1] |= set[end-1] * flag
 		}
 		s.lists.rowFlags |= flag
-		return
-	}
-	if !s.layout.Lists && flag == episode.Terminated { // it is set first, and Terminated is 1
+	case !s.layout.Lists && flag == episode.Terminated: // it is set first, and Terminated is 1
 		copy(s.flags, set)
-		return
+	default:
+		flags := s.flags[:len(set)]
+		for i, word := range set {
+			flags[i] |= word * flag
+		}
 	}
-	flags := s.flags[:len(set)]
-	for i, word := range set {
-		flags[i] |= word * flag
-	}
+	return nil
 }
 
-// setRewards turns nulls into NaN.
 func (s *Scanner) setRewards(v *column.Vector) {
 	s.batch.Words[episode.Reward] = v.Words
 	if v.Nulls == nil {

@@ -61,9 +61,15 @@ func where(table *sink.Table, flag, source string) (*sink.Table, error) {
 	if !condition.Truth() {
 		return nil, fault.Usage("--%s %s is %v, not a condition", flag, source, condition.Type)
 	}
-	var flat column.Vector
+	if name := condition.EpisodeFunction(); name != "" {
+		return nil, fault.Usage("--%s: %s() needs the steps of an episode, which a table does not have", flag, name)
+	}
 	return Filter(table, func(rows []int32, columns []*column.Vector) ([]int32, error) {
-		for i, holds := range condition.Eval(columns[0].Len(), columns).Flat(&flat).Words {
+		results, failure := condition.Holds(columns[0].Len(), columns)
+		if failure != nil {
+			return nil, fault.Data("--%s fails on the row %s: %w", flag, column.RowText(columns, failure.Row), failure)
+		}
+		for i, holds := range results {
 			if holds != 0 {
 				rows = append(rows, int32(i))
 			}

@@ -28,6 +28,7 @@ type Formula struct {
 	// mayRound says that the result is no key, so ?? and ?: may round an integer to a float.
 	mayRound bool
 	last     Result
+	flat     column.Vector
 }
 
 // Result is the value of an expression in each row of a batch.
@@ -70,13 +71,17 @@ func Recompile(source string, fields []column.Field) (*Formula, error) {
 // Eval returns the result for n rows of columns, which follow the fields. It is valid until the next call.
 // A row that fails is null, and Failures tells why.
 func (f *Formula) Eval(n int, columns []*column.Vector) *column.Vector {
-	return f.evalBatch(&batch{n: n, columns: columns})
+	root := f.root
+	if root.episodeFunction != "" {
+		root = constant(literal(f.Type, nil).constant, &Failure{Reason: root.episodeFunction + "() needs whole episodes, and cannot be used here", Overflow: true})
+	}
+	return f.evalBatch(root, &batch{n: n, columns: columns})
 }
 
-func (f *Formula) evalBatch(rows *batch) *column.Vector {
+func (f *Formula) evalBatch(root *node, rows *batch) *column.Vector {
 	rows.rows = rows
 	rows.mayRound = f.mayRound
-	f.last = f.root.eval(rows)
+	f.last = root.eval(rows)
 	return f.last.Vector
 }
 
@@ -121,7 +126,7 @@ func (f *Formula) Truth() bool {
 // The words are valid until the next call.
 func (f *Formula) Holds(n int, columns []*column.Vector) ([]uint64, *RowError) {
 	f.Eval(n, columns)
-	return f.root.flatResult().Words, f.FirstFailure()
+	return f.last.Flat(&f.flat).Words, f.FirstFailure()
 }
 
 func (f *Formula) wrap(root *node, operation string) {

@@ -263,9 +263,9 @@ func TestOtherTypes(t *testing.T) {
 			"[x][0] * 2": "20000 180000", "x * 2 > x + 20000": "false true", "(x / 2).Seconds()": "5 45", "x > duration('5s') * 3": "false true", "x.Round(duration('1m')).Minutes()": "0 2",
 			"let d = x; d > duration('1m')": "false true", "date('2026-01-01').In(timezone('Asia/Tokyo')).Add(x).Minute()": "0 1", "(date('2026-01-01') + x * 0.5).Second()": "5 45",
 			"x * duration('1ms') > duration('1m')": "false true", "(x * duration('1ms')).Seconds()": "10 90",
-			"(fromJSON(toJSON(x > 0)) ? x : 0) > duration('5s')": units, "x * 2 > duration('1m')": units, "x > duration('1h') / 60": units, "x > duration('1m') * 1.5": units, "bitand(x, x - duration('1s'))": units}},
+			"(fromJSON(toJSON(x > 0)) ? x : 0) > duration('15s')": "false true", "(fromJSON('null') ?? x) > duration('5s')": units, "x * 2 > duration('1m')": units, "x > duration('1h') / 60": units, "x > duration('1m') * 1.5": units}},
 		{lists(words(column.Int64, 10_000, 90_000)), time.Millisecond, map[string]string{"x[0] > duration('1m')": "false true", "sum(x) > duration('1m')": "false true",
-			"max(x).Seconds()": "10 90", "first(x).Seconds()": "10 90", "first(x) > duration('1m')": units, "first(x) < x[0] + 1": "true true", "len(x) > duration('0s')": "true true"}},
+			"max(x).Seconds()": "10 90", "first(x).Seconds()": "10 90", "first(x) > duration('1m')": "false true", "any(x, # > duration('1m'))": "false true", "first(x) < x[0] + 1": "true true", "len(x) > duration('0s')": "true true"}},
 		{lists(floats(column.Float32, float64(float32(0.7)), float64(float32(-0.1)))), 0, map[string]string{"any(x, # >= 0.7)": "true false", "0.7 in x": "true false",
 			"any(x, -0.1 == #)": "false true", "any(x, # in [0.7, -0.1])": "true true", "let a = x[0]; a >= 0.7": "true false", "fromJSON('true') ? x[0] >= 0.7 : false": "true false"}},
 		{&column.Vector{Words: make([]uint64, 2), Nulls: []bool{true, true}}, 0, map[string]string{"fromJSON(x).k != 'bot'": "true true", "x startsWith 'a'": "null null",
@@ -296,60 +296,58 @@ func TestDurationsOfTwoUnits(t *testing.T) {
 	}
 }
 
-// Only a failure in a row that is null can have made it so.
-func TestNullFailure(t *testing.T) {
-	for source, want := range map[string]bool{"int(s) > 3": true, "s != 'buy' and int(s) > 3": false, "(int(s) > 3) ?? false": false} {
-		f, err := formula.Compile(source, fields)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, encoded := range []bool{false, true, false} {
-			all, rest := columns(t, []int32{0, 1, 2}, encoded), columns(t, []int32{1, 2}, encoded)
-			if f.Eval(3, all); (f.NullFailure(3, all) != nil) != want || f.NullFailure(2, rest) != nil || f.Failure == nil {
-				t.Errorf("%s: want a failure: %v", source, want)
-			}
-		}
-	}
-}
-
-// A loss counts in just the rows whose result it has changed unseen, whether or not they come through a dictionary.
-func TestLosses(t *testing.T) {
+// A failure counts in just the rows whose result it reaches, whether or not they come through a dictionary.
+func TestFailures(t *testing.T) {
 	for source, want := range map[string][]int{
-		"i * 2000000000000000000 == 0":           {0, 1},
-		"i * 2000000000000000000":                nil,
-		"i > 0 and i * 2000000000000000000 == 0": {0},
-		"i * 2000000000000000000 == 0 or i > 0":  {1},
-		"b ? 0 : (i * 2000000000000000000) ?? 0": {1},
-		"abs(u) == 3 ? 1 : 2":                    {0},
-		"i ?? u":                                 {1},
-		"(u ?? -1) == 3":                         {2},
-		"u ?? 0.5":                               {0},
-		"b ? f : u":                              nil,
-		"u * 0.5":                                nil,
-		"u > i":                                  nil,
-		"int(f / 0) ?? 0":                        nil,
-		"upper(string(abs(u))) ?? 'x'":           {0},
-		"(i ?? 9223372036854775807) + 1 == 0":    {2},
-		"(date(s) ?? date('9999-12-31')) == nil": {0, 1, 2},
+		"int(s) > 3":                              {0},
+		"int(s) == 12":                            {0},
+		"s != 'buy' and int(s) > 3":               nil,
+		"int(s) > 3 and s != 'buy'":               nil,
+		"(int(s) > 3) ?? false":                   nil,
+		"int(s) > 3 ? 'a' : 'b'":                  {0},
+		"b ? 'a' : string(int(s))":                nil,
+		"any([s, '4'], int(#) > 3)":               {0},
+		"any(['4', s], int(#) > 3)":               nil,
+		"any(v[:0], # > int(s))":                  nil,
+		"reduce(v, #acc + # + int(s), 0)":         {0},
+		"i * 2000000000000000000 == 0":            {0, 1},
+		"i * 2000000000000000000":                 {0, 1},
+		"i > 0 and i * 2000000000000000000 == 0":  {0},
+		"i * 2000000000000000000 == 0 or i > 0":   {1},
+		"b ? 0 : (i * 2000000000000000000) ?? 0":  {1},
+		"(int(s) + i * 2000000000000000000) ?? 0": {0, 1},
+		"abs(u) == 3 ? 1 : 2":                     {0},
+		"i ?? u":                                  {1},
+		"(u ?? -1) == 3":                          {2},
+		"u ?? 0.5":                                {0},
+		"b ? f : u":                               nil,
+		"u * 0.5":                                 nil,
+		"u > i":                                   nil,
+		"int(f / 0) ?? 0":                         nil,
+		"int(f * 1e19) ?? 0":                      {1},
+		"upper(string(abs(u))) ?? 'x'":            {0},
+		"(i ?? 9223372036854775807) + 1 == 0":     {2},
+		"(date(s) ?? date('9999-12-31')) == nil":  {0, 1, 2},
 	} {
 		f, err := formula.Compile(source, fields)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for round, picks := range batches {
-			f.Eval(len(picks), columns(t, picks, round%2 == 1))
+			v := f.Eval(len(picks), columns(t, picks, round%2 == 1))
 			for at, row := range picks {
-				if err := f.Loss(true, func(i int) bool { return i != at }); (err != nil) != slices.Contains(want, int(row)) {
-					t.Errorf("%s: row %d of round %d: %v", source, row, round, err)
+				failed := f.Failures() != nil && f.Failures()[at] != nil
+				if failed != slices.Contains(want, int(row)) || failed && !v.IsNull(at) {
+					t.Errorf("%s: row %d of round %d is %s, with the failures %v", source, row, round, v.Text(at), f.Failures())
 				}
 			}
 		}
 	}
 }
 
-// The interpreter remembers results, forgets them when they are many, and for a while keeps none.
+// A function of the library remembers results, forgets them when they are many, and for a while keeps none.
 func TestManyDistinctInputs(t *testing.T) {
-	f, err := formula.Compile("bitxor(i, 1)", fields[:1])
+	f, err := formula.Compile("bitshr(i, 1)", fields[:1])
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -363,7 +361,7 @@ func TestManyDistinctInputs(t *testing.T) {
 		}
 		got := f.Eval(batch, []*column.Vector{v})
 		for row, word := range v.Words {
-			if got.IsNull(row) != v.IsNull(row) || !v.IsNull(row) && got.Words[row] != word^1 {
+			if got.IsNull(row) != v.IsNull(row) || !v.IsNull(row) && got.Words[row] != word>>1 {
 				t.Fatalf("round %d: %s gives %s", round, v.Text(row), got.Text(row))
 			}
 		}
@@ -412,20 +410,20 @@ func TestErrors(t *testing.T) {
 		"j + 1":                               `no column "j"`,
 		"next.rewrd":                          `no column "next.rewrd"`,
 		"upper(j)":                            `no column "j"`,
-		"s == 1":                              "mismatched types",
+		"s == 1":                              "does not take the types",
 		"s ?? 0":                              "text and int64",
 		"bin(s, 1)":                           "bin takes numbers",
 		"bin(f, 0)":                           "above zero",
 		"t.In(timezone('Asia/Tokio')).Hour()": "unknown time zone Asia/Tokio",
 		"from_unix(i, 'h')":                   "its unit",
 		"b ? 0 : fromJSON(s)":                 "wrap it in",
-		"any(v, # == s)":                      "mismatched types",
+		"any(v, # == s)":                      "does not take the types",
 		"let i = 3; i + 1":                    "i is a column",
 		"string(j ?? fromJSON(s))":            `no column "j"`,
 		"any(v, # > (j ?? 0))":                `no column "j"`,
 		"b ? 0 : fromJSON(s).a":               "wrap it in",
 		"let a = i + i + i + i;" + strings.Repeat("let a = a + a + a + a;", 12) + "a": "longer than the limit",
-		"string(any(v, # == s))":                 "mismatched types",
+		"string(any(v, # == s))":                 "does not take the types",
 		"int(now().Unix() + fromJSON(s))":        "now",
 		"now()":                                  "now",
 		"i +":                                    "unexpected token",
@@ -522,8 +520,8 @@ func FuzzJSON(f *testing.F) {
 				t.Fatal(compileErr)
 			}
 			v, got := f.Eval(1, texts), any(nil)
-			if fails := err != nil || source != "fromJSON(s)" && !isObject && whole != nil; fails != (f.Failure != nil) {
-				t.Fatalf("%s: got the failure %v", source, f.Failure)
+			if fails := err != nil || source != "fromJSON(s)" && !isObject && whole != nil; fails != (f.Failures() != nil) {
+				t.Fatalf("%s: got the failure %v", source, f.Failures())
 			}
 			if err := json.Unmarshal([]byte(v.Text(0)), &got); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s: got %v %v, want %v", source, got, err, want)

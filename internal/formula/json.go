@@ -52,8 +52,8 @@ func parseJSON(x *node) *node {
 			return k.unreadable(row, "%.100q is no JSON", whole)
 		}
 		from, _ := column.Bounds(k.args[0].Words[row])
-		start := skipSpace(whole, 0)
-		return k.jsonSpan(row, from+start, from+len(bytes.TrimSpace(whole)))
+		from += skipSpace(whole, 0)
+		return k.jsonSpan(row, from, from+len(bytes.TrimSpace(whole)))
 	}, x)
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // EpisodeFunction returns the name of a function over an episode that the formula uses, such as "lag", or else "".
-// Such a formula cannot be given to Eval; see Split.
+// Eval makes every row of such a formula fail; see Split.
 func (f *Formula) EpisodeFunction() string { return f.root.episodeFunction }
 
 // Split divides formulas into their row parts and the rest. Call it after Convert, Truth and WholeCharacters.
@@ -41,7 +41,7 @@ func (f *Formula) EvalEpisodes(parts []Result, ends []int32) *column.Vector {
 		rows.columns = append(rows.columns, part.Vector)
 		rows.failures = append(rows.failures, part.Failures)
 	}
-	return f.evalBatch(rows)
+	return f.evalBatch(f.root, rows)
 }
 
 type splitter struct {
