@@ -10,6 +10,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
+	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/internal/policy"
@@ -49,7 +50,7 @@ type plan struct {
 
 func newPlan(kind string, mode episode.Mode, opts *Options) *plan {
 	return &plan{
-		header: sink.Header{Kind: kind, Settings: opts.Settings, Partial: mode != episode.Finish, Semantics: 1},
+		header: sink.Header{Kind: kind, Settings: opts.Settings, Partial: mode != episode.Finish, Semantics: formula.Semantics},
 		mode:   mode, location: opts.Output, distinctEpisodes: opts.DistinctEpisodes, onLate: opts.OnLate,
 	}
 }
