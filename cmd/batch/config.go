@@ -54,6 +54,14 @@ func applyConfig(c *cobra.Command, path string, args []string) ([]string, error)
 // nameBareTags shows up the ! of "where: ! bot", which YAML drops without a trace. The last pair is for UTF-16.
 var nameBareTags = strings.NewReplacer("! ", "!x ", "!\t", "!x\t", "!\x00 ", "!\x00x\x00 ")
 
+// ownMeanings lists, by command, the flags that mean something else than they do for run, and so are not read from a config file.
+var ownMeanings = map[string][]string{
+	"show":     {"where", "by"},
+	"report":   {"by"},
+	"diff":     {"by", "output"},
+	"evaluate": {"output", "shard", "partial", "carry-all"},
+}
+
 // configure passes by the flags of other commands, so that one file serves run, inspect and update.
 func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 	var settings map[string]yaml.Node
@@ -80,7 +88,7 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 		case err != nil:
 		case name == inputsKey:
 			inputs = values
-		case readsResults(c) && (name == "where" || name == "by"): // those are about the log
+		case slices.Contains(ownMeanings[c.Name()], name):
 		case flag != nil && !flag.Changed:
 			err = set(c.Flags(), flag, values)
 		}
@@ -89,10 +97,6 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 		}
 	}
 	return inputs, nil
-}
-
-func readsResults(c *cobra.Command) bool {
-	return slices.Contains([]string{"show", "diff", "report"}, c.Name())
 }
 
 // scalars returns values as they were typed, so that 007 and no stay text.

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 	_ "time/tzdata" // for timezone() in the image, which has no zone files
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mcbatch/mcbatch/internal/display"
 	"github.com/mcbatch/mcbatch/pipeline"
@@ -102,29 +102,33 @@ Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the 
 		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.diff(), a.report())
+	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.report())
 	return root
 }
 
 // command completes a command with what all share. Its arguments may also come from --config.
 func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx context.Context, args []string) error) *cobra.Command {
 	a.commonFlags(c)
-	// The Python package reads a table back from a file, and must not override an output that --config names.
-	fallbackOutput := c.Flags().String("fallback-output", "", "the output, unless another is given")
-	c.Flags().Lookup("fallback-output").Hidden = true
 	c.Flags().SortFlags = false
 	c.RunE = func(c *cobra.Command, given []string) error {
 		given, err := applyConfig(c, a.config, given)
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(args(c, given), checkNotBlank(c.Flags())); err != nil {
+		if err := args(c, given); err != nil {
 			return err
 		}
-		a.started, a.opts.Inputs = true, given
-		a.opts.Output = cmp.Or(a.opts.Output, *fallbackOutput)
+		if err := checkNotBlank(c.Flags()); err != nil {
+			return err
+		}
+		a.started = true
+		a.opts.Inputs = given
+		c.Flags().Visit(func(f *pflag.Flag) { a.opts.Explicit = append(a.opts.Explicit, f.Name) })
 		a.view.Terminal = isTerminal(os.Stdout)
-		if err := cmp.Or(a.view.Check(), a.tuneRuntime()); err != nil {
+		if err := a.view.Check(); err != nil {
+			return err
+		}
+		if err := a.tuneRuntime(); err != nil {
 			return err
 		}
 		if !a.quiet {
