@@ -30,7 +30,7 @@ type Evaluation struct {
 // Estimate is a value and its 95% interval. A figure that is not known, or not finite, is nil.
 type Estimate = estimate.Estimate
 
-// Evaluate estimates the return of opts.Policy from a log of another policy.
+// Evaluate estimates the return of opts.Policy or opts.Target from a log of another policy.
 // If q names a result of action values, it adds the doubly robust estimate.
 func Evaluate(ctx context.Context, opts Options, q string) (*Evaluation, error) {
 	ws, ctx, err := openWorkspace(ctx, spec.Evaluate, &opts)
@@ -38,8 +38,11 @@ func Evaluate(ctx context.Context, opts Options, q string) (*Evaluation, error) 
 		return nil, err
 	}
 	defer ws.close()
-	if opts.Policy == "" {
-		return nil, fault.Usage("evaluate needs --policy")
+	if !opts.OffPolicy() {
+		return nil, fault.Usage("evaluate needs --policy or --target")
+	}
+	if q != "" && opts.Policy == "" {
+		return nil, fault.Usage("--q needs --policy, for the probabilities of the actions that were not taken")
 	}
 	p, err := planLog(ctx, ws, sink.Evaluation, &opts)
 	if err != nil {

@@ -48,18 +48,23 @@ func explain(ctx context.Context, p *pass, err error) error {
 
 func explainPolicyError(p *pass, e *episode.PolicyError, where string) error {
 	h := &p.header
+	probability := fmt.Sprint(e.Probability)
+	if math.IsNaN(e.Probability) {
+		probability = "null or NaN"
+	}
 	if !e.Unknown {
-		propensity := fmt.Sprint(e.Propensity)
-		if math.IsNaN(e.Propensity) {
-			propensity = "null or NaN"
-		}
-		return fault.Data("%s: the propensity %s is %s; it must be above 0 and at most 1", where, h.Settings.Propensity, propensity)
+		return fault.Data("%s: the propensity %s is %s; it must be above 0 and at most 1", where, h.Settings.Propensity, probability)
+	}
+	if h.Settings.Target != "" {
+		return fault.Data("%s: the target %s is %s; it must be a probability, from 0 to 1", where, h.Settings.Target, probability)
 	}
 	state, types := "of that row", column.Types(h.Key[:len(h.Key)-h.ActionParts])
 	if !h.OpaqueKeys {
 		state = keys.Text(types, p.codecs.rowKey.AppendKey(nil, e.Key))
 	} else if p.plan.layout != nil {
-		state = keys.Text(types, p.plan.layout.Policy.StateKey(policy.Pair(e.Key)))
+		if key, known := p.plan.layout.Policy.LackedState(policy.Pair(e.Key)); known {
+			state = keys.Text(types, key)
+		}
 	}
 	return fault.Data("%s: the policy %s lacks the state %s; a policy needs rows for every state of the log", where, h.Settings.Policy, state)
 }

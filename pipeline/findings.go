@@ -56,7 +56,7 @@ func (*FindingsError) Is(target error) bool { return target == ErrData }
 func findings(ctx context.Context, p *pass) (found []Finding) {
 	s := &p.header.Settings
 	ends := []string{episode.End, episode.Drop}
-	if s.Policy == "" && s.Alpha == 0 {
+	if !s.OffPolicy() && s.Alpha == 0 {
 		ends = append(ends, episode.Bootstrap)
 	}
 	invalid := func(unit, what, advice string) described {

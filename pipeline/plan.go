@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/ledger"
-	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
@@ -36,6 +34,7 @@ type plan struct {
 	// stage is the part of the priors' open rows to finish. The zero value is all.
 	stage            Shard
 	distinctEpisodes bool
+	policy           policyFile
 	baselines        *estimate.Baselines
 
 	// onLate is the choice for late rows, and minRowRef the earliest reference that a new row may have.
@@ -81,7 +80,7 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	s := p.settings()
 	needs := reader.Needs{
 		Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: p.mode == episode.Nightly,
-		Pairs: p.header.Kind == sink.Evaluation, Recalled: len(p.priors) > 0, Reserved: sink.Reserved(),
+		Pairs: p.header.Kind == sink.Evaluation && s.Policy != "", Recalled: len(p.priors) > 0, Reserved: sink.Reserved(),
 	}
 	if needs.Recalled {
 		earlier := p.priors[0].Header
@@ -90,11 +89,11 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		needs.ListOrder = earlier.ListOrder
 		needs.Order = earlier.Order
 	}
-	if s.Policy != "" {
-		if needs.Policy, err = policy.Load(ctx, ws.store, s.Policy); err != nil {
-			return err
-		}
+	p.policy, err = loadPolicy(ctx, ws, s.Policy)
+	if err != nil {
+		return err
 	}
+	needs.Policy = p.policy.table
 	p.layout, err = p.log.Bind(ctx, s.Roles, needs)
 	s.Roles = p.layout.Roles
 	if err != nil {
@@ -109,22 +108,7 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	if y.Policy != nil && (!needs.Pairs || p.annex) {
 		p.header.PolicyDigest = y.Policy.Digest()
 	}
-	return checkPolicyUnits(needs.Policy, &p.header)
-}
-
-// checkPolicyUnits is for a policy of improve, which has the units of its durations in its header.
-func checkPolicyUnits(table *policy.Table, header *sink.Header) error {
-	if table == nil || len(header.Ticks) == 0 {
-		return nil
-	}
-	own, err := sink.Of(table.File)
-	if errors.Is(err, sink.ErrNotOurs) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return own.CheckKeyUnits(header, "the log")
+	return p.policy.checkUnits(&p.header)
 }
 
 // absorb widens the header to hold a prior too. The header so far is that of the file called name.

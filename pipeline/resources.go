@@ -68,7 +68,18 @@ func (r *Resources) budget() (budget, error) {
 	if r.Workers < 0 {
 		return budget{}, fault.Usage("--workers must be at least 1")
 	}
-	workers := min(cmp.Or(r.Workers, runtime.GOMAXPROCS(0)), int(memory/MinMemory))
+	return divide(memory, min(cmp.Or(r.Workers, runtime.GOMAXPROCS(0)), int(memory/MinMemory))), nil
+}
+
+// reserve sets bytes aside, and divides the rest anew. A few fit in the slack between the parts.
+func (b *budget) reserve(bytes int64) {
+	if all := b.memory; bytes > all/32 {
+		*b = divide(all-bytes, b.workers)
+		b.memory = all
+	}
+}
+
+func divide(memory int64, workers int) budget {
 	perWorker := int(memory) / workers
 	return budget{
 		memory: memory, workers: workers,
@@ -76,7 +87,7 @@ func (r *Resources) budget() (budget, error) {
 		table: min(perWorker/8, 24<<20), sort: min(perWorker/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
 		shuffleRows: min(perWorker/2048, 1<<17), groupRows: min(perWorker/6/episode.RowSize, 1<<20),
-	}, nil
+	}
 }
 
 // Store returns the storage that the resources describe.

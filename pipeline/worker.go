@@ -23,9 +23,10 @@ type worker struct {
 	shuffler, carrier *episode.Shuffler
 	assembler         *episode.Assembler
 
-	folder estimate.Folder
-	ids    *ledger.Recorder
-	open   ledger.OpenRows
+	folder       estimate.Folder
+	streamIsUnit bool
+	ids          *ledger.Recorder
+	open         ledger.OpenRows
 	// lister is nil without --episodes-out.
 	lister           *episodeLister
 	returns, lengths histogram.Histogram
@@ -34,14 +35,15 @@ type worker struct {
 func newWorker(p *pass, ids *ledger.Recorder) *worker {
 	b := &p.ws.budget
 	w := &worker{
-		pass:     p,
-		shuffler: episode.NewShuffler(&p.shuffled, b.shuffleRows),
-		carrier:  episode.NewShuffler(&p.carried, b.shuffleRows),
-		folder:   p.estimator.NewFolder(),
-		ids:      ids,
+		pass:         p,
+		shuffler:     episode.NewShuffler(&p.shuffled, b.shuffleRows),
+		carrier:      episode.NewShuffler(&p.carried, b.shuffleRows),
+		folder:       p.estimator.NewFolder(),
+		ids:          ids,
+		streamIsUnit: p.header.Settings.HasUnits(),
 		open: ledger.OpenRows{
 			Schema: &p.header.Schema, Key: p.codecs.rowKey, Extra: p.codecs.extra,
-			Weighted: p.header.Settings.Policy != "", DistinctEpisodes: p.plan.distinctEpisodes,
+			Weighted: p.header.Settings.OffPolicy(), DistinctEpisodes: p.plan.distinctEpisodes,
 		},
 	}
 	w.assembler = &episode.Assembler{Rules: &p.rules, To: w}
@@ -89,9 +91,6 @@ func (w *worker) route(b *episode.Batch) error {
 
 func checkKeyMemory(p *pass) error {
 	count, size := p.codecs.rowKey.Load()
-	if target := p.plan.layout.Policy; target != nil && p.header.OpaqueKeys {
-		count, size = target.Load()
-	}
 	if size <= p.ws.budget.keys {
 		return nil
 	}
@@ -128,6 +127,9 @@ func (w *worker) assemble(b *episode.Batch) error { return w.assembler.Runs(b, 0
 
 // Fold implements episode.Consumer.
 func (w *worker) Fold(e *episode.Episode) error {
+	if w.streamIsUnit {
+		e.Unit = e.ID.Hash()
+	}
 	g, err := w.folder.Fold(e)
 	if err != nil {
 		return err

@@ -178,7 +178,7 @@ func (y *Layout) findRoles() error {
 	y.HasStep = y.Lists || given(r.Step)
 	y.HasEnd = given(r.Terminated) || given(r.Truncated)
 	y.findOrder(f)
-	if y.needs.Policy != nil {
+	if y.weighted() {
 		f.one("propensity", &r.Propensity)
 		f.require("propensity", r.Propensity != "", ": the probability with which the logged action was taken")
 	}

@@ -19,7 +19,7 @@ import (
 type program struct {
 	listOrder                         []*formula.Formula
 	id, order, state, action          []*formula.Formula
-	step, reward, propensity          *formula.Formula
+	step, reward, propensity, target  *formula.Formula
 	terminated, truncated, where      *formula.Formula
 	keyFields, idFields, actionFields []column.Field
 	inferredFlags                     []inferredFlag
@@ -60,8 +60,9 @@ func (y *Layout) compile() (*program, error) {
 	c.compileKey()
 	c.step = c.number("step", r.Step, column.Int64)
 	c.reward = c.number("reward", r.Reward, column.Float64)
-	if y.needs.Policy != nil {
+	if y.weighted() {
 		c.propensity = c.number("propensity", r.Propensity, column.Float64)
+		c.target = c.number("target", r.Target, column.Float64)
 	}
 	// The truncated flag goes first, as the other may be made of it.
 	c.inferredFlag("truncated", y.Inferred.Truncated)
@@ -69,7 +70,7 @@ func (y *Layout) compile() (*program, error) {
 	c.inferredFlag("terminated", y.Inferred.Terminated)
 	c.terminated = c.condition("terminated", r.Terminated)
 	c.where = c.condition("where", r.Where)
-	if c.reward == nil || len(c.state) == 0 || y.needs.Policy != nil && c.propensity == nil {
+	if c.reward == nil || len(c.state) == 0 || y.weighted() && c.propensity == nil {
 		c.fail("the state, the reward and a policy's propensity cannot be none")
 	}
 	c.stepInputs = slices.Compact(slices.Sorted(slices.Values(c.inputs)))

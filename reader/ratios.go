@@ -14,13 +14,46 @@ type ratios struct {
 	finder   policy.Finder
 	numberer keys.Numberer
 	// targets and pairs are indexed by the numbers of the numberer.
-	targets      []float64
-	pairs, codes []policy.Pair
-	out          column.Vector
+	targets          []float64
+	pairs, codes     []policy.Pair
+	out, flatTargets column.Vector
 }
 
-// weigh sets the ratios, from the state and the action in s.parts, and the keys if those are the policy's pairs.
-func (s *Scanner) weigh(propensities *column.Vector) {
+// weighted reports whether steps get ratios.
+func (y *Layout) weighted() bool { return y.needs.Policy != nil || y.Roles.Target != "" }
+
+// weigh sets the ratios of n rows.
+func (s *Scanner) weigh(n int, columns []*column.Vector) {
+	r := &s.ratios
+	propensities := s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio])
+	r.out.Size(column.Float64, n)
+	if s.target != nil {
+		s.weighByTarget(s.target.Eval(n, columns).Flat(&r.flatTargets), propensities)
+	} else {
+		s.weighByPolicy(propensities)
+	}
+	s.batch.Words[episode.Ratio] = r.out.Words
+}
+
+func (s *Scanner) weighByTarget(targets, propensities *column.Vector) {
+	out := s.ratios.out.Floats()
+	for i := range out {
+		target, propensity := targets.FloatOrNaN(i), propensities.FloatOrNaN(i)
+		switch {
+		case !(target >= 0 && target <= 1+policy.Tolerance):
+			s.flags[i] |= episode.NoPolicy
+			out[i] = target
+		case !isPropensity(propensity):
+			s.flags[i] |= episode.BadPropensity
+			out[i] = propensity
+		default:
+			out[i] = target / propensity
+		}
+	}
+}
+
+// weighByPolicy looks up the state and the action in s.parts. It also sets the keys, if those are the policy's pairs.
+func (s *Scanner) weighByPolicy(propensities *column.Vector) {
 	r, y := &s.ratios, s.layout
 	n := &s.coder.Numberer
 	if y.needs.Pairs || y.ActionParts == 0 { // otherwise the coder has numbered the same parts
@@ -39,26 +72,30 @@ func (s *Scanner) weigh(propensities *column.Vector) {
 
 func (s *Scanner) setRatios(numbers []int32, propensities *column.Vector) {
 	r := &s.ratios
-	r.out.Size(column.Float64, len(numbers))
 	out, logged := r.out.Floats(), propensities.Floats()
 	// The word of a null is zero, so divide stops at that too.
 	for i := divide(out, r.targets, numbers, logged); i < len(out); i += 1 + divide(out[i+1:], r.targets, numbers[i+1:], logged[i+1:]) {
-		if r.targets[numbers[i]] == policy.UnknownState {
-			s.flags[i] |= episode.NoPolicy
-			out[i] = logged[i]
-		} else {
+		switch {
+		case r.targets[numbers[i]] != policy.UnknownState:
 			s.flags[i] |= episode.BadPropensity
 			out[i] = propensities.FloatOrNaN(i)
+		case s.layout.needs.Policy.FollowsLog:
+			out[i] = episode.AsLogged
+		default:
+			s.flags[i] |= episode.NoPolicy
+			out[i] = logged[i]
 		}
 	}
-	s.batch.Words[episode.Ratio] = r.out.Words
 }
+
+// isPropensity leaves out numbers so small that a ratio would overflow.
+func isPropensity(p float64) bool { return p >= 0x1p-900 && p <= 1 }
 
 // divide sets ratios up to the first row with an unknown state or a bad propensity, and returns that row.
 func divide(out, targets []float64, numbers []int32, propensities []float64) int {
 	numbers, propensities = numbers[:len(out)], propensities[:len(out)]
 	for i, number := range numbers {
-		if targets[number] < 0 || !(propensities[i] >= 0x1p-900 && propensities[i] <= 1) {
+		if targets[number] < 0 || !isPropensity(propensities[i]) {
 			return i
 		}
 		out[i] = targets[number] / propensities[i]

@@ -54,7 +54,6 @@ func (y *Layout) NewScanner() (*Scanner, error) {
 		coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types),
 	}
 	s.ratios.finder.Policy = y.Policy
-	s.ratios.finder.Distinct = y.needs.Pairs
 	return s, nil
 }
 
@@ -137,7 +136,7 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		return err
 	}
 	if s.propensity != nil {
-		s.weigh(s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio]))
+		s.weigh(n, columns)
 	}
 	s.noteFailures(o, first)
 	return nil

@@ -127,7 +127,7 @@ func TestEffectiveNumberOfUnits(t *testing.T) {
 	for _, units := range []uint64{5, 100, 10_000} {
 		var s reducer.Stats
 		for episode := range 10 * units {
-			s.ObserveUnit(&reducer.WeightedSum{Sum: float64(episode % 3), Count: 1}, false, new(index.Mix(episode/10)))
+			s.Observe(&reducer.WeightedSum{Sum: float64(episode % 3), Count: 1}, false, new(index.Mix(episode/10)))
 		}
 		if got := s.Estimate(&reducer.Basis{ByUnit: true}).Samples; !within(got, float64(units), 0.4) {
 			t.Errorf("%d units of 10 episodes count as %v", units, got)

@@ -69,10 +69,8 @@ func (v *WeightedSum) align(w Weight) float64 {
 }
 
 // Observe adds one episode, whose visits are v. It is Merge with the stats of that one, in a third of the time.
-func (s *Stats) Observe(v *WeightedSum, weighted bool) { s.ObserveUnit(v, weighted, nil) }
-
-// ObserveUnit is Observe for an episode of the unit with that hash, if that is not nil.
-func (s *Stats) ObserveUnit(v *WeightedSum, weighted bool, unit *uint64) {
+// unit is the hash of its unit, or nil without units.
+func (s *Stats) Observe(v *WeightedSum, weighted bool, unit *uint64) {
 	d := float64(v.Count)
 	if weighted {
 		d = v.Mass

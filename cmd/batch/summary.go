@@ -47,6 +47,9 @@ func (l *lines) addCounts(s *sink.Summary) {
 	if r.Tied > 0 {
 		l.add("ties", "%s with the order of the one before, placed by input order", pipeline.Count(r.Tied, "row"))
 	}
+	if r.AsLogged > 0 {
+		l.add("policy", "%s in states that the policy lacks, where it acts as logged", pipeline.Count(r.AsLogged, "step"))
+	}
 	episodes := spell(", ", tally{e.Counted, "counted"}, tally{e.Dropped, "dropped"}, tally{e.Truncated, "truncated"}, tally{e.Unfinished, "unfinished"}, tally{e.Invalid, "invalid"})
 	if e.Counted > 0 {
 		episodes += fmt.Sprintf("; mean return %.6g, mean length %.4g", s.Returns.Mean, s.Lengths.Mean)

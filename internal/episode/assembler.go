@@ -182,6 +182,12 @@ func (a *Assembler) fold(rows int) error {
 	}
 	a.Rows.Counted += int64(rows)
 	a.Counted++
+	for t, ratio := range a.episode.Ratios {
+		if ratio == AsLogged {
+			a.episode.Ratios[t] = 1
+			a.Rows.AsLogged++
+		}
+	}
 	return a.To.Fold(&a.episode)
 }
 

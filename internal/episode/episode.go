@@ -25,6 +25,9 @@ func (e Ending) String() string {
 // Episode is a whole, checked episode. Its slices are valid only while it is being folded.
 type Episode struct {
 	ID ID
+	// Unit is the hash of what was sampled independently, if that is not the episode. Metric numbers the reward, from zero.
+	Unit   uint64
+	Metric int
 	// Keys, Rewards and Ratios have an entry for each step. Ratios is empty without a policy.
 	Keys    []uint64
 	Rewards []float64
@@ -65,9 +68,9 @@ func (m *Moment) AppendKey(dst []byte) []byte {
 // PolicyError says that a step cannot be weighted.
 type PolicyError struct {
 	RowRef, Key uint64
-	// Unknown says that the policy lacks the state. Otherwise Propensity is out of range.
-	Unknown    bool
-	Propensity float64
+	// Unknown says that the policy lacks the state, or that its Probability is out of range. Otherwise that is the propensity.
+	Unknown     bool
+	Probability float64
 }
 
 func (*PolicyError) Error() string { return "a step cannot be weighted" }

@@ -46,7 +46,7 @@ const (
 	NoKey         // a part of the key is null or NaN
 	NoOrder       // the order is null; in results of the first release, or the step
 	Ragged        // the row's lists differ in length
-	NoPolicy      // the policy lacks the state
+	NoPolicy      // the policy lacks the state, or Ratio holds a target that is no probability
 	BadPropensity // Ratio holds the propensity instead
 	TooOld        // the row is older than the ids that are still kept
 	_             // Filtered << 8; see flaggedBytes
@@ -55,6 +55,9 @@ const (
 	ends      = Terminated | Truncated
 	unordered = NoOrder | NoStep
 )
+
+// AsLogged stands for a Ratio of one at a step where the policy is the logged one, until the step has been counted.
+const AsLogged = -1
 
 const rowBits = 36
 

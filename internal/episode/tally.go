@@ -12,6 +12,8 @@ type RowCounts struct {
 	Dropped    int64 `json:"dropped"`
 	// Tied counts the rows with the same order as the one before, which input order placed.
 	Tied int64 `json:"tied"`
+	// AsLogged counts the steps in states that a policy of improve lacks, where it acts as the log does.
+	AsLogged int64 `json:"as_logged,omitempty"`
 }
 
 // Add adds other's counts.
@@ -24,6 +26,7 @@ func (c *RowCounts) Add(other RowCounts) {
 	c.Filtered += other.Filtered
 	c.Dropped += other.Dropped
 	c.Tied += other.Tied
+	c.AsLogged += other.AsLogged
 }
 
 // Cause is one kind of thing that stops a run until the user chooses.

@@ -14,7 +14,7 @@ type Baselines struct{ Q, V []float64 }
 
 // of gives a Q of zero for a pair that is no entry. It has no branch for that, as it could not be predicted.
 func (b *Baselines) of(pair policy.Pair) (q, v float64) {
-	if b == nil {
+	if b == nil || pair.State() >= len(b.V) {
 		return 0, 0
 	}
 	isEntry := int(column.Bit(pair.Entry() < len(b.Q)))
@@ -24,37 +24,48 @@ func (b *Baselines) of(pair policy.Pair) (q, v float64) {
 // Evaluator estimates a policy's return per episode. Each goroutine has its own, and Merge joins them.
 type Evaluator struct {
 	Gamma float64
+	// Clip, unless it is zero, is the most that a weight may be.
+	Clip float64
+	// HasUnits keeps the sums of each group of units.
+	HasUnits bool
 	// Guess, if not nil, serves the doubly robust estimate.
 	Guess *Baselines
 
 	Logged, Ordinary, Weighted, PerDecision, DoublyRobust reducer.Stats
-	// Weights is the mean weight of an episode, and Ratios the mean ratio of a step. Each should be near one.
+	// Weights is the mean weight of an episode, and Ratios the mean ratio of a step, both before clipping. Each should be near one.
 	Weights, Ratios reducer.Stats
 
 	// rewards holds each step's weighted rewards, and ended the weights of the episodes that ended just before it.
 	rewards, ended []reducer.WeightedSum
+	clipped        []float64
 }
 
-// Add takes an episode whose keys are pairs of the policy. It returns the episode's return.
+// Add takes an episode, whose keys are pairs of the policy if there is a Guess. It returns the episode's return.
 func (v *Evaluator) Add(e *episode.Episode) float64 {
 	v.grow(len(e.Keys) + 1)
+	ratios := e.Ratios
+	var unclipped reducer.Weight
+	if v.Clip != 0 {
+		ratios, unclipped = v.clip(ratios)
+	}
 	var perDecision, robust reducer.WeightedSum
 	// stepwise and corrected are the terms of those two since the weight's scale last changed.
-	var g, ratios, stepwise, corrected float64
+	var g, ratioSum, stepwise, corrected float64
 	w, discount := reducer.One, 1.0
 	for t, reward := range e.Rewards {
 		actionValue, stateValue := v.Guess.of(policy.Pair(e.Keys[t]))
 		corrected += w.Mantissa * discount * stateValue
-		if next := w.Mantissa * e.Ratios[t]; reducer.InRange(next) || w.Mantissa == 0 {
+		next := w.Mantissa * ratios[t]
+		if reducer.InRange(next) || w.Mantissa == 0 {
 			w.Mantissa = next
 		} else {
 			perDecision.Add(stepwise, reducer.Weight{Mantissa: 1, Scale: w.Scale})
 			robust.Add(corrected, reducer.Weight{Mantissa: 1, Scale: w.Scale})
-			w = w.Times(e.Ratios[t])
-			stepwise = 0
-			corrected = 0
+			w = w.Times(ratios[t])
+			stepwise, corrected = 0, 0
 		}
-		g, ratios = g+discount*reward, ratios+e.Ratios[t]
+		g += discount * reward
+		ratioSum += e.Ratios[t]
 		stepwise += w.Mantissa * discount * reward
 		corrected += w.Mantissa * discount * (reward - actionValue)
 		v.rewards[t].Add(reward, w)
@@ -66,14 +77,40 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 	perDecision.Add(stepwise, reducer.Weight{Mantissa: 1, Scale: w.Scale})
 	robust.Add(corrected, reducer.Weight{Mantissa: 1, Scale: w.Scale})
 	v.ended[len(e.Keys)].Add(0, w)
-	observe(&v.Logged, single(g, reducer.One), false)
-	observe(&v.Ordinary, single(g, w), false)
-	observe(&v.Weighted, single(g, w), true)
-	observe(&v.Weights, single(1, w), false)
-	observe(&v.Ratios, reducer.WeightedSum{Sum: ratios, Mass: float64(len(e.Keys))}, true)
-	observe(&v.PerDecision, perDecision, false)
-	observe(&v.DoublyRobust, robust, false)
+	if v.Clip == 0 {
+		unclipped = w
+	}
+
+	var unit *uint64
+	if v.HasUnits {
+		unit = &e.Unit
+	}
+	observe(&v.Logged, single(g, reducer.One), false, unit)
+	observe(&v.Ordinary, single(g, w), false, unit)
+	observe(&v.Weighted, single(g, w), true, unit)
+	observe(&v.PerDecision, perDecision, false, unit)
+	observe(&v.DoublyRobust, robust, false, unit)
+	// Each ratio averages one whatever came before it, so a unit's episodes are not correlated in these.
+	observe(&v.Weights, single(1, unclipped), false, nil)
+	observe(&v.Ratios, reducer.WeightedSum{Sum: ratioSum, Mass: float64(len(e.Keys))}, true, nil)
 	return g
+}
+
+// clip returns ratios whose running product is that of the given ones, capped at v.Clip, and the whole product without the cap.
+func (v *Evaluator) clip(ratios []float64) (clipped []float64, product reducer.Weight) {
+	v.clipped = column.Resize(v.clipped, len(ratios))
+	product = reducer.One
+	before := reducer.One
+	for t, ratio := range ratios {
+		product = product.Times(ratio)
+		capped := product.AtMost(v.Clip)
+		v.clipped[t] = 0
+		if capped.Mantissa != 0 {
+			v.clipped[t] = math.Ldexp(capped.Mantissa/before.Mantissa, int(capped.Scale-before.Scale))
+		}
+		before = capped
+	}
+	return v.clipped, product
 }
 
 func single(value float64, w reducer.Weight) reducer.WeightedSum {
@@ -81,9 +118,9 @@ func single(value float64, w reducer.Weight) reducer.WeightedSum {
 }
 
 // observe adds a whole episode as one sample.
-func observe(stats *reducer.Stats, episode reducer.WeightedSum, weighted bool) {
+func observe(stats *reducer.Stats, episode reducer.WeightedSum, weighted bool, unit *uint64) {
 	episode.Count = 1
-	stats.Observe(&episode, weighted)
+	stats.Observe(&episode, weighted, unit)
 }
 
 func (v *Evaluator) grow(steps int) {

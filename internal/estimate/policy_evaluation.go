@@ -27,7 +27,7 @@ type policyEvaluation struct {
 }
 
 func (p *policyEvaluation) NewFolder() Folder {
-	part := &Evaluator{Gamma: *p.Header.Settings.Gamma, Guess: p.Baselines}
+	part := &Evaluator{Gamma: *p.Header.Settings.Gamma, Clip: p.Header.Settings.Clip, Guess: p.Baselines}
 	p.parts = append(p.parts, part)
 	return evaluationFolder{part}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/index"
 )
@@ -18,49 +20,41 @@ func (p Pair) State() int { return int(p >> 32) }
 // Entry is below Entries if the policy has the pair.
 func (p Pair) Entry() int { return int(uint32(p)) }
 
-// StateKey returns the key of a pair's state. No Finder may be in use meanwhile.
-func (p *Policy) StateKey(pair Pair) []byte {
-	if other := pair.State() - p.States(); other >= 0 {
-		return p.states.others.Key(int32(other))
+// AppendKey adds the key of a pair's state and action. It returns nil if the policy has no such state, or no such action in any.
+func (p *Policy) AppendKey(dst []byte, pair Pair) []byte {
+	action := pair.Entry() - p.Entries()
+	if action < 0 {
+		action = int(int32(p.entries[pair.Entry()].Key))
 	}
-	return p.states.own.Key(int32(pair.State()))
+	if pair.State() >= p.States() || action >= p.actions.Len() {
+		return nil
+	}
+	return append(append(dst, p.states.Key(int32(pair.State()))...), p.actions.Key(int32(action))...)
 }
 
-// Load returns how many states and actions are in memory that the policy lacks, and the bytes that they take.
-func (p *Policy) Load() (keys, bytes int64) {
-	for _, n := range [...]*numbering{&p.states, &p.actions} {
-		n.mutex.Lock()
-		keys += int64(n.others.Len())
-		bytes += n.others.Size()
-		n.mutex.Unlock()
-	}
-	return keys, bytes
+// LackedState returns the key of a pair's state that the policy lacks, if it is among the first such that were met.
+func (p *Policy) LackedState(pair Pair) (key []byte, known bool) {
+	p.lacked.mutex.Lock()
+	defer p.lacked.mutex.Unlock()
+	key, known = p.lacked.keys[int32(pair.State())]
+	return key, known
 }
 
-// numbering numbers the policy's own states or actions, and after those any others that turn up.
-type numbering struct {
-	own, others index.Bytes
-	mutex       sync.Mutex
+// lackedStates remembers some states that the policy lacks by their numbers, for messages.
+type lackedStates struct {
+	mutex sync.Mutex
+	keys  map[int32][]byte
+	bytes int
 }
 
-// number gives all others one number, unless they are to be distinct.
-func (n *numbering) number(s *rowKeys, distinct bool) {
-	n.own.FindAll(s.numbers, s.data, s.spans)
-	if !slices.Contains(s.numbers, -1) {
-		return
-	}
-	if distinct {
-		n.mutex.Lock()
-		defer n.mutex.Unlock()
-	}
-	for i, number := range s.numbers {
-		if number >= 0 {
-			continue
-		}
-		s.numbers[i] = int32(n.own.Len())
-		if distinct {
-			from, to := column.Bounds(s.spans[i])
-			s.numbers[i] += n.others.Add(s.data[from:to])
+func (l *lackedStates) add(states *rowKeys, own int) {
+	const maxBytes, entryBytes = 4 << 20, 64
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for i, number := range states.numbers {
+		if int(number) >= own && l.bytes < maxBytes && l.keys[number] == nil {
+			l.keys[number] = slices.Clone(states.key(i))
+			l.bytes += len(states.key(i)) + entryBytes
 		}
 	}
 }
@@ -83,14 +77,31 @@ func (s *rowKeys) set(columns []*column.Vector, rows []int32) {
 	}
 }
 
+func (s *rowKeys) key(i int) []byte {
+	from, to := column.Bounds(s.spans[i])
+	return s.data[from:to]
+}
+
+// number looks the keys up, and reports whether it found all. Any other gets a number past the known ones
+// from its hash, so that it takes no memory, and has the same number in every shard.
+func (s *rowKeys) number(known *index.Bytes) (foundAll bool) {
+	known.FindAll(s.numbers, s.data, s.spans)
+	foundAll = true
+	for i, number := range s.numbers {
+		if number < 0 {
+			s.numbers[i] = int32(known.Len()) + int32(xxh3.Hash(s.key(i))>>34)
+			foundAll = false
+		}
+	}
+	return foundAll
+}
+
 // UnknownState stands in for the probability in a state that the policy lacks.
 const UnknownState = -1
 
 // Finder looks rows up in a policy. Each goroutine has its own.
 type Finder struct {
 	Policy *Policy
-	// Distinct gives different Pairs also to states and actions that the policy lacks, which then stay in memory.
-	Distinct bool
 
 	states, actions rowKeys
 	spans           []uint64
@@ -104,8 +115,10 @@ func (f *Finder) Find(columns []*column.Vector, rows []int32) ([]Pair, []float64
 	p := f.Policy
 	f.states.set(columns[:p.stateParts], rows)
 	f.actions.set(columns[p.stateParts:], rows)
-	p.states.number(&f.states, f.Distinct)
-	p.actions.number(&f.actions, f.Distinct)
+	if !f.states.number(&p.states) {
+		p.lacked.add(&f.states, p.States())
+	}
+	f.actions.number(&p.actions)
 	f.spans = column.Fill(f.spans, 0, len(rows))
 	f.pairs = column.Resize(f.pairs, len(rows))
 	f.probabilities = column.Resize(f.probabilities, len(rows))

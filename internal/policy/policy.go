@@ -9,16 +9,18 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/index"
 	"github.com/mcbatch/mcbatch/internal/radix"
 )
 
-// tolerance lets probabilities be stored as float32 or to six decimals.
-const tolerance = 1e-5
+// Tolerance lets probabilities be stored as float32 or to six decimals.
+const Tolerance = 1e-5
 
 // Policy is a table whose rows, its entries, are sorted by the numbers of their state and action. It is safe for concurrent use.
 type Policy struct {
 	stateParts      int
-	states, actions numbering
+	states, actions index.Bytes
+	lacked          lackedStates
 	// starts has the first entry of each state, and one more.
 	starts []int32
 	// An entry's Key is the two numbers, and its Value the bits of the probability.
@@ -29,7 +31,7 @@ type Policy struct {
 
 // Bind checks the table, and indexes it by keys of those fields' types.
 func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
-	p := &Policy{stateParts: len(state)}
+	p := &Policy{stateParts: len(state), lacked: lackedStates{keys: map[int32][]byte{}}}
 	var columns []*column.Vector
 	for _, f := range slices.Concat(state, action, []column.Field{{Name: Probability, Type: column.Float64}}) {
 		v, err := t.column(f)
@@ -49,7 +51,7 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 		case slices.ContainsFunc(states, isNull): // the log cannot have this state
 		case slices.ContainsFunc(actions, isNull):
 			return nil, fault.Data("the policy %s row %d has an action that the log's type cannot hold", t.Location, row+1)
-		case probability < 0 || probability > 1+tolerance:
+		case probability < 0 || probability > 1+Tolerance:
 			return nil, fault.Data("the policy %s row %d: the probability %v is outside [0, 1]", t.Location, row+1, probability)
 		default:
 			rows = append(rows, int32(row))
@@ -66,7 +68,7 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 		case i > 0 && e.Key == entries[i-1].Key:
 			return nil, fault.Data("the policy %s has an action twice in the state %s", t.Location, column.RowText(states, int(e.Value)))
 		case i+1 < len(entries) && e.Key>>32 == entries[i+1].Key>>32:
-		case math.Abs(total-1) > tolerance:
+		case math.Abs(total-1) > Tolerance:
 			return nil, fault.Data("the policy %s: the probabilities in the state %s add up to %.6g, not 1", t.Location, column.RowText(states, int(e.Value)), total)
 		default:
 			p.starts = append(p.starts, int32(i+1))
@@ -83,8 +85,8 @@ func (p *Policy) sort(states, actions []*column.Vector, rows []int32) []radix.Pa
 	for rows := range slices.Chunk(rows, 4096) {
 		state.set(states, rows)
 		action.set(actions, rows)
-		p.states.own.AddAll(state.numbers, state.data, state.spans)
-		p.actions.own.AddAll(action.numbers, action.data, action.spans)
+		p.states.AddAll(state.numbers, state.data, state.spans)
+		p.actions.AddAll(action.numbers, action.data, action.spans)
 		for i, row := range rows {
 			entries = append(entries, radix.Pair{Key: uint64(state.numbers[i])<<32 | uint64(action.numbers[i]), Value: uint64(row)})
 		}
@@ -94,7 +96,7 @@ func (p *Policy) sort(states, actions []*column.Vector, rows []int32) []radix.Pa
 }
 
 // States counts the states.
-func (p *Policy) States() int { return p.states.own.Len() }
+func (p *Policy) States() int { return p.states.Len() }
 
 // Entries counts the entries.
 func (p *Policy) Entries() int { return len(p.entries) }

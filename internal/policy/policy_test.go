@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -52,7 +53,7 @@ func TestFind(t *testing.T) {
 	}
 	rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 	types := []column.Type{column.Int64, column.Int64}
-	finder := Finder{Policy: bind(t, types, rows), Distinct: true}
+	finder := Finder{Policy: bind(t, types, rows)}
 	columns := column.New(types...)
 	for i := range uint64(states * actions) {
 		columns[0].AppendWord(i / actions)
@@ -65,7 +66,14 @@ func TestFind(t *testing.T) {
 		if i/actions >= states-10 {
 			probability = UnknownState
 		}
-		state := column.KeyWord(column.Int, finder.Policy.StateKey(pair))
+		key, lacked := finder.Policy.LackedState(pair)
+		if !lacked {
+			key = finder.Policy.states.Key(int32(pair.State()))
+		}
+		state := column.KeyWord(column.Int, key)
+		if isEntry && !bytes.Equal(finder.Policy.AppendKey(nil, pair), column.AppendRowKey(nil, columns, i)) {
+			t.Fatalf("%s is spelled otherwise by its pair", column.RowText(columns, i))
+		}
 		if probabilities[i] != probability || seen[pair] || isEntry != (pair.Entry() < len(rows)) || int(state) != i/actions {
 			t.Fatalf("%s has the pair %x, state %d and probability %v, want %v", column.RowText(columns, i), pair, state, probabilities[i], probability)
 		}

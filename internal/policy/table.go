@@ -20,22 +20,40 @@ const Probability = "probability"
 type Table struct {
 	Location string
 	File     *parquetio.Table
-	columns  []*column.Vector
+	// Memory is about the most bytes that it takes, with the Policy that it is bound to.
+	Memory int64
+	// FollowsLog says that the policy is the logged one in the states that it lacks, as one of improve is.
+	FollowsLog bool
+	columns    []*column.Vector
 }
 
-// Load reads a policy into memory.
-func Load(ctx context.Context, store storage.Store, location string) (*Table, error) {
+// Load reads a policy into memory, for a job that has that many bytes in all.
+func Load(ctx context.Context, store storage.Store, location string, memory int64) (*Table, error) {
 	file, err := parquetio.Locate(ctx, store, location)
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{location, file, column.New(column.Types(file.Fields)...)}
-	return t, file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
+	t := &Table{Location: location, File: file, columns: column.New(column.Types(file.Fields)...)}
+	probabilities := slices.Index(column.Names(file.Fields), Probability)
+	var size footprint
+	err = file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
+		size.add(columns, probabilities)
+		if size.jobMemory() > memory { // the rest is only measured, for the message
+			return nil
+		}
 		for i, v := range columns {
 			t.columns[i].Append(v)
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	if size.jobMemory() > memory {
+		return nil, size.tooLarge(location, memory)
+	}
+	t.Memory = size.bytes()
+	return t, nil
 }
 
 // Fields lists the columns.

@@ -151,7 +151,7 @@ func (s *simulation) prepare(ctx context.Context, store storage.Store) (err erro
 }
 
 func (s *simulation) loadPolicy(ctx context.Context, store storage.Store) error {
-	table, err := policy.Load(ctx, store, s.Policy)
+	table, err := policy.Load(ctx, store, s.Policy, math.MaxInt64)
 	if err != nil {
 		return err
 	}

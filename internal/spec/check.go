@@ -17,6 +17,8 @@ func (s *Settings) CheckRanges() error {
 		return fault.Usage("--alpha is %v; it must be above 0 and at most 1", s.Alpha)
 	case math.IsNaN(s.Initial) || math.IsInf(s.Initial, 0):
 		return fault.Usage("--initial must be a finite number")
+	case s.Clip != 0 && !(s.Clip >= 1 && s.Clip <= 1e30):
+		return fault.Usage("--clip is %v; weights average 1, so it must be from 1 to 1e30", s.Clip)
 	case s.Idle < 0 || s.Idle > MaxDuration:
 		return fault.Usage("--idle must be above zero and at most ten years")
 	case s.KeepIDs < 0 || s.KeepIDs > MaxDuration:
@@ -36,7 +38,7 @@ func (s *Settings) Resolve(mode episode.Mode) error {
 	s.Gamma = cmp.Or(s.Gamma, new(1.0))
 	s.Visit = cmp.Or(s.Visit, FirstVisit)
 	s.Method = cmp.Or(s.Method, MonteCarlo)
-	if s.Policy != "" {
+	if s.OffPolicy() {
 		s.Weighting = cmp.Or(s.Weighting, Weighted)
 	}
 	return nil
@@ -48,12 +50,20 @@ func (s *Settings) checkCombination(mode episode.Mode) error {
 		return fault.Usage("--final-flag needs --final-row")
 	case s.Initial != 0 && s.Alpha == 0:
 		return fault.Usage("--initial needs --alpha")
-	case s.Policy == "" && (s.Weighting != "" || s.Propensity != ""):
-		return fault.Usage("--weighting and --propensity need --policy")
-	case s.Policy != "" && s.Alpha > 0:
-		return fault.Usage("--policy and --alpha cannot be used together")
-	case s.Bootstraps() && (s.Policy != "" || s.Alpha > 0):
-		return fault.Usage("--method td and bootstrap cannot be used with --policy or --alpha")
+	case s.Policy != "" && s.Target != "":
+		return fault.Usage("--target takes the place of --policy; give only one of them")
+	case s.Target == None:
+		return fault.Usage("--target cannot be none; leave it out")
+	case !s.OffPolicy() && (s.Weighting != "" || s.Propensity != "" || s.Clip != 0):
+		return fault.Usage("--weighting, --clip and --propensity need --policy or --target")
+	case s.OffPolicy() && s.Alpha > 0:
+		return fault.Usage("--alpha cannot be used with --policy or --target")
+	case s.Bootstraps() && (s.OffPolicy() || s.Alpha > 0):
+		return fault.Usage("--method td and bootstrap cannot be used with --policy, --target or --alpha")
+	case s.HasUnits() && (s.Alpha > 0 || s.Method == TD):
+		return fault.Usage("--alpha and --method td have no standard error, so --unit does not apply")
+	case s.Unit != "" && s.Unit != None:
+		return fault.Usage("--unit is %q; it must be none", s.Unit)
 	case s.Method == TD && s.Visit == FirstVisit:
 		return fault.Usage("--method td learns from every visit; leave out --visit first")
 	case s.Alpha > 0 && mode == episode.Partial:

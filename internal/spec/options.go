@@ -70,12 +70,15 @@ var Topics = []Topic{
 		{Name: "visit", Commands: estimators, Usage: "which visits of an episode count (default first)", Choices: []string{FirstVisit, EveryVisit}},
 		{Name: "alpha", Commands: estimators, Usage: "track a changing system with this constant step `SIZE`"},
 		{Name: "initial", Commands: estimators, Usage: "the `VALUE` that --alpha starts from"},
+		{Name: "unit", Commands: estimators | Evaluate, Usage: "`EXPR` for what was sampled independently, such as the user, for stderr and the interval (default the stream with --idle, else none)"},
 	}},
 	{"Another policy", []Option{
 		// Policies are compared by their digests, not by their paths.
 		{Name: "policy", Commands: estimators | Evaluate, Usage: "estimate for the policy in this Parquet `FILE`, by importance sampling", MayDiffer: true},
+		{Name: "target", Commands: estimators | Evaluate, Usage: "`EXPR` for the probability that another policy gives the logged action, in place of --policy"},
 		{Name: "propensity", Commands: estimators | Evaluate, Usage: "`EXPR` for the probability with which the logged action was taken"},
 		{Name: "weighting", Commands: estimators, Usage: "the kind of importance sampling (default weighted)", Choices: []string{Weighted, Ordinary}},
+		{Name: "clip", Commands: estimators | Evaluate, Usage: "cap importance weights at this `NUMBER`"},
 	}},
 	{"When the log needs a choice", []Option{
 		{Name: "on-truncated", Commands: mergers, Usage: "what to do with truncated episodes", Choices: endChoices},

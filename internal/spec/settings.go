@@ -34,6 +34,7 @@ type Roles struct {
 	Truncated  string   `json:"truncated,omitempty"`
 	Where      string   `json:"where,omitempty"`
 	Propensity string   `json:"propensity,omitempty"`
+	Target     string   `json:"target,omitempty"`
 }
 
 // Settings is all that decides a table, given a log. Each has the name and
@@ -53,6 +54,8 @@ type Settings struct {
 	Initial   float64  `json:"initial,omitempty"`
 	Policy    string   `json:"policy,omitempty"`
 	Weighting string   `json:"weighting,omitempty"`
+	Clip      float64  `json:"clip,omitempty"`
+	Unit      string   `json:"unit,omitempty"`
 
 	FirstStep int64    `json:"first-step,omitempty"`
 	CarryAll  bool     `json:"carry-all,omitempty"`
@@ -62,6 +65,17 @@ type Settings struct {
 // Bootstraps reports whether values rest on other values, so that they are solved for and not averaged.
 func (s *Settings) Bootstraps() bool {
 	return s.Method == TD || s.OnTruncated == episode.Bootstrap || s.OnUnfinished == episode.Bootstrap
+}
+
+// OffPolicy reports whether the estimate is for another policy than the logged one.
+func (s *Settings) OffPolicy() bool { return s.Policy != "" || s.Target != "" }
+
+// HasUnits reports whether episodes are grouped into units for the standard error. A stream that pauses cut is one by default.
+func (s *Settings) HasUnits() bool {
+	if s.Unit != "" {
+		return s.Unit != None
+	}
+	return len(s.Stream) > 0 && s.Idle > 0 && s.Alpha == 0 && s.Method != TD
 }
 
 // Estimator says in a few words how values were estimated.
@@ -74,6 +88,9 @@ func (s *Settings) Estimator() string {
 		name += fmt.Sprint(", alpha ", s.Alpha)
 	case s.Weighting != "":
 		name += ", " + s.Weighting + " importance sampling"
+	}
+	if s.Clip > 0 {
+		name += fmt.Sprint(", weights clipped at ", s.Clip)
 	}
 	if s.Gamma != nil {
 		name += fmt.Sprint(", gamma ", *s.Gamma)

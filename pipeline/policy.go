@@ -1,0 +1,45 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mcbatch/mcbatch/internal/policy"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// policyFile is the file of --policy. The zero value stands for none.
+type policyFile struct {
+	table *policy.Table
+	// own is nil unless improve wrote it.
+	own *sink.Result
+}
+
+// loadPolicy reads a policy, if there is a location, and takes its memory out of the budget.
+func loadPolicy(ctx context.Context, ws *workspace, location string) (policyFile, error) {
+	if location == "" {
+		return policyFile{}, nil
+	}
+	table, err := policy.Load(ctx, ws.store, location, ws.budget.memory)
+	if err != nil {
+		return policyFile{}, err
+	}
+	ws.budget.reserve(table.Memory)
+	own, err := sink.Of(table.File)
+	if errors.Is(err, sink.ErrNotOurs) {
+		return policyFile{table: table}, nil
+	}
+	if err != nil {
+		return policyFile{}, err
+	}
+	table.FollowsLog = own.Header.Kind == sink.Policy
+	return policyFile{table, own}, nil
+}
+
+// checkUnits is for a policy of improve, which has the units of its durations in its header.
+func (f policyFile) checkUnits(log *sink.Header) error {
+	if f.own == nil {
+		return nil
+	}
+	return f.own.CheckKeyUnits(log, "the log")
+}
