@@ -47,7 +47,7 @@ func (r *columnReader) scan(ctx context.Context, s *split, use BatchFunc) error 
 	for _, c := range r.layout.columns {
 		r.constants[c] = nil
 		if o.field(log.Fields[c].Name) < 0 {
-			r.constants[c], _ = pathValue(o.Name, log.Fields[c])
+			r.constants[c], _ = o.pathValue(log.Fields[c])
 		}
 	}
 	// An error of use is not the object's, and must not be blamed on it.

@@ -4,11 +4,13 @@ package reader
 import (
 	"cmp"
 	"context"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/mcbatch/mcbatch/internal/catalog"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/storage"
@@ -17,6 +19,8 @@ import (
 // Listing is the files that inputs name, each once, in input order.
 type Listing struct {
 	Entries []Entry
+	// Tables has the inputs that are snapshots of tables. A file that such an input no longer lists was deleted or rewritten.
+	Tables []Table
 	// Passed lists files that were not taken for data, other than hidden ones.
 	Passed []string
 	// Excluded counts the files that Select left out.
@@ -25,75 +29,133 @@ type Listing struct {
 	pathFields []column.Field
 }
 
-// Entry is a file that may hold data.
+// Table is an input that is a snapshot of a Delta or Iceberg table.
+type Table struct {
+	*catalog.Table
+	// name is Root made absolute, as the names of its entries start.
+	name string
+}
+
+// Entry is a file that may hold data. In a table, its Version also changes with its deleted rows and with the names of its columns.
 type Entry struct {
 	storage.Entry
 	// Name is Path made absolute. It decides input order and is the value of _file.
 	Name string
-}
 
-// otherKinds are extensions of files that lie beside data. Any other file is opened to see what it is.
-var otherKinds = strings.Fields(`.avro .bak .crc .csv .gif .h5 .hdf5 .html .inprogress .ipynb .jpeg .jpg .json .jsonl .lock .log
-	.md .mp4 .ndjson .npy .npz .orc .part .partial .pdf .pickle .pkl .png .pt .py .sh .sql .tar .tmp .toml .tsv .txt .xml .yaml .yml .zip`)
+	inTable *catalog.TableFile
+	// folders is the path whose key=value folders give columns, if that is not Name.
+	folders string
+}
 
 // List lists the inputs, but for the objects whose URL is in exclude.
 func List(ctx context.Context, store storage.Store, inputs []string, exclude []string) (*Listing, error) {
+	return ListAt(ctx, store, inputs, exclude, "")
+}
+
+// ListAt is List with the snapshot to read of the one input that is a table; "" means the current one of each.
+func ListAt(ctx context.Context, store storage.Store, inputs []string, exclude []string, snapshot string) (*Listing, error) {
+	const concurrentInputs = 16
+	snapshots := make([]catalog.Snapshot, len(inputs))
+	errs := make([]error, len(inputs))
+	var failed atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(concurrentInputs)
+	for i := 0; i < len(inputs) && !failed.Load(); i++ {
+		group.Go(func() error {
+			snapshots[i], errs[i] = catalog.List(ctx, store, inputs[i], snapshot)
+			failed.CompareAndSwap(false, errs[i] != nil)
+			return nil
+		})
+	}
+	_ = group.Wait()
 	l := new(Listing)
-	for _, input := range inputs {
-		entries, err := store.List(ctx, input)
-		if err == nil {
-			err = l.add(entries, exclude)
+	for i := range snapshots {
+		if errs[i] != nil {
+			return nil, errs[i]
 		}
-		if err != nil {
+		if err := l.add(snapshots[i], exclude); err != nil {
 			return nil, err
 		}
 	}
+	if snapshot != "" && len(l.Tables) != 1 {
+		return nil, fault.Usage("--snapshot needs exactly one input that is a Delta or Iceberg table, and there are %d", len(l.Tables))
+	}
 	slices.SortFunc(l.Entries, func(a, b Entry) int { return ComparePaths(a.Name, b.Name) })
-	seen := make(map[string]bool, len(l.Entries))
-	l.Entries = slices.DeleteFunc(l.Entries, func(e Entry) bool {
-		defer func() { seen[e.URL] = true }()
-		return seen[e.URL]
-	})
+	if err := l.removeDuplicates(); err != nil {
+		return nil, err
+	}
 	for _, e := range l.Entries {
-		l.Remember(e.Name)
+		l.addPathFields(e.partitionPath())
 	}
 	return l, nil
 }
 
-func (l *Listing) add(entries []storage.Entry, exclude []string) (err error) {
-	root := findMetadata(entries)
-	for _, e := range entries {
-		switch {
-		case storage.Hidden(e.Below) || slices.Contains(exclude, e.URL):
-		case e.Below != "" && slices.Contains(otherKinds, strings.ToLower(path.Ext(e.Below))) || root.isMetadata(e.Below):
-			l.Passed = append(l.Passed, e.Path)
-		default:
-			name := e.Path
-			if !storage.Remote(name) {
-				if name, err = filepath.Abs(name); err != nil {
-					return err
-				}
-			}
-			l.Entries = append(l.Entries, Entry{e, name})
+func (l *Listing) add(snapshot catalog.Snapshot, exclude []string) error {
+	var root string
+	if snapshot.Table != nil {
+		absolute, err := storage.Absolute(snapshot.Table.Root)
+		if err != nil {
+			return err
 		}
+		root = storage.WithSlash(absolute)
+		l.Tables = append(l.Tables, Table{snapshot.Table, root})
+	}
+	l.Passed = append(l.Passed, snapshot.Passed...)
+	l.Entries = slices.Grow(l.Entries, len(snapshot.Files))
+	for _, file := range snapshot.Files {
+		if slices.Contains(exclude, file.URL) {
+			continue
+		}
+		name, err := storage.Absolute(file.Path)
+		if err != nil {
+			return err
+		}
+		e := Entry{Entry: file.Entry, Name: name, inTable: file.InTable}
+		switch {
+		case file.InTable != nil: // Below its root, only the table says what a folder means.
+			e.folders = root
+		case name != file.URL && strings.Contains(file.URL, "="): // A link does not hide the partitions of its target.
+			e.folders = file.URL[:strings.LastIndexByte(file.URL, '/')] + name
+		}
+		l.Entries = append(l.Entries, e)
 	}
 	return nil
 }
 
-// metadataFolders holds the meta/ folders of LeRobot datasets, whose Parquet files are not steps.
-type metadataFolders []string
-
-func (m metadataFolders) isMetadata(below string) bool {
-	return slices.ContainsFunc(m, func(folder string) bool { return strings.HasPrefix(below, folder) })
-}
-
-func findMetadata(entries []storage.Entry) (folders metadataFolders) {
-	for _, e := range entries {
-		if strings.HasSuffix("/"+e.Below, "/meta/info.json") {
-			folders = append(folders, strings.TrimSuffix(e.Below, "info.json"))
+// removeDuplicates keeps one name for each file: the first of those that say the most about it.
+func (l *Listing) removeDuplicates() error {
+	best := make(map[string]int, len(l.Entries))
+	for i, e := range l.Entries {
+		at, seen := best[e.URL]
+		if !seen {
+			best[e.URL] = i
+			continue
+		}
+		other := l.Entries[at]
+		if e.Version != other.Version && (e.inTable != nil || other.inTable != nil) {
+			return fault.Data("%s is listed twice with different rows, such as by two snapshots of its table, or by the table and by name; give one of them", e.Path)
+		}
+		if e.rank() > other.rank() {
+			best[e.URL] = i
 		}
 	}
-	return folders
+	kept := l.Entries[:0]
+	for i, e := range l.Entries {
+		if best[e.URL] == i {
+			kept = append(kept, e)
+		}
+	}
+	l.Entries = kept
+	return nil
+}
+
+// rank prefers the name with more partitions, and then one that leads through no link, as a link may point elsewhere tomorrow.
+func (e Entry) rank() int {
+	rank := 2 * strings.Count(e.Name, "=")
+	if e.Name == e.URL || e.Below != "" && strings.HasSuffix(e.URL, "/"+e.Below) {
+		rank++
+	}
+	return rank
 }
 
 // Empty explains a listing in which no rows were found.
@@ -101,6 +163,9 @@ func (l *Listing) Empty(inputs []string) error {
 	where := strings.Join(inputs, ", ")
 	if l.Excluded > 0 {
 		return fault.Usage("--where leaves none of the files in %s", where)
+	}
+	if len(l.Tables) > 0 {
+		return fault.Usage("there are no rows in this snapshot of %s", where)
 	}
 	if len(l.Passed) == 0 {
 		return fault.Usage("there are no rows of Parquet or Arrow data in %s", where)

@@ -74,7 +74,9 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 	}
 	log := &Log{store: store, partitionedBy: map[string]bool{}}
 	for _, e := range listing.Entries {
-		partitions(e.Below, func(key string, _ *string) { log.partitionedBy[key] = true })
+		for key := range partitions(e.Below) {
+			log.partitionedBy[key] = true
+		}
 	}
 	for i, o := range objects {
 		switch {
@@ -151,7 +153,7 @@ func (l *Log) check(field int, optional bool) error {
 		if o.field(name) >= 0 {
 			continue
 		}
-		value, inPath := pathValue(o.Name, l.Fields[field])
+		value, inPath := o.pathValue(l.Fields[field])
 		if value == nil {
 			return fault.Data("%s has %s only in its folder's name, which cannot be read as the %v that it is in %s; rewrite one of them", o.Path, name, l.Fields[field].Type, l.widest[name].Path)
 		}

@@ -87,7 +87,7 @@ func (o *Object) openAs(ctx context.Context, store storage.Store, c *candidate) 
 	return o.read(ctx, store, nil, func(file io.ReaderAt) error {
 		c.ReaderAt = file
 		c.Entry = o.Entry
-		source, err := c.open()
+		source, err := c.open(ctx)
 		if err != nil {
 			return err
 		}
@@ -103,7 +103,10 @@ func (o *Object) setSource(source Source) {
 	o.To = len(source.Groups())
 }
 
-func (c *candidate) open() (Source, error) {
+func (c *candidate) open(ctx context.Context) (Source, error) {
+	if c.inTable != nil {
+		return openInTable(ctx, c)
+	}
 	for _, open := range formats {
 		source, err := open(c)
 		if source != nil || err != nil {

@@ -1,75 +1,83 @@
 package reader
 
 import (
-	"net/url"
+	"cmp"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
 // FileColumn is the column that holds an object's path.
 const FileColumn = "_file"
 
-// partitions calls yield for each key=value folder of a path. A null value is nil.
-func partitions(name string, yield func(key string, value *string)) {
-	folders := name[:max(strings.LastIndexByte(name, '/'), 0)]
-	for folder := range strings.SplitSeq(folders, "/") {
-		key, value, ok := strings.Cut(folder, "=")
-		if !ok || key == "" {
-			continue
-		}
-		if value = unescape(value); value == "__HIVE_DEFAULT_PARTITION__" {
-			yield(unescape(key), nil)
-		} else {
-			yield(unescape(key), &value)
-		}
-	}
-}
-
-// unescape leaves a stray % as it is, as Hive does.
-func unescape(s string) string {
-	if unescaped, err := url.PathUnescape(s); err == nil {
-		return unescaped
-	}
-	return s
-}
-
-// Remember adds the columns that a path gives. List does so for each entry. A partition
-// is an integer if every value is spelled as one prints, so that 007 stays text.
-func (l *Listing) Remember(name string) {
-	fields := l.pathFields
-	if fields == nil {
-		fields = []column.Field{{Name: FileColumn, Type: column.String}}
-	}
-	partitions(name, func(key string, value *string) {
-		i := slices.IndexFunc(fields, func(f column.Field) bool { return f.Name == key })
-		if i < 0 {
-			i, fields = len(fields), append(fields, column.Field{Name: key, Type: column.Int64})
-		}
-		if value != nil {
-			if n, err := strconv.ParseInt(*value, 10, 64); err != nil || strconv.FormatInt(n, 10) != *value {
-				fields[i].Type = column.String
+// partitions yields each key=value folder of a path. A null value is nil.
+func partitions(name string) iter.Seq2[string, *string] {
+	return func(yield func(string, *string) bool) {
+		folders := name[:max(strings.LastIndexByte(name, '/'), 0)]
+		for folder := range strings.SplitSeq(folders, "/") {
+			key, escaped, ok := strings.Cut(folder, "=")
+			if !ok || key == "" {
+				continue
+			}
+			value := new(storage.Unescape(escaped))
+			if *value == "__HIVE_DEFAULT_PARTITION__" {
+				value = nil
+			}
+			if !yield(storage.Unescape(key), value) {
+				return
 			}
 		}
-	})
-	l.pathFields = fields
+	}
 }
 
-// pathValue returns a dictionary of the one value that a path gives a field, and whether it gives one.
+func (e Entry) partitionPath() string { return cmp.Or(e.folders, e.Name) }
+
+// Remember adds the columns that the path of a file gives, which was read before and may no longer be listed.
+func (l *Listing) Remember(name string) {
+	if !slices.ContainsFunc(l.Tables, func(t Table) bool { return strings.HasPrefix(name, t.name) }) {
+		l.addPathFields(name)
+	}
+}
+
+// addPathFields makes a partition an integer if every value is spelled as one prints, so that 007 stays text.
+func (l *Listing) addPathFields(name string) {
+	if l.pathFields == nil {
+		l.pathFields = []column.Field{{Name: FileColumn, Type: column.String}}
+	}
+	for key, value := range partitions(name) {
+		i := slices.IndexFunc(l.pathFields, func(f column.Field) bool { return f.Name == key })
+		if i < 0 {
+			i = len(l.pathFields)
+			l.pathFields = append(l.pathFields, column.Field{Name: key, Type: column.Int64})
+		}
+		if value != nil && !isPlainInteger(*value) {
+			l.pathFields[i].Type = column.String
+		}
+	}
+}
+
+func isPlainInteger(text string) bool {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return err == nil && strconv.FormatInt(n, 10) == text
+}
+
+// pathValue returns a dictionary of the one value that the entry's path gives a field, and whether it gives one.
 // The dictionary is nil if the field's type, which files have given it, cannot hold that.
-func pathValue(name string, field column.Field) (dict *column.Vector, found bool) {
+func (e Entry) pathValue(field column.Field) (dict *column.Vector, found bool) {
 	var spelled *string
 	if field.Name == FileColumn {
-		spelled, found = &name, true
+		spelled, found = &e.Name, true
 	}
-	partitions(name, func(key string, text *string) {
+	for key, text := range partitions(e.partitionPath()) {
 		if key == field.Name {
 			spelled, found = text, true
 		}
-	})
+	}
 	dict = column.New(field.Type)[0]
 	if spelled == nil {
 		dict.AppendNull()

@@ -30,7 +30,7 @@ func FuzzPaths(f *testing.F) {
 			l.Remember(name)
 		}
 		for _, field := range l.pathFields {
-			if dict, _ := pathValue(a, field); dict.Len() != 2 || dict.Type != field.Type {
+			if dict, _ := (Entry{Name: a}).pathValue(field); dict.Len() != 2 || dict.Type != field.Type {
 				t.Errorf("%s has no value", field.Name)
 			}
 		}

@@ -6,57 +6,135 @@ import (
 	"math"
 	"slices"
 
+	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mcbatch/mcbatch/internal/catalog"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
-// Select keeps the entries that the conditions on paths alone, among the conjuncts of where, allow.
+// Select keeps the entries that the conditions on paths and partitions alone, among the conjuncts of where, allow.
 func (l *Listing) Select(ctx context.Context, store storage.Store, where string) error {
 	for _, conjunct := range formula.Conjuncts(where) {
-		// One that does not compile here needs the rows, and is checked with them.
-		condition, err := formula.Compile(conjunct, l.pathFields)
-		if err != nil || len(condition.Inputs) == 0 || !condition.Truth() {
-			continue
+		for _, table := range l.Tables {
+			l.selectPartitions(table.Table, conjunct)
 		}
-		keep := make([]bool, len(l.Entries))
-		for i, e := range l.Entries {
-			keep[i] = l.allows(condition, e)
+		if err := l.selectPaths(ctx, store, conjunct); err != nil {
+			return err
 		}
-		if slices.Contains(keep, false) && l.filesHold(ctx, store, condition, keep) {
-			if err := l.keepByRows(ctx, store, conjunct, keep); err != nil {
-				return err
-			}
-		}
-		listed := l.Entries
-		l.Entries = nil
-		for i, e := range listed {
-			if keep[i] {
-				l.Entries = append(l.Entries, e)
-			}
-		}
-		l.Excluded += len(listed) - len(l.Entries)
 	}
 	return nil
 }
 
-// allows is true of a path that does not give all that the condition reads.
-func (l *Listing) allows(condition *formula.Formula, e Entry) bool {
-	row := make([]*column.Vector, len(l.pathFields))
-	for _, i := range condition.Inputs {
-		dict, found := pathValue(e.Name, l.pathFields[i])
-		if !found {
-			return true
-		}
-		row[i] = &column.Vector{Type: dict.Type, Words: dict.Words[:1], Data: dict.Data}
-		if dict.IsNull(0) {
-			row[i].SetNull(0)
+// compileCondition returns nil for a conjunct that needs other columns, or is wrong. That one is checked with the rows.
+func compileCondition(conjunct string, fields []column.Field) *formula.Formula {
+	condition, err := formula.Compile(conjunct, fields)
+	if err != nil || len(condition.Inputs) == 0 || !condition.Truth() {
+		return nil
+	}
+	return condition
+}
+
+// retain drops the entries for whose index keep is false.
+func (l *Listing) retain(keep func(i int) bool) {
+	var kept []Entry
+	for i, e := range l.Entries {
+		if keep(i) {
+			kept = append(kept, e)
 		}
 	}
+	l.Excluded += len(l.Entries) - len(kept)
+	l.Entries = kept
+}
+
+// mayHold reports whether a condition may be true of one row, in which each column has the value at that index of its vector.
+func mayHold(condition *formula.Formula, columns int, value func(c int) *column.Vector, index int) bool {
+	row := make([]*column.Vector, columns)
+	for _, c := range condition.Inputs {
+		values := value(c)
+		if values == nil {
+			return true
+		}
+		row[c] = column.New(values.Type)[0]
+		row[c].AppendValue(values, index)
+	}
 	return condition.Eval(1, row).Value(0) == true
+}
+
+// selectPartitions drops a table's files by what its metadata says of their partitions.
+func (l *Listing) selectPartitions(table *catalog.Table, conjunct string) {
+	condition := compileCondition(conjunct, table.Fields())
+	if condition == nil {
+		return
+	}
+	first := condition.Inputs[0]
+	byRange := slices.Max(condition.Inputs) == slices.Min(condition.Inputs) && isThreshold(conjunct, table.Columns[first].Name)
+	allows := func(p *catalog.Partition) bool {
+		if byRange && p.Ranges[first] != nil {
+			ends := func(int) *column.Vector { return p.Ranges[first] }
+			return mayHold(condition, len(table.Columns), ends, 0) || mayHold(condition, len(table.Columns), ends, 1)
+		}
+		return mayHold(condition, len(table.Columns), func(c int) *column.Vector { return p.Values[c] }, 0)
+	}
+	allowed := map[*catalog.Partition]bool{}
+	l.retain(func(i int) bool {
+		file := l.Entries[i].inTable
+		if file == nil || file.Table != table {
+			return true
+		}
+		if _, known := allowed[file.Partition]; !known {
+			allowed[file.Partition] = allows(file.Partition)
+		}
+		return allowed[file.Partition]
+	})
+}
+
+// isThreshold reports whether a condition on one column only compares it with a bound, and
+// so holds somewhere in a range only if it holds at one of its ends.
+func isThreshold(conjunct, name string) bool {
+	tree, err := parser.Parse(conjunct)
+	if err != nil {
+		return false
+	}
+	comparison, ok := tree.Node.(*ast.BinaryNode)
+	if !ok || !slices.Contains([]string{"<", "<=", ">", ">="}, comparison.Operator) {
+		return false
+	}
+	isColumn := func(node ast.Node) bool { return node.String() == name }
+	isVariable := func(node ast.Node) bool {
+		_, ok := node.(*ast.IdentifierNode)
+		return ok
+	}
+	isBound := func(node ast.Node) bool { return ast.Find(node, isVariable) == nil }
+	return isColumn(comparison.Left) && isBound(comparison.Right) || isColumn(comparison.Right) && isBound(comparison.Left)
+}
+
+// selectPaths drops files by their key=value folders and by _file.
+func (l *Listing) selectPaths(ctx context.Context, store storage.Store, conjunct string) error {
+	condition := compileCondition(conjunct, l.pathFields)
+	if condition == nil {
+		return nil
+	}
+	keep := make([]bool, len(l.Entries))
+	for i, e := range l.Entries {
+		keep[i] = mayHold(condition, len(l.pathFields), func(c int) *column.Vector {
+			if dict, found := e.pathValue(l.pathFields[c]); found {
+				return dict
+			}
+			return nil
+		}, 0)
+	}
+	if slices.Contains(keep, false) && l.filesHold(ctx, store, condition, keep) {
+		if err := l.keepByRows(ctx, store, conjunct, keep); err != nil {
+			return err
+		}
+	}
+	l.retain(func(i int) bool { return keep[i] })
+	return nil
 }
 
 // filesHold reports whether files have their own column of a name that the condition reads.
@@ -64,15 +142,19 @@ func (l *Listing) allows(condition *formula.Formula, e Entry) bool {
 func (l *Listing) filesHold(ctx context.Context, store storage.Store, condition *formula.Formula, keep []bool) bool {
 	someKept := slices.Contains(keep, true)
 	for i, e := range l.Entries {
-		if o := (&Object{Entry: e}); keep[i] == someKept && o.open(ctx, store, 0) == nil && o.To > 0 {
+		if keep[i] != someKept {
+			continue
+		}
+		o := &Object{Entry: e}
+		if err := o.open(ctx, store, 0); err == nil && o.To > 0 {
 			return slices.ContainsFunc(condition.Inputs, func(c int) bool { return o.field(l.pathFields[c].Name) >= 0 })
 		}
 	}
 	return false
 }
 
-// keepByRows also keeps each file whose own columns meet the condition in some row. Those
-// stand above the folder's name, which late rows belie, and which has a time as mere text.
+// keepByRows also keeps each file whose own columns meet the condition in some row. They win
+// over the folder's name, which is wrong for late rows, and which has a time only as text.
 func (l *Listing) keepByRows(ctx context.Context, store storage.Store, conjunct string, keep []bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(maxRequests / 8)
@@ -82,8 +164,9 @@ func (l *Listing) keepByRows(ctx context.Context, store storage.Store, conjunct 
 		}
 		group.Go(func() error {
 			err := l.findRow(ctx, store, conjunct, e)
+			keep[i] = errors.Is(err, errFound)
 			// A file in a folder that is not wanted may still be being written.
-			if keep[i] = errors.Is(err, errFound); keep[i] || errors.Is(err, fault.ErrData) {
+			if keep[i] || errors.Is(err, fault.ErrData) {
 				return nil
 			}
 			return err

@@ -17,13 +17,16 @@ import (
 type Fault struct {
 	kind  kind
 	delay time.Duration
+	// status and code are those of a refusal.
+	status int
+	code   string
 }
 
 type kind int
 
 const (
 	none kind = iota
-	unavailable
+	refusal
 	cutBody
 	stallBody
 	lostReply
@@ -33,7 +36,7 @@ var (
 	// None passes the request on.
 	None = Fault{}
 	// Unavailable answers 503, and the server never sees the request.
-	Unavailable = Fault{kind: unavailable}
+	Unavailable = Refuse(http.StatusServiceUnavailable, "SlowDown")
 	// CutBody closes the connection halfway through the reply's body.
 	CutBody = Fault{kind: cutBody}
 	// StallBody falls silent halfway through the reply's body, until the client leaves.
@@ -41,6 +44,9 @@ var (
 	// LostReply lets the server act, then closes the connection without a word.
 	LostReply = Fault{kind: lostReply}
 )
+
+// Refuse answers with an S3 error, and the server never sees the request.
+func Refuse(status int, code string) Fault { return Fault{kind: refusal, status: status, code: code} }
 
 // Delay passes the request on after d, unless the client leaves first.
 func Delay(d time.Duration) Fault { return Fault{delay: d} }
@@ -87,10 +93,10 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	if p.rule != nil {
 		fault = p.rule(n, r)
 	}
-	if fault == Unavailable {
+	if fault.kind == refusal {
 		_, _ = io.Copy(io.Discard, r.Body)
-		w.WriteHeader(http.StatusServiceUnavailable)
-		_, _ = io.WriteString(w, "<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>")
+		w.WriteHeader(fault.status)
+		_, _ = io.WriteString(w, "<Error><Code>"+fault.code+"</Code><Message>The proxy refuses.</Message></Error>")
 		return
 	}
 	select {
@@ -123,7 +129,9 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 // forward keeps the Host header, which the signature covers.
 func (p *Proxy) forward(r *http.Request) (*http.Response, []byte, error) {
 	request := r.Clone(r.Context())
-	request.RequestURI, request.URL.Scheme, request.URL.Host = "", "http", p.target
+	request.RequestURI = ""
+	request.URL.Scheme = "http"
+	request.URL.Host = p.target
 	p.UploadedBytes.Add(max(r.ContentLength, 0))
 	response, err := p.transport.RoundTrip(request)
 	if err != nil {

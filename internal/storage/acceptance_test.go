@@ -34,6 +34,10 @@ func onDisk(t *testing.T) place {
 func TestAcceptance(t *testing.T) {
 	suite := map[string]func(*testing.T, place){
 		"listing":          testListing,
+		"skipped":          testSkipped,
+		"find":             testFind,
+		"schemes":          testSchemes,
+		"immutable":        testImmutable,
 		"missing":          testMissing,
 		"reading":          testReading,
 		"changed":          testChanged,
@@ -82,11 +86,84 @@ func testListing(t *testing.T, p place) {
 			t.Errorf("%s lists %q, want %q", c.input, got, c.below)
 		}
 		for _, entry := range entries {
+			if entry.Skipped {
+				continue
+			}
 			name := c.folder + entry.Below
 			if entry.Path != p.root+name || entry.URL != entry.Path || entry.Object != p.stat(t, name) || string(p.get(t, name)) != name {
 				t.Errorf("%s lists %+v for %s", c.input, entry, name)
 			}
 		}
+	}
+}
+
+func testSkipped(t *testing.T, p place) {
+	for _, name := range []string{"a.pq", "a.txt", "_log/1", "_log/2", "other/b.pq", "d=1/c.pq", "d=1/_done", "d=2._COPYING_/c.pq"} {
+		p.put(t, name, nil)
+	}
+	for input, want := range map[string]string{
+		"":            "_log/ d=2._COPYING_/",
+		"*.pq":        "_log/ a.txt d=1/ d=2._COPYING_/ other/",
+		"[cd]=1/*.pq": "_log/ a.pq a.txt d=1/_done d=2._COPYING_/ other/",
+	} {
+		entries, err := p.List(t.Context(), p.root+input)
+		must(t, err)
+		var skipped []string
+		for _, entry := range entries {
+			if entry.Skipped {
+				wantEqual(t, entry.Path, p.root+entry.Below)
+				skipped = append(skipped, entry.Below)
+			}
+		}
+		slices.Sort(skipped)
+		wantEqual(t, strings.Join(skipped, " "), want)
+	}
+}
+
+func testFind(t *testing.T, p place) {
+	for _, name := range []string{"log/a1", "log/a2", "log/a3/deep", "log/a4", "log/b"} {
+		p.put(t, name, []byte(name))
+	}
+	for query, want := range map[Query]string{
+		{Prefix: "log/"}:                        "a1 a2 a4 b",
+		{Prefix: "log/a"}:                       "a1 a2 a4",
+		{Prefix: "log/", After: "a1", Limit: 2}: "a2 a4",
+		{Prefix: "nowhere/"}:                    "",
+		{Prefix: "log/b/below/"}:                "",
+	} {
+		query.Prefix = p.root + query.Prefix
+		entries, err := p.Find(t.Context(), query)
+		must(t, err)
+		wantEqual(t, belows(entries), want)
+		for _, entry := range entries {
+			wantEqual(t, entry.Object, p.stat(t, "log/"+entry.Below))
+		}
+	}
+}
+
+func testSchemes(t *testing.T, p place) {
+	spellings := []string{"file://" + p.root + "a%20b", "file:" + p.root + "a b", "file://localhost" + p.root + "a%20b"}
+	if key, remote := strings.CutPrefix(p.root, "s3://"); remote {
+		spellings = []string{"s3a://" + key + "a b", "s3n://" + key + "a b", "S3://" + key + "a b"}
+	}
+	for _, folder := range spellings {
+		must(t, write(t.Context(), p, folder+"/c", Expectation{}, []byte(folder)))
+		entries, err := p.List(t.Context(), folder)
+		must(t, err)
+		wantEqual(t, entries[0].Object, p.stat(t, "a b/c"))
+		wantEqual(t, string(p.get(t, "a b/c")), folder)
+		wantEqual(t, Remote(folder), Remote(p.root))
+	}
+}
+
+func testImmutable(t *testing.T, p place) {
+	p.put(t, "a", []byte("whole"))
+	data, err := ReadRange(t.Context(), p, Object{p.root + "a", 5, Immutable("any")}, 1, 3)
+	must(t, err)
+	wantEqual(t, string(data), "hol")
+	for _, wrong := range []Object{{p.root + "a", 4, Immutable("")}, {p.root + "a", 6, Immutable("")}, {p.root + "gone", 5, Immutable("")}} {
+		_, err := ReadRange(t.Context(), p, wrong, 1, 3)
+		wantError(t, err, "missing or has another size", fault.ErrData)
 	}
 }
 
@@ -217,8 +294,7 @@ func TestOtherSchemesAreRefused(t *testing.T) {
 	for location, advice := range map[string]string{
 		"":                           "give a path",
 		"gs://b/k":                   "--s3-endpoint",
-		"s3a://b/k":                  "write s3://",
-		"file:///k":                  "plain path",
+		"file://host/k":              "cannot name a host",
 		"https://me:hunter2@host/k":  "give a path",
 		"s3://me:hunter2@logs/k":     "AWS_ACCESS_KEY_ID",
 		"s3://me:hunter2/x@logs/key": "AWS_ACCESS_KEY_ID",
@@ -305,7 +381,9 @@ func (p place) wantOnly(t *testing.T, name, content string) {
 func belows(entries []Entry) string {
 	var names []string
 	for _, entry := range entries {
-		names = append(names, entry.Below)
+		if !entry.Skipped {
+			names = append(names, entry.Below)
+		}
 	}
 	slices.Sort(names)
 	return strings.Join(names, " ")
@@ -317,7 +395,7 @@ func noise(size int) []byte {
 	return data
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -75,7 +75,7 @@ func (disk) Open(ctx context.Context, object Object) (File, error) {
 	// The flag means nothing to a regular file, and spares Go four system calls that would set and clear it.
 	file, err := os.OpenFile(object.URL, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if absent(err) {
-		err = errChanged
+		err = object.changed()
 	}
 	if err != nil {
 		return nil, at(object.URL, err)
@@ -103,7 +103,7 @@ func (f *diskFile) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	n, err := f.file.ReadAt(p, offset)
 	if errors.Is(err, io.EOF) {
-		err = errChanged
+		err = f.object.changed()
 	}
 	return n, at(f.object.URL, err)
 }
@@ -116,8 +116,8 @@ func (f *diskFile) Close() error {
 
 func (f *diskFile) checkUnchanged() error {
 	info, err := f.file.Stat()
-	if err == nil && diskObject(f.object.URL, info) != f.object {
-		return errChanged
+	if err == nil && !f.object.matches(info.Size(), diskVersion(info)) {
+		return f.object.changed()
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -23,6 +24,33 @@ func (d disk) List(ctx context.Context, input string) ([]Entry, error) {
 	return nil, err
 }
 
+func (d disk) Find(ctx context.Context, query Query) ([]Entry, error) {
+	folder, start := filepath.Split(query.Prefix)
+	children, err := os.ReadDir(folder + ".")
+	if err != nil && !absent(err) {
+		return nil, at(query.Prefix, err)
+	}
+	var entries []Entry
+	for _, child := range children {
+		name := child.Name()
+		if !strings.HasPrefix(name, start) || name <= query.After {
+			continue
+		}
+		object, err := d.Stat(ctx, folder+name)
+		if errors.Is(err, errNoFile) || errors.Is(err, errFolder) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, Entry{Object: object, Path: folder + name, Below: name})
+		if len(entries) == query.Limit {
+			break
+		}
+	}
+	return entries, nil
+}
+
 func walkGlob(ctx context.Context, input string) ([]Entry, error) {
 	glob, err := parseGlob(input)
 	if err != nil {
@@ -32,23 +60,23 @@ func walkGlob(ctx context.Context, input string) ([]Entry, error) {
 		return nil, at(input, errNoMatch)
 	}
 	entries, err := walk(ctx, glob)
-	if err == nil && len(entries) == 0 {
+	if err == nil && !anyPicked(entries) {
 		return nil, at(input, errNoMatch)
 	}
 	return entries, err
 }
 
+// walk enters linked folders last, so that a folder is listed under its own name if it has one below the input.
 func walk(ctx context.Context, selected selection) ([]Entry, error) {
 	root, err := canonical(selected.folder)
 	if err != nil {
 		return nil, at(selected.folder, err)
 	}
-	if err := peeker(peekDisk).refuseAbove(ctx, root); err != nil {
-		return nil, err
-	}
-	w := walker{ctx: ctx, selection: selected}
-	if err := w.enter(root, "", nil); err != nil {
-		return nil, err
+	w := walker{ctx: ctx, selection: selected, partitions: map[visit]int{}, pending: []route{{folders: []string{root}}}}
+	for i := 0; i < len(w.pending); i++ {
+		if err := w.enter(w.pending[i]); err != nil {
+			return nil, err
+		}
 	}
 	return w.entries, nil
 }
@@ -58,28 +86,56 @@ type walker struct {
 	ctx context.Context
 	selection
 	entries []Entry
+	// pending holds the root, and then the linked folders.
+	pending []route
+	// partitions is the largest number of key=value folders on a route by which a folder was entered.
+	partitions map[visit]int
 }
 
-// enter visits a folder, unless a link has led back to one of those above it.
-// below is empty or ends in a slash.
-func (w *walker) enter(folder, below string, above []string) error {
-	if slices.Contains(above, folder) {
+// route is a way from the input to a folder.
+type route struct {
+	// below is empty or ends in a slash.
+	below string
+	// folders has the canonical path of each folder on the way, and of the folder itself.
+	folders []string
+}
+
+func (r route) folder() string { return r.folders[len(r.folders)-1] }
+
+func (r route) to(name, folder string) route {
+	return route{r.below + name + "/", append(slices.Clip(r.folders), folder)}
+}
+
+// visit is a canonical folder, and how far the glob has got on the way there.
+type visit struct{ folder, progress string }
+
+// isNew reports whether a route can add anything: files, or partition values for them.
+// Folders that link to each other have more routes than could ever be walked.
+func (w *walker) isNew(r route) bool {
+	if slices.Index(r.folders, r.folder()) < len(r.folders)-1 {
+		return false
+	}
+	key := visit{r.folder(), w.progress(r.below)}
+	partitions := strings.Count(r.below, "=")
+	most, visited := w.partitions[key]
+	w.partitions[key] = max(most, partitions)
+	return !visited || partitions > most
+}
+
+func (w *walker) enter(r route) error {
+	if !w.isNew(r) {
 		return nil
 	}
-	above = append(above, folder)
-	children, err := os.ReadDir(folder)
+	children, err := os.ReadDir(r.folder())
 	if err != nil && !absent(err) {
-		return at(folder, err)
+		return at(r.folder(), err)
 	}
-	statuses := w.statAll(folder, below, children)
+	statuses := w.statAll(r, children)
 	for i, child := range children {
 		if err := w.ctx.Err(); err != nil {
-			return at(folder, err)
+			return at(r.folder(), err)
 		}
-		if err := w.checkNoTable(folder, child.Name()); err != nil {
-			return err
-		}
-		if err := w.visit(statuses[i], below+child.Name(), above); err != nil {
+		if err := w.add(r, child, statuses[i]); err != nil {
 			return err
 		}
 	}
@@ -94,15 +150,18 @@ type status struct {
 }
 
 // statAll asks for many children at once, as that is most of the time that listing takes.
-func (w *walker) statAll(folder, below string, children []fs.DirEntry) []status {
+func (w *walker) statAll(r route, children []fs.DirEntry) []status {
 	const maxLanes, laneChildren = 16, 128
-	statuses, lanes := make([]status, len(children)), min(len(children)/laneChildren+1, maxLanes)
+	statuses := make([]status, len(children))
+	lanes := min(len(children)/laneChildren+1, maxLanes)
 	var group sync.WaitGroup
 	for lane := range lanes {
 		group.Go(func() {
 			for i := lane; i < len(children) && w.ctx.Err() == nil; i += lanes {
-				if s, name := &statuses[i], children[i].Name(); w.mayPickIn(below + name) {
-					s.path = filepath.Join(folder, name)
+				name := children[i].Name()
+				if w.mayPickIn(r.below + name) {
+					s := &statuses[i]
+					s.path = filepath.Join(r.folder(), name)
 					s.info, s.err = os.Lstat(s.path)
 				}
 			}
@@ -112,48 +171,50 @@ func (w *walker) statAll(folder, below string, children []fs.DirEntry) []status 
 	return statuses
 }
 
-// checkNoTable looks at a folder's child, which the selection need not pick.
-func (w *walker) checkNoTable(folder, child string) error {
-	if slices.ContainsFunc(tableFormats, func(f tableFormat) bool { return f.folder == child }) {
-		return peeker(peekDisk).refuseRoot(w.ctx, folder+"/")
+func (w *walker) add(parent route, child fs.DirEntry, s status) error {
+	below := parent.below + child.Name()
+	if absent(s.err) {
+		return nil // It was removed since the folder was read, as temporary files are.
 	}
-	_, err := refuseTable(folder + "/" + child)
-	return err
-}
-
-func peekDisk(_ context.Context, folder string) (names []string, _ error) {
-	// Opening "folder/" fails at once unless that is a folder.
-	if opened, err := os.Open(folder); err == nil {
-		names, _ = opened.Readdirnames(peekedNames)
-		_ = opened.Close()
+	isLink := child.Type()&fs.ModeSymlink != 0
+	if isLink && s.path != "" {
+		s = followLink(s.path)
 	}
-	return names, nil
-}
-
-func (w *walker) visit(s status, below string, above []string) error {
-	path, info, err := s.path, s.info, s.err
-	if path == "" || absent(err) {
-		return nil // The latter was removed since the folder was read, as temporary files are.
-	}
-	if err == nil && info.Mode()&fs.ModeSymlink != 0 {
-		if info, err = os.Stat(path); err == nil {
-			path, err = filepath.EvalSymlinks(path)
-		}
-		if err == nil && info.IsDir() {
-			err = peeker(peekDisk).refuseAbove(w.ctx, path)
-		}
-	}
+	unwanted := Hidden(below) || absent(s.err) && !w.picks(below) // Editors keep their locks as links to nowhere.
 	switch {
-	case absent(err) && (Hidden(below) || !w.picks(below)):
-		return nil // Editors keep their locks as hidden links to nowhere.
-	case absent(err):
+	case s.path == "" || s.err != nil && unwanted:
+		w.skip(below, child.IsDir() || isLink)
+	case absent(s.err):
 		return at(w.folder+below, missing("the symbolic link leads nowhere; mend or remove it"))
-	case err != nil:
-		return at(w.folder+below, err)
-	case info.IsDir():
-		return w.enter(path, below+"/", above)
-	case info.Mode().IsRegular() && w.picks(below):
-		w.entries = append(w.entries, Entry{diskObject(path, info), w.folder + below, below})
+	case s.err != nil:
+		return at(w.folder+below, s.err)
+	case s.info.IsDir() && Hidden(below), !s.info.IsDir() && !w.picks(below):
+		w.skip(below, s.info.IsDir())
+	case s.info.IsDir() && isLink:
+		w.pending = append(w.pending, parent.to(child.Name(), s.path))
+	case s.info.IsDir():
+		return w.enter(parent.to(child.Name(), s.path))
+	case s.info.Mode().IsRegular():
+		w.entries = append(w.entries, Entry{Object: diskObject(s.path, s.info), Path: w.folder + below, Below: below})
 	}
 	return nil
+}
+
+func (w *walker) skip(below string, mayBeFolder bool) {
+	if mayBeFolder {
+		below += "/"
+	}
+	w.entries = append(w.entries, Entry{Path: w.folder + below, Below: below, Skipped: true})
+}
+
+func followLink(link string) status {
+	info, err := os.Stat(link)
+	if err != nil {
+		return status{path: link, err: err}
+	}
+	target, err := filepath.EvalSymlinks(link)
+	if err != nil {
+		return status{path: link, err: err}
+	}
+	return status{path: target, info: info}
 }

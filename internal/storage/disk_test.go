@@ -2,13 +2,13 @@ package storage
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -49,6 +49,7 @@ func TestDiskFollowsLinks(t *testing.T) {
 	} {
 		entries, err := p.List(t.Context(), input)
 		must(t, err)
+		entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Skipped })
 		wantEqual(t, [2]string{entries[0].Path, entries[0].URL}, [2]string{want[0], p.root + want[1]})
 	}
 
@@ -58,12 +59,48 @@ func TestDiskFollowsLinks(t *testing.T) {
 	wantEqual(t, p.list(t, "logs/**/a.pq"), "a.pq")
 }
 
+func TestDiskListsLinkedFoldersOnce(t *testing.T) {
+	const folders = 30
+	for _, linkName := range []string{"to%d", "to=%d"} {
+		p := onDisk(t)
+		for i := range folders {
+			p.put(t, fmt.Sprintf("f%d/a.pq", i), nil)
+			for j := range folders {
+				must(t, os.Symlink(fmt.Sprintf("../f%d", j), p.root+fmt.Sprintf("f%d/"+linkName, i, j)))
+			}
+		}
+		for _, input := range []string{"", "**/*.pq"} {
+			entries, err := p.List(t.Context(), p.root+input)
+			must(t, err)
+			files := map[string]bool{}
+			for _, entry := range entries {
+				files[entry.URL] = true
+			}
+			wantEqual(t, len(files), folders)
+			if len(entries) > folders*folders {
+				t.Errorf("%q lists %d entries", input, len(entries))
+			}
+		}
+	}
+}
+
+func TestDiskPrefersAFoldersOwnName(t *testing.T) {
+	p := onDisk(t)
+	p.put(t, "run/a.pq", nil)
+	must(t, os.Symlink("run", p.root+"latest"))
+	wantEqual(t, p.list(t, ""), "run/a.pq")
+	wantEqual(t, p.list(t, "**/latest/*.pq"), "latest/a.pq")
+	wantEqual(t, p.list(t, "**/latest"), "latest/a.pq")
+}
+
 func TestDiskUnreadableFolder(t *testing.T) {
 	if os.Geteuid() == 0 {
 		t.Skip("root can read every folder")
 	}
 	p := onDisk(t)
 	p.put(t, "a.pq", nil)
+	must(t, os.Mkdir(p.root+".trash", 0))
+	wantEqual(t, p.list(t, ""), "a.pq")
 	must(t, os.Mkdir(p.root+"shut", 0))
 	_, err := p.List(t.Context(), p.root)
 	wantError(t, err, "shut: permission denied")
@@ -162,9 +199,8 @@ func BenchmarkDiskList100k(b *testing.B) {
 	root := b.TempDir()
 	for i := range 100_000 {
 		folder := fmt.Sprintf("%s/%d", root, i/1000)
-		if err := cmp.Or(os.MkdirAll(folder, 0o777), os.WriteFile(fmt.Sprintf("%s/%d.pq", folder, i), nil, 0o666)); err != nil {
-			b.Fatal(err)
-		}
+		must(b, os.MkdirAll(folder, 0o777))
+		must(b, os.WriteFile(fmt.Sprintf("%s/%d.pq", folder, i), nil, 0o666))
 	}
 	for b.Loop() {
 		if entries, err := New(Config{}).List(b.Context(), root+"/**/*.pq"); len(entries) != 100_000 {

@@ -39,7 +39,8 @@ func (disk) Create(ctx context.Context, location string, expect Expectation) (Wr
 // prepareTarget makes the folder of location and returns the canonical path to
 // replace, so that a link is written through and every spelling shares one lock.
 func prepareTarget(location string) (string, error) {
-	switch _, err := statFile(location); {
+	_, err := statFile(location)
+	switch {
 	case err == nil:
 		return canonical(location)
 	case !errors.Is(err, errNoFile):
@@ -55,7 +56,7 @@ func prepareTarget(location string) (string, error) {
 	if err := makeFolder(folder); err != nil {
 		return "", err
 	}
-	folder, err := canonical(folder)
+	folder, err = canonical(folder)
 	return filepath.Join(folder, name), err
 }
 
@@ -83,7 +84,7 @@ func syncFolder(path string) error {
 	if err == nil {
 		err = errors.Join(folder.Sync(), folder.Close())
 	}
-	// Some file systems cannot sync a folder, and a drop box cannot be opened.
+	// Some file systems cannot sync a folder, and a write-only folder cannot be opened.
 	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) {
 		return nil
 	}
@@ -121,7 +122,8 @@ func (t *diskTarget) openStage() (*os.File, error) {
 
 // claim locks and empties a shared temporary file.
 func claim(file *os.File) error {
-	switch err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {
+	err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	switch {
 	case errors.Is(err, syscall.EWOULDBLOCK):
 		return ErrConflict
 	case err != nil:

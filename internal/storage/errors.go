@@ -9,8 +9,9 @@ import (
 )
 
 var (
-	errChanged = errors.New("it has changed since it was listed; run again")
-	errFolder  = fault.Usage("it is a folder; name a file")
+	errChanged     = errors.New("it has changed since it was listed; run again")
+	errNotAsListed = fault.Data("the table lists this file, but it is missing or has another size; restore it, or read a snapshot that has not been vacuumed or expired")
+	errFolder      = fault.Usage("it is a folder; name a file")
 
 	errNoFile   = missing("no such file or folder")
 	errNoMatch  = missing("no file matches")
@@ -22,6 +23,17 @@ type missing string
 
 func (m missing) Error() string { return string(m) }
 func (missing) Unwrap() []error { return []error{fault.ErrUsage, fs.ErrNotExist} }
+
+// Denied reports whether err says that the user may not see a location.
+func Denied(err error) bool { return is[denial](err) || errors.Is(err, fs.ErrPermission) }
+
+// changed is the error for an object that is no longer as it was listed.
+func (o Object) changed() error {
+	if IsImmutable(o.Version) {
+		return errNotAsListed
+	}
+	return errChanged
+}
 
 // at names the location of err, once.
 func at(location string, err error) error {
@@ -36,7 +48,7 @@ func at(location string, err error) error {
 
 // checkRange refuses a read outside the object, which only damaged metadata asks for.
 func (o Object) checkRange(offset int64, length int) error {
-	if offset < 0 || int64(length) > o.Size-offset {
+	if offset < 0 || length < 0 || int64(length) > o.Size-offset {
 		return fault.Data("%s: cannot read %d bytes at offset %d of %d", o.URL, length, offset, o.Size)
 	}
 	return nil

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -18,12 +20,7 @@ type selection struct {
 	pattern string
 }
 
-func wholeFolder(folder string) selection {
-	if folder != "" && !strings.HasSuffix(folder, "/") {
-		folder += "/"
-	}
-	return selection{folder: folder}
-}
+func wholeFolder(folder string) selection { return selection{folder: WithSlash(folder)} }
 
 func isGlob(input string) bool { return strings.ContainsAny(input, globSymbols) }
 
@@ -35,7 +32,7 @@ func parseGlob(input string) (selection, error) {
 	if pattern == input {
 		folder = ""
 	}
-	return selection{wholeFolder(folder).folder, pattern}, nil
+	return selection{WithSlash(folder), pattern}, nil
 }
 
 // picks reports whether the pattern matches a file or one of the folders above it.
@@ -60,6 +57,43 @@ func (s selection) mayPickIn(below string) bool {
 		}
 	}
 	return true
+}
+
+// progress says which leading parts of the pattern match a folder, whose path is empty
+// or ends in a slash. Of two paths with the same progress, the pattern picks the same files.
+func (s selection) progress(below string) string {
+	if s.pattern == "" || below != "" && doublestar.MatchUnvalidated(strings.TrimSuffix(s.pattern, "/")+"/**", strings.TrimSuffix(below, "/")) {
+		return "all"
+	}
+	var matched []byte
+	for end, symbol := range s.pattern {
+		if symbol != '/' {
+			continue
+		}
+		if !doublestar.ValidatePattern(s.pattern[:end]) { // The slash lies inside braces.
+			return "/" + below
+		}
+		matches := below != "" && doublestar.MatchUnvalidated(s.pattern[:end], strings.TrimSuffix(below, "/"))
+		matched = strconv.AppendBool(matched, matches)
+	}
+	return string(matched)
+}
+
+// skipped returns the part of a file's path at which a walk would leave it out, or "" if the file is picked.
+func (s selection) skipped(below string) string {
+	for end, symbol := range below {
+		if symbol == '/' && (Hidden(below[:end]) || !s.mayPickIn(below[:end])) {
+			return below[:end+1]
+		}
+	}
+	if s.picks(below) {
+		return ""
+	}
+	return below
+}
+
+func anyPicked(entries []Entry) bool {
+	return slices.ContainsFunc(entries, func(e Entry) bool { return !e.Skipped })
 }
 
 // prefix is what the path of every picked file starts with.

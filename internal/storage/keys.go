@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -39,7 +40,8 @@ func (s *settings) chooseKeys(auth string) (keySource, error) {
 	case env("AWS_WEB_IDENTITY_TOKEN_FILE") != "":
 		return s.machineKeys()
 	}
-	switch keys, err := s.profileKeys(s.profileName, nil); {
+	keys, err := s.profileKeys(s.profileName, nil)
+	switch {
 	case !errors.Is(err, errNoKeys):
 		return keys, err
 	case inContainer():
@@ -67,10 +69,21 @@ func (s *settings) machineKeys() (keySource, error) {
 	case env("AWS_WEB_IDENTITY_TOKEN_FILE") != "":
 		return s.webIdentityKeys("the web identity in AWS_WEB_IDENTITY_TOKEN_FILE", nil)
 	case inContainer():
-		return keySource{"the container's role", new(credentials.IAM).RetrieveWithCredContext}, nil
+		return containerKeys(), nil
 	}
 	instance := &credentials.IAM{Endpoint: env("AWS_EC2_METADATA_SERVICE_ENDPOINT")}
 	return keySource{"the instance's role", instance.RetrieveWithCredContext}, nil
+}
+
+// containerKeys lets an HTTPS URI name any host, as AWS's SDKs do. minio-go
+// accepts only loopback, unless it is given the URI as its endpoint.
+func containerKeys() keySource {
+	container := new(credentials.IAM)
+	uri := env("AWS_CONTAINER_CREDENTIALS_FULL_URI")
+	if strings.HasPrefix(uri, "https://") && env("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") == "" {
+		container.Endpoint = uri
+	}
+	return keySource{"the container's role", container.RetrieveWithCredContext}
 }
 
 func (s *settings) webIdentityKeys(origin string, profile map[string]string) (keySource, error) {
@@ -89,7 +102,8 @@ var errNoKeys = errors.New("no credentials")
 
 // profileKeys follows source_profile from name; chain holds the profiles that led here.
 func (s *settings) profileKeys(name string, chain []string) (keySource, error) {
-	profile, origin := s.findProfile(name), "profile "+name
+	profile := s.findProfile(name)
+	origin := "profile " + name
 	// A profile may be its own source: the second visit takes its keys instead of its role.
 	hasRole := profile["role_arn"] != "" && !slices.Contains(chain, name)
 	id, secret := profile["aws_access_key_id"], profile["aws_secret_access_key"]
@@ -101,7 +115,8 @@ func (s *settings) profileKeys(name string, chain []string) (keySource, error) {
 	case id != "" || secret != "":
 		return staticKeys("the keys of "+origin, id, secret, profile["aws_session_token"])
 	case profile["sso_session"] != "" || profile["sso_start_url"] != "":
-		sso := &credentials.FileAWSCredentials{Profile: name}
+		// minio-go reads the files again, and takes quotes for a part of the name.
+		sso := &credentials.FileAWSCredentials{Profile: cmp.Or(spelledName(s.config, "profile", name), name)}
 		return keySource{"the SSO login of " + origin, sso.RetrieveWithCredContext}, nil
 	case profile["credential_process"] != "":
 		return keySource{"the credential_process of " + origin, func(cc *credentials.CredContext) (credentials.Value, error) {

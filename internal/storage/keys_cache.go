@@ -39,8 +39,9 @@ func (c *keyCache) RetrieveWithCredContext(cc *credentials.CredContext) (credent
 		err = errors.New("the answer holds no keys")
 	}
 	if err != nil {
-		// A source that has worked before is given the benefit of the doubt.
-		return credentials.Value{}, &keysError{c.source.origin, cause(err), c.expires || is[*url.Error](err)}
+		// A source that has worked before is worth a retry.
+		transient := c.expires || is[*url.Error](err)
+		return credentials.Value{}, &keysError{c.source.origin, cause(err), transient}
 	}
 	c.expires = !keys.Expiration.IsZero()
 	c.expiry.SetExpiration(keys.Expiration, credentials.DefaultExpiryWindow)

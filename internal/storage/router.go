@@ -22,7 +22,8 @@ var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
 
 // route quotes only the scheme of a URL that it refuses: the rest may hold a password or a signature.
 func (r router) route(location string) (Store, error) {
-	switch scheme := schemePattern.FindString(location); {
+	scheme := schemePattern.FindString(location)
+	switch {
 	case location == "":
 		return nil, fault.Usage("a location is empty; give a path or s3://bucket/key")
 	case scheme == "":
@@ -30,15 +31,14 @@ func (r router) route(location string) (Store, error) {
 	case scheme == "s3://":
 		return r.s3()
 	case scheme == "file://":
-		return nil, fault.Usage("file:// locations are not supported; give the plain path")
-	case scheme == "s3a://", scheme == "s3n://", scheme == "S3://":
-		return nil, fault.Usage("%s locations are not supported; write s3:// instead", scheme)
+		return nil, fault.Usage("a file:// URL cannot name a host; write file:///path, or the plain path")
 	default:
 		return nil, fault.Usage("%s locations are not supported; give a path, or s3://bucket/key with --s3-endpoint for a server that speaks S3", scheme)
 	}
 }
 
 func (r router) List(ctx context.Context, input string) ([]Entry, error) {
+	input = Normalize(input)
 	store, err := r.route(input)
 	if err != nil {
 		return nil, err
@@ -46,7 +46,17 @@ func (r router) List(ctx context.Context, input string) ([]Entry, error) {
 	return store.List(ctx, input)
 }
 
+func (r router) Find(ctx context.Context, query Query) ([]Entry, error) {
+	query.Prefix = Normalize(query.Prefix)
+	store, err := r.route(query.Prefix)
+	if err != nil {
+		return nil, err
+	}
+	return store.Find(ctx, query)
+}
+
 func (r router) Stat(ctx context.Context, location string) (Object, error) {
+	location = Normalize(location)
 	store, err := r.route(location)
 	if err != nil {
 		return Object{}, err
@@ -63,6 +73,7 @@ func (r router) Open(ctx context.Context, object Object) (File, error) {
 }
 
 func (r router) Create(ctx context.Context, location string, expect Expectation) (Writer, error) {
+	location = Normalize(location)
 	store, err := r.route(location)
 	if err != nil {
 		return nil, err

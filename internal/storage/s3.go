@@ -40,6 +40,10 @@ func newS3(config Config) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	addressing, err := settings.addressing()
+	if err != nil {
+		return nil, err
+	}
 	stallTimeout := cmp.Or(config.StallTimeout, 15*time.Second)
 	s := &s3Store{
 		watchdog:    &watchdog{next: transport, timeout: stallTimeout},
@@ -48,15 +52,18 @@ func newS3(config Config) (Store, error) {
 		identity:    keys.origin,
 	}
 	s.client, err = minio.NewCore(endpoint.Host, &minio.Options{
-		Creds:      keys.cached(&http.Client{Transport: &watchdog{next: transport, timeout: stallTimeout}}),
-		Secure:     endpoint.Scheme == "https",
-		Region:     settings.region(),
-		Transport:  s.watchdog,
-		MaxRetries: 1, // One attempt: s3Store.retry does the rest.
+		Creds:        keys.cached(&http.Client{Transport: &watchdog{next: transport, timeout: stallTimeout}}),
+		Secure:       endpoint.Scheme == "https",
+		Region:       settings.region(),
+		Transport:    s.watchdog,
+		BucketLookup: addressing,
+		MaxRetries:   1, // One attempt: s3Store.retry does the rest.
 	})
 	if err != nil {
 		return nil, fault.Usage("the S3 endpoint %s cannot be used: %w", endpoint, err)
 	}
+	// minio-go defaults to AWS's dual-stack hosts, which bypass VPC endpoints.
+	s.client.SetS3EnableDualstack(settings.dualStack() || strings.Contains(endpoint.Host, ".dualstack."))
 	return s, nil
 }
 
@@ -69,7 +76,11 @@ func parseAddress(location string) (address, error) {
 	if strings.ContainsAny(bucket, ":@") {
 		return address{}, fault.Usage("an s3:// location holds no keys, host or port; write s3://bucket/key, with AWS_ACCESS_KEY_ID and --s3-endpoint")
 	}
-	if err := cmp.Or(s3utils.CheckValidBucketName(bucket), s3utils.CheckValidObjectNamePrefix(key)); err != nil {
+	err := s3utils.CheckValidBucketName(bucket)
+	if err == nil {
+		err = s3utils.CheckValidObjectNamePrefix(key)
+	}
+	if err != nil {
 		return address{}, fault.Usage("%s: %w; write s3://bucket/key", location, err)
 	}
 	return address{bucket, key}, nil
@@ -101,14 +112,15 @@ func (s *s3Store) stat(ctx context.Context, a address) (Object, error) {
 		return object, err
 	}
 	var isFolder bool
-	listErr := s.scan(ctx, address{a.bucket, a.key + "/"}, 1, func(*minio.ObjectInfo) bool {
+	firstKey := minio.ListObjectsOptions{Prefix: a.key + "/", Recursive: true, MaxKeys: 1}
+	listErr := s.scan(ctx, a.bucket, firstKey, func(*minio.ObjectInfo) bool {
 		isFolder = true
 		return false
 	})
 	switch {
 	case isFolder:
 		return Object{}, errFolder
-	case listErr != nil && !denied(listErr):
+	case listErr != nil && !Denied(listErr):
 		return Object{}, listErr
 	}
 	return Object{}, err
@@ -128,4 +140,4 @@ func (s *s3Store) head(ctx context.Context, a address) (Object, error) {
 
 // inconclusive reports whether a listing may know more than a failed HEAD. Its reply has
 // no body, so a folder, a missing bucket and a wrong key all look like one of these two.
-func inconclusive(err error) bool { return errors.Is(err, errNoFile) || denied(err) }
+func inconclusive(err error) bool { return errors.Is(err, errNoFile) || Denied(err) }

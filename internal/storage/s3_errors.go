@@ -16,8 +16,6 @@ import (
 // denial is a refusal that may concern only this request, and not the credentials as such.
 type denial struct{ error }
 
-func denied(err error) bool { return is[denial](err) }
-
 // explain puts a failed request into the user's terms. It quotes causes and does not wrap
 // them, so that a cut connection is never io.EOF, nor a missing token file fs.ErrNotExist.
 func (s *s3Store) explain(err error) error {
@@ -58,6 +56,8 @@ func (s *s3Store) explainReply(reply *minio.ErrorResponse) error {
 		return fmt.Errorf("%w at %s", errNoBucket, endpoint)
 	case reply.Code == minio.XMinioInvalidObjectName, reply.Code == "XMinioInvalidResourceName":
 		return fault.Usage("%s does not accept this name (%s)", endpoint, said)
+	case reply.Code == minio.InvalidObjectState:
+		return fault.Data("it is archived, and cannot be read (%s); restore it, or leave it out", said)
 	case wrongRegion && reply.Region != "":
 		return fault.Usage("the bucket is in another region (%s); set AWS_REGION=%s", said, reply.Region)
 	case reply.Code == minio.AccessDenied:

@@ -1,8 +1,8 @@
 package storage
 
 import (
-	"cmp"
 	"context"
+	"path"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -26,7 +26,8 @@ func (s *s3Store) listName(ctx context.Context, a address) ([]Entry, error) {
 	var fileErr error = errNoFile
 	if !a.isFolder() {
 		var object Object
-		if object, fileErr = s.head(ctx, a); fileErr == nil {
+		object, fileErr = s.head(ctx, a)
+		if fileErr == nil {
 			file = []Entry{{Object: object, Path: object.URL}}
 		}
 		// Some tools mark a folder with an empty object of the same name.
@@ -36,7 +37,7 @@ func (s *s3Store) listName(ctx context.Context, a address) ([]Entry, error) {
 	}
 	entries, exists, err := s.listSelection(ctx, a.bucket, wholeFolder(a.key))
 	switch {
-	case file != nil && denied(err):
+	case file != nil && Denied(err):
 		return file, nil
 	case err != nil:
 		return nil, err
@@ -55,7 +56,7 @@ func (s *s3Store) listGlob(ctx context.Context, a address) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(entries) == 0 {
+	if !anyPicked(entries) {
 		return nil, errNoMatch
 	}
 	return entries, nil
@@ -63,60 +64,57 @@ func (s *s3Store) listGlob(ctx context.Context, a address) ([]Entry, error) {
 
 // listSelection also reports whether any key has the prefix, be it only a folder marker.
 func (s *s3Store) listSelection(ctx context.Context, bucket string, selected selection) (entries []Entry, exists bool, err error) {
-	var table error
-	base := "s3://" + bucket + "/" + selected.folder
-	err = s.scan(ctx, address{bucket, selected.prefix()}, 0, func(info *minio.ObjectInfo) bool {
-		if exists = true; isFolderMarker(info.Key) {
+	base := address{bucket, selected.folder}.String()
+	options := minio.ListObjectsOptions{Prefix: selected.prefix(), Recursive: true}
+	err = s.scan(ctx, bucket, options, func(info *minio.ObjectInfo) bool {
+		exists = true
+		if isFolderMarker(info.Key) {
 			return true
 		}
-		below, object := strings.TrimPrefix(info.Key, selected.folder), s3Object(bucket, info)
-		if selected.picks(below) {
-			entries = append(entries, Entry{object, object.URL, below})
+		below := strings.TrimPrefix(info.Key, selected.folder)
+		skipped := selected.skipped(below)
+		switch {
+		case skipped == "":
+			entries = append(entries, Entry{Object: s3Object(bucket, info), Path: base + below, Below: below})
+		case len(entries) == 0 || entries[len(entries)-1].Below != skipped:
+			entries = append(entries, Entry{Path: base + skipped, Below: skipped, Skipped: true})
 		}
-		if folder, err := refuseTable(object.URL); err != nil {
-			if folder = strings.Trim(strings.TrimPrefix(folder, base), "/"); folder == "" || selected.mayPickIn(folder) {
-				table = err
-			}
-		}
-		return table == nil
+		return true
 	})
-	if err = cmp.Or(err, table); err != nil || len(entries) == 0 {
-		return entries, exists, err
-	}
-	peek := peeker(s.peek)
-	// The scan has not seen a log that lies beside the start of a name.
-	if selected.prefix() != selected.folder {
-		err = peek.refuseRoot(ctx, base)
-	}
-	return entries, exists, cmp.Or(err, peek.refuseAbove(ctx, base))
+	return entries, exists, err
 }
 
-func (s *s3Store) peek(ctx context.Context, folder string) (names []string, err error) {
-	a, err := parseAddress(folder)
-	if err == nil {
-		err = s.scan(ctx, a, peekedNames, func(info *minio.ObjectInfo) bool {
-			names = append(names, strings.TrimPrefix(info.Key, a.key))
-			return len(names) < peekedNames
-		})
+func (s *s3Store) Find(ctx context.Context, query Query) ([]Entry, error) {
+	a, err := parseAddress(query.Prefix)
+	if err != nil {
+		return nil, err
 	}
-	// Whoever may read a partition need not be allowed to look above it.
-	if denied(err) {
-		return nil, nil
+	folder, _ := path.Split(a.key)
+	options := minio.ListObjectsOptions{Prefix: a.key, MaxKeys: query.Limit}
+	if query.After != "" {
+		options.StartAfter = folder + query.After
 	}
-	return names, err
+	var entries []Entry
+	err = s.scan(ctx, a.bucket, options, func(info *minio.ObjectInfo) bool {
+		if !isFolderMarker(info.Key) {
+			object := s3Object(a.bucket, info)
+			entries = append(entries, Entry{Object: object, Path: object.URL, Below: strings.TrimPrefix(info.Key, folder)})
+		}
+		return query.Limit == 0 || len(entries) < query.Limit
+	})
+	return entries, at(query.Prefix, err)
 }
 
 func isFolderMarker(key string) bool {
 	return strings.HasSuffix(key, "/") || strings.HasSuffix(key, "_$folder$")
 }
 
-// scan visits the keys that start with prefix until visit returns false. After
-// a failure it goes on from the last key. A pageSize of 0 is the server's own.
-func (s *s3Store) scan(ctx context.Context, prefix address, pageSize int, visit func(*minio.ObjectInfo) bool) error {
-	options := minio.ListObjectsOptions{Prefix: prefix.key, Recursive: true, MaxKeys: pageSize, FetchOwner: new(false)}
+// scan visits keys until visit returns false. After a failure it goes on from the last key.
+func (s *s3Store) scan(ctx context.Context, bucket string, options minio.ListObjectsOptions, visit func(*minio.ObjectInfo) bool) error {
+	options.FetchOwner = new(false)
 	return s.retry(ctx, func() error {
 		start := options.StartAfter
-		for info := range s.client.ListObjectsIter(ctx, prefix.bucket, options) {
+		for info := range s.client.ListObjectsIter(ctx, bucket, options) {
 			switch {
 			case info.Err != nil && options.StartAfter != start:
 				return errProgressed
@@ -125,7 +123,7 @@ func (s *s3Store) scan(ctx context.Context, prefix address, pageSize int, visit 
 			case !visit(&info):
 				return nil
 			}
-			options.StartAfter = info.Key
+			options.StartAfter = max(options.StartAfter, info.Key) // A page's subfolders come after its keys.
 		}
 		return ctx.Err() // A cancelled listing ends as if it were whole.
 	})

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/minio/minio-go/v7"
 )
@@ -48,11 +50,13 @@ func (f *s3File) fetch(p []byte, offset int64) (int, error) {
 	span := fmt.Sprintf("%d-%d", offset, offset+int64(len(p))-1)
 	var options minio.GetObjectOptions
 	options.Set("Range", "bytes="+span)
-	options.Set("If-Match", `"`+f.object.Version+`"`)
+	if !IsImmutable(f.object.Version) {
+		options.Set("If-Match", `"`+f.object.Version+`"`)
+	}
 	body, info, header, err := f.store.client.GetObject(f.ctx, f.address.bucket, f.address.key, options)
 	switch minio.ToErrorResponse(err).StatusCode {
 	case http.StatusPreconditionFailed, http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable:
-		return 0, final{errChanged}
+		return 0, final{f.object.changed()}
 	}
 	if err != nil {
 		return 0, err
@@ -63,12 +67,21 @@ func (f *s3File) fetch(p []byte, offset int64) (int, error) {
 	sent := header.Get("Content-Range")
 	whole := sent == "" && int64(len(p)) == f.object.Size && info.Size == f.object.Size
 	switch {
-	case info.ETag != f.object.Version:
-		return 0, final{errChanged}
+	case !f.object.matches(totalSize(sent, info.Size), info.ETag):
+		return 0, final{f.object.changed()}
 	case !whole && sent != fmt.Sprintf("bytes %s/%d", span, f.object.Size):
 		return 0, final{errWrongRange}
 	}
 	return io.ReadFull(body, p)
+}
+
+// totalSize is the object's size as a Content-Range gives it. A reply without one holds the whole object.
+func totalSize(contentRange string, bodySize int64) int64 {
+	_, total, _ := strings.Cut(contentRange, "/")
+	if size, err := strconv.ParseInt(total, 10, 64); err == nil {
+		return size
+	}
+	return bodySize
 }
 
 func (*s3File) Close() error { return nil }

@@ -114,7 +114,7 @@ func TestS3Listing(t *testing.T) {
 		must(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		err = store.(*s3Store).scan(ctx, address{s3test.Bucket, "many/"}, 0, func(*minio.ObjectInfo) bool {
+		err = store.(*s3Store).scan(ctx, s3test.Bucket, minio.ListObjectsOptions{Prefix: "many/", Recursive: true}, func(*minio.ObjectInfo) bool {
 			cancel()
 			return true
 		})
@@ -388,4 +388,39 @@ func TestS3StagesInAnUnlinkedFile(t *testing.T) {
 
 	_, err := New(Config{SpillDir: spill}).Create(t.Context(), bucketURL+"a", Expectation{})
 	wantError(t, err, "spill folder", fault.ErrUsage)
+}
+
+func TestS3ArchivedObjectIsAnErrorOfData(t *testing.T) {
+	p, _ := behind(t, startS3(t), once(isRead, s3test.Refuse(http.StatusForbidden, minio.InvalidObjectState)))
+	p.put(t, "a", []byte("cold"))
+	_, err := readAll(t.Context(), p, p.stat(t, "a"))
+	wantError(t, err, "restore it", fault.ErrData)
+}
+
+func TestS3ServerThatWantsAnUnquotedETag(t *testing.T) {
+	server := startS3(t)
+	var rival, conditional atomic.Bool
+	p, _ := behind(t, server, func(_ int, r *http.Request) s3test.Fault {
+		etag := r.Header.Get("If-Match")
+		switch {
+		case !isCommit(r):
+		case strings.HasPrefix(etag, `"`):
+			return s3test.Refuse(http.StatusPreconditionFailed, minio.PreconditionFailed)
+		case rival.Load():
+			server.Put(t, "a", []byte("rival"))
+		default:
+			conditional.Store(etag != "")
+		}
+		return s3test.None
+	})
+	p.put(t, "a", []byte("first"))
+	for _, data := range [][]byte{noise(minPartSize + 1), []byte("second")} {
+		must(t, write(t.Context(), p, p.root+"a", Expectation{true, p.stat(t, "a").Version}, data))
+		wantEqual(t, bytes.Equal(p.get(t, "a"), data), true)
+		wantEqual(t, conditional.Load(), true)
+	}
+	rival.Store(true)
+	err := write(t.Context(), p, p.root+"a", Expectation{true, p.stat(t, "a").Version}, []byte("late"))
+	wantError(t, err, "", ErrConflict)
+	p.wantOnly(t, "a", "rival")
 }

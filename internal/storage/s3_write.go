@@ -37,9 +37,9 @@ func (s *s3Store) Create(ctx context.Context, location string, expect Expectatio
 		return nil, err
 	}
 	// Look now, so that a wrong bucket or a conflict shows before the work is done.
-	// A plain write needs no leave to read.
+	// A plain write needs no permission to read.
 	current, err := s.stat(ctx, a)
-	if err == nil || errors.Is(err, errNoFile) || denied(err) && !expect.Exclusive {
+	if err == nil || errors.Is(err, errNoFile) || Denied(err) && !expect.Exclusive {
 		err = expect.check(current.Version)
 	}
 	if err != nil {
@@ -73,7 +73,8 @@ func (u *upload) publish(ctx context.Context, staged *os.File) error {
 		return err
 	}
 	content := io.NewSectionReader(staged, 0, info.Size())
-	if u.digest, err = digest(sha256.New(), content); err != nil {
+	u.digest, err = digest(sha256.New(), content)
+	if err != nil {
 		return err
 	}
 	if content.Size() > minPartSize {
@@ -174,7 +175,8 @@ func (u *upload) commit(ctx context.Context, options minio.PutObjectOptions, sen
 		if err == nil || !mayHaveLanded {
 			return err
 		}
-		switch info, headErr := u.client.StatObject(ctx, u.bucket, u.key, minio.StatObjectOptions{}); {
+		info, headErr := u.client.StatObject(ctx, u.bucket, u.key, minio.StatObjectOptions{})
+		switch {
 		case headErr == nil && info.UserMetadata[digestKey] == u.digest:
 			return nil
 		case transient(headErr):
@@ -189,6 +191,33 @@ func (u *upload) sendIfExpected(ctx context.Context, options minio.PutObjectOpti
 		return send(options)
 	}
 	// The condition alone is not enough: MinIO lets If-Match pass on a key that has been deleted.
+	if err := u.checkVersion(ctx); err != nil {
+		return err
+	}
+	if u.expect.Version == "" {
+		options.SetMatchETagExcept("*")
+	} else {
+		options.SetMatchETag(u.expect.Version)
+	}
+	err := send(options)
+	// Ceph and DigitalOcean Spaces compare the quotes too, so they refuse an ETag that has not changed.
+	if u.expect.Version != "" && preconditionFailed(err) {
+		if err := u.checkVersion(ctx); err != nil {
+			return err
+		}
+		// minio-go has no setter without quotes, but Header shares its values with the options.
+		options.Header()["If-Match"][0] = u.expect.Version
+		err = send(options)
+	}
+	code := minio.ToErrorResponse(err).Code
+	if preconditionFailed(err) || code == minio.NoSuchKey || code == "ConditionalRequestConflict" {
+		return final{ErrConflict}
+	}
+	return err
+}
+
+// checkVersion is one attempt to see that the key holds the expected version.
+func (u *upload) checkVersion(ctx context.Context) error {
 	current, err := u.client.StatObject(ctx, u.bucket, u.key, minio.StatObjectOptions{})
 	if err != nil && minio.ToErrorResponse(err).Code != minio.NoSuchKey {
 		return err
@@ -196,17 +225,12 @@ func (u *upload) sendIfExpected(ctx context.Context, options minio.PutObjectOpti
 	if err := u.expect.check(current.ETag); err != nil {
 		return final{err}
 	}
-	if u.expect.Version == "" {
-		options.SetMatchETagExcept("*")
-	} else {
-		options.SetMatchETag(u.expect.Version)
-	}
-	err = send(options)
-	if reply := minio.ToErrorResponse(err); reply.StatusCode == http.StatusPreconditionFailed ||
-		reply.Code == minio.PreconditionFailed || reply.Code == minio.NoSuchKey || reply.Code == "ConditionalRequestConflict" {
-		return final{ErrConflict}
-	}
-	return err
+	return nil
+}
+
+func preconditionFailed(err error) bool {
+	reply := minio.ToErrorResponse(err)
+	return reply.StatusCode == http.StatusPreconditionFailed || reply.Code == minio.PreconditionFailed
 }
 
 func digest(h hash.Hash, content *io.SectionReader) (string, error) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/minio/minio-go/v7"
 	"gopkg.in/ini.v1"
 
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -32,11 +33,20 @@ func loadSettings() (*settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &settings{config: config, credentials: credentials, profileName: cmp.Or(env("AWS_PROFILE"), "default")}
-	if s.profile = s.findProfile(s.profileName); s.profile == nil && s.profileName != "default" {
-		return nil, fault.Usage("AWS_PROFILE names %q, which is in neither AWS's config nor its credentials file", s.profileName)
+	s := &settings{config: config, credentials: credentials, profileName: cmp.Or(env(profileVariable()), "default")}
+	s.profile = s.findProfile(s.profileName)
+	if s.profile == nil && s.profileName != "default" {
+		return nil, fault.Usage("%s names %q, which is in neither AWS's config nor its credentials file", profileVariable(), s.profileName)
 	}
 	return s, nil
+}
+
+// profileVariable prefers AWS_PROFILE, as the AWS CLI does.
+func profileVariable() string {
+	if env("AWS_PROFILE") == "" {
+		return "AWS_DEFAULT_PROFILE"
+	}
+	return "AWS_PROFILE"
 }
 
 // env drops the newline that a value made from a file tends to end in.
@@ -49,13 +59,14 @@ func loadAWSFile(variable, name string) (*ini.File, error) {
 	}
 	text, err := os.ReadFile(path)
 	// A container's user often may not look into the home folder that it was left with.
-	if absent(err) || errors.Is(err, fs.ErrPermission) && env(variable) == "" && env("AWS_PROFILE") == "" {
+	if absent(err) || errors.Is(err, fs.ErrPermission) && env(variable) == "" && env(profileVariable()) == "" {
 		return ini.Empty(), nil
 	}
 	if err != nil {
 		return nil, fault.Usage("cannot read AWS's %s file: %s", name, err.Error())
 	}
-	file, err := ini.LoadSources(ini.LoadOptions{AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
+	options := ini.LoadOptions{AllowNestedValues: true, SpaceBeforeInlineComment: true, InsensitiveKeys: true, PreserveSurroundedQuote: true}
+	file, err := ini.LoadSources(options, text)
 	if err != nil {
 		// The parser's error quotes the line, which may be a secret.
 		return nil, fault.Usage("%s is malformed; each line must be [section] or name = value", path)
@@ -65,21 +76,74 @@ func loadAWSFile(variable, name string) (*ini.File, error) {
 
 // findProfile merges a profile's sections in both files. It returns nil if there are none.
 func (s *settings) findProfile(name string) map[string]string {
+	var sections []map[string]string
+	if name == "default" {
+		sections = append(sections, readSection(s.config, name))
+	}
+	sections = append(sections, s.configSection("profile", name), readSection(s.credentials, name))
 	var profile map[string]string
-	merge := func(file *ini.File, title string) {
-		if section, err := file.GetSection(title); err == nil {
-			if profile == nil {
-				profile = map[string]string{}
-			}
-			maps.Copy(profile, section.KeysHash())
+	for _, section := range sections {
+		if profile == nil {
+			profile = section
+		} else {
+			maps.Copy(profile, section)
 		}
 	}
-	if name == "default" {
-		merge(s.config, name)
-	}
-	merge(s.config, "profile "+name)
-	merge(s.credentials, name)
 	return profile
+}
+
+// configSection reads [kind name] in the config file.
+func (s *settings) configSection(kind, name string) map[string]string {
+	return readSection(s.config, kind+" "+spelledName(s.config, kind, name))
+}
+
+// spelledName finds how the title [kind name] spells the name, which may be in quotes.
+func spelledName(file *ini.File, kind, name string) string {
+	for _, title := range file.SectionStrings() {
+		spelled, isKind := strings.CutPrefix(title, kind+" ")
+		if isKind && strings.Trim(spelled, ` "'`) == name {
+			return spelled
+		}
+	}
+	return ""
+}
+
+// readSection returns nil if there is no such section. A nested setting is named parent.child.
+func readSection(file *ini.File, title string) map[string]string {
+	section, err := file.GetSection(title)
+	if err != nil {
+		return nil
+	}
+	values := map[string]string{}
+	for _, key := range section.Keys() {
+		values[key.Name()] = key.Value()
+		if key.Name() != "credential_process" { // A command's quotes are for the shell.
+			values[key.Name()] = strings.Trim(key.Value(), `"'`)
+		}
+		for _, line := range key.NestedValues() {
+			name, value, _ := strings.Cut(line, "=")
+			values[key.Name()+"."+strings.TrimSpace(name)] = strings.TrimSpace(value)
+		}
+	}
+	return values
+}
+
+func (s *settings) dualStack() bool {
+	setting := cmp.Or(env("AWS_USE_DUALSTACK_ENDPOINT"), s.profile["s3.use_dualstack_endpoint"], s.profile["use_dualstack_endpoint"])
+	return strings.EqualFold(setting, "true")
+}
+
+// addressing says whether the bucket goes into the host or into the path.
+func (s *settings) addressing() (minio.BucketLookupType, error) {
+	switch s.profile["s3.addressing_style"] {
+	case "", "auto":
+		return minio.BucketLookupAuto, nil
+	case "virtual":
+		return minio.BucketLookupDNS, nil
+	case "path":
+		return minio.BucketLookupPath, nil
+	}
+	return 0, fault.Usage("addressing_style in profile %s must be auto, virtual or path", s.profileName)
 }
 
 // region is empty when the server must be asked.
@@ -110,20 +174,11 @@ func (s *settings) endpoint(service, awsHost string) (*url.URL, error) {
 			return parseEndpoint(variable, text)
 		}
 	}
-	if text := cmp.Or(s.serviceEndpoint(service), s.profile["endpoint_url"]); text != "" {
+	services := s.configSection("services", s.profile["services"])
+	if text := cmp.Or(services[service+".endpoint_url"], s.profile["endpoint_url"]); text != "" {
 		return parseEndpoint("endpoint_url in profile "+s.profileName, text)
 	}
 	return &url.URL{Scheme: "https", Host: awsHost}, nil
-}
-
-// serviceEndpoint looks in the [services] section that the profile names.
-func (s *settings) serviceEndpoint(service string) string {
-	for _, line := range s.config.Section("services " + s.profile["services"]).Key(service).NestedValues() {
-		if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == "endpoint_url" {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
 }
 
 // parseEndpoint never quotes text, which may hold a password.

@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/s3test"
 )
@@ -80,6 +82,23 @@ role_arn = reader
 web_identity_token_file = token
 [profile process]
 credential_process = echo '{"Version": 1, "AccessKeyId": "process", "SecretAccessKey": "hunter2"}'
+[profile quoted-process]
+credential_process = "./my keys" "spaced name"
+[profile "two words"]
+AWS_ACCESS_KEY_ID = upper
+AWS_Secret_Access_Key = hunter2
+[profile dual]
+use_dualstack_endpoint = true
+[profile path]
+s3 =
+  addressing_style = path
+  use_dualstack_endpoint = true
+[profile virtual]
+s3 =
+  addressing_style = virtual
+[profile sideways]
+s3 =
+  addressing_style = sideways
 [profile broken]
 credential_process = echo hunter2
 [profile sso]
@@ -139,6 +158,8 @@ func TestCredentialsAndRegion(t *testing.T) {
 		{"", "AWS_PROFILE=chained", "file>reader>writer us-east-1"},
 		{"", "AWS_PROFILE=own", "own>reader us-east-1"},
 		{"", "AWS_PROFILE=process", "process us-east-1"},
+		{"", "AWS_DEFAULT_PROFILE=keys", "file us-east-1 a#b"},
+		{"", "AWS_DEFAULT_PROFILE=keys AWS_PROFILE=own", "own>reader us-east-1"},
 		{"", "AWS_PROFILE=web", "anonymous+jwt>reader us-east-1"},
 		{"", "AWS_WEB_IDENTITY_TOKEN_FILE=token AWS_ROLE_ARN=pod", "anonymous+jwt>pod us-east-1"},
 		{"", container, "container1 us-east-1"},
@@ -151,6 +172,59 @@ func TestCredentialsAndRegion(t *testing.T) {
 			wantEqual(t, whoAmI(t, store), c.want)
 			wantEqual(t, whoAmI(t, store), c.want)
 		})
+	}
+}
+
+func TestQuotesAndLetterCaseInProfiles(t *testing.T) {
+	startCloud(t, "AWS_PROFILE=quoted-process")
+	script := `#!/bin/sh
+echo '{"Version": 1, "AccessKeyId": "'"${1% *}"'", "SecretAccessKey": "hunter2"}'`
+	must(t, os.WriteFile("my keys", []byte(script), 0o700))
+	wantEqual(t, whoAmI(t, New(Config{})), "spaced us-east-1")
+
+	t.Setenv("AWS_PROFILE", "two words")
+	wantEqual(t, whoAmI(t, New(Config{})), "upper us-east-1")
+}
+
+// inProcess hands requests to a handler, and opens no connection.
+type inProcess struct{ http.Handler }
+
+func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	p.ServeHTTP(recorder, r)
+	return recorder.Result(), nil
+}
+
+func TestContainerURIOverHTTPSMayNameAnyHost(t *testing.T) {
+	c := startCloud(t, "AWS_CONTAINER_CREDENTIALS_FULL_URI=https://192.0.2.1/container")
+	offline := &credentials.CredContext{Client: &http.Client{Transport: inProcess{c}}, Context: t.Context()}
+	keys, err := containerKeys().fetch(offline)
+	must(t, err)
+	wantEqual(t, keys.AccessKeyID, "container1")
+
+	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", "http://192.0.2.1/container")
+	_, err = containerKeys().fetch(offline)
+	wantError(t, err, "not a loopback address")
+}
+
+// TestHosts only signs URLs, which sends no request once the region is known.
+func TestHosts(t *testing.T) {
+	for variables, want := range map[string]string{
+		"":                                "logs.s3.eu-west-1.amazonaws.com/a",
+		"AWS_USE_DUALSTACK_ENDPOINT=True": "logs.s3.dualstack.eu-west-1.amazonaws.com/a",
+		"AWS_PROFILE=dual":                "logs.s3.dualstack.eu-west-1.amazonaws.com/a",
+		"AWS_PROFILE=dual AWS_USE_DUALSTACK_ENDPOINT=false":             "logs.s3.eu-west-1.amazonaws.com/a",
+		"AWS_ENDPOINT_URL=https://s3.dualstack.eu-west-1.amazonaws.com": "logs.s3.dualstack.eu-west-1.amazonaws.com/a",
+		"AWS_PROFILE=path":                                      "s3.dualstack.eu-west-1.amazonaws.com/logs/a",
+		"AWS_ENDPOINT_URL=http://localhost":                     "localhost/logs/a",
+		"AWS_ENDPOINT_URL=http://localhost AWS_PROFILE=virtual": "logs.localhost/a",
+	} {
+		startCloud(t, envKeys+"AWS_ENDPOINT_URL= AWS_REGION=eu-west-1 "+variables)
+		store, err := newS3(Config{})
+		must(t, err)
+		signed, err := store.(*s3Store).client.PresignedGetObject(t.Context(), "logs", "a", time.Hour, nil)
+		must(t, err)
+		wantEqual(t, signed.Host+signed.Path, want)
 	}
 }
 
@@ -189,6 +263,8 @@ func TestWrongSettingsAreUsageErrors(t *testing.T) {
 		{Config{}, "", "no S3 credentials"},
 		{Config{}, "AWS_ACCESS_KEY_ID=env", "incomplete"},
 		{Config{}, "AWS_PROFILE=absent", `AWS_PROFILE names "absent"`},
+		{Config{}, "AWS_DEFAULT_PROFILE=absent", `AWS_DEFAULT_PROFILE names "absent"`},
+		{Config{}, envKeys + "AWS_PROFILE=sideways", "addressing_style in profile sideways"},
 		{Config{}, "AWS_PROFILE=loop", "needs a source_profile"},
 		{Config{}, "AWS_SHARED_CREDENTIALS_FILE=garbled", "garbled is malformed"},
 		{Config{}, envKeys + "AWS_CA_BUNDLE=absent", "cannot read the CA bundle"},

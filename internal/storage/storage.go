@@ -1,7 +1,7 @@
 // Package storage reads and writes objects on local disk and in S3.
 //
-// A location is a path or an s3://bucket/key URL. Every error names its
-// location and none holds a secret.
+// A location is a path, a file: URL or an s3://bucket/key URL. Every error names
+// its location and none holds a secret.
 package storage
 
 import (
@@ -20,8 +20,22 @@ type Object struct {
 	// URL is canonical: an absolute path without symbolic links, or s3://bucket/key.
 	URL  string
 	Size int64
-	// Version is the ETag, or a local file's modification time.
+	// Version is the ETag, a local file's modification time, or the result of Immutable.
 	Version string
+}
+
+const immutablePrefix = "immutable:"
+
+// Immutable makes the version of a file that a table's metadata lists. Such a file is never
+// rewritten, so it can be opened without asking for its real version, and only its size is checked.
+func Immutable(tag string) string { return immutablePrefix + tag }
+
+// IsImmutable reports whether a version is a result of Immutable.
+func IsImmutable(version string) bool { return strings.HasPrefix(version, immutablePrefix) }
+
+// matches reports whether a file of that size and version is the object.
+func (o Object) matches(size int64, version string) bool {
+	return size == o.Size && (version == o.Version || IsImmutable(o.Version))
 }
 
 // Entry is an object as a listing found it.
@@ -32,12 +46,26 @@ type Entry struct {
 	// Below is the slash-separated end of Path that lies below the folder, or
 	// below the fixed start of the glob. It is empty when the input named the object itself.
 	Below string
+	// Skipped marks a name that the listing came across and left out: a hidden folder, or what a
+	// glob does not match. It has no Object. A folder's Path and Below end in a slash.
+	Skipped bool
 }
 
-// Hidden reports whether a path below an input is to be passed by. It follows Spark, which takes _key=value for a partition all the same.
+// Query selects files that lie directly in one folder.
+type Query struct {
+	// Prefix is the folder, a slash, and the start of the names.
+	Prefix string
+	// After leaves out the names up to and including this one.
+	After string
+	// Limit is the most files to return; zero means all.
+	Limit int
+}
+
+// Hidden reports whether a path below an input is to be passed by. It follows
+// Spark, which takes _key=value for a partition, and skips the copies that Hadoop has in progress.
 func Hidden(below string) bool {
 	for name := range strings.SplitSeq(below, "/") {
-		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") {
+		if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") || strings.HasSuffix(name, "._COPYING_") {
 			return true
 		}
 	}
@@ -49,10 +77,11 @@ type Store interface {
 	// List returns the file that input names, or every file below that folder,
 	// or every file that the glob matches or that lies below a folder that it
 	// matches, in no set order. A name that exists wins over its reading as a glob.
-	// Hidden names are included, and folder markers are not. An input that matches
-	// nothing is a usage error that wraps fs.ErrNotExist. A folder or glob in a
-	// Delta, Hudi or Iceberg table is an error of data.
+	// Hidden files and Skipped entries are included; folder markers and the contents of
+	// hidden folders are not. An input that matches nothing is a usage error that wraps fs.ErrNotExist.
 	List(ctx context.Context, input string) ([]Entry, error)
+	// Find returns files in the order of their names, which are their Below. A missing folder has none.
+	Find(ctx context.Context, query Query) ([]Entry, error)
 	// Stat describes one file. If there is none, the error wraps fs.ErrNotExist.
 	Stat(ctx context.Context, location string) (Object, error)
 	// Open reads that very version. It sends no request, and ctx bounds the reads.
@@ -102,6 +131,3 @@ type Config struct {
 	// An endpoint that cannot be reached gets a third of it.
 	RetryBudget time.Duration
 }
-
-// Remote reports whether reading location costs a round trip.
-func Remote(location string) bool { return strings.HasPrefix(location, "s3://") }

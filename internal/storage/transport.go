@@ -28,7 +28,8 @@ func newTransport(caBundle string) (*http.Transport, error) {
 		return nil, err
 	}
 	transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = idleConnections, idleConnections
+	transport.MaxIdleConns = idleConnections
+	transport.MaxIdleConnsPerHost = idleConnections
 	transport.ResponseHeaderTimeout = 0 // The watchdog's job.
 	if caBundle == "" {
 		return transport, nil
