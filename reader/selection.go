@@ -33,7 +33,7 @@ func (l *Listing) Select(ctx context.Context, store storage.Store, where string)
 // compileCondition returns nil for a conjunct that needs other columns, or is wrong. That one is checked with the rows.
 func compileCondition(conjunct string, fields []column.Field) *formula.Formula {
 	condition, err := formula.Compile(conjunct, fields)
-	if err != nil || len(condition.Inputs) == 0 || !condition.Truth() {
+	if err != nil || len(condition.Inputs) == 0 || !condition.Truth() || condition.EpisodeFunction() != "" {
 		return nil
 	}
 	return condition
@@ -62,7 +62,13 @@ func mayHold(condition *formula.Formula, columns int, value func(c int) *column.
 		row[c] = column.New(values.Type)[0]
 		row[c].AppendValue(values, index)
 	}
-	return condition.Eval(1, row).Value(0) == true
+	return mayHoldInAny(condition, 1, row)
+}
+
+// mayHoldInAny is also true if the condition fails, so that the file is read and the failure reported with its row.
+func mayHoldInAny(condition *formula.Formula, rows int, columns []*column.Vector) bool {
+	holds, failure := condition.Holds(rows, columns)
+	return failure != nil || slices.Contains(holds, 1)
 }
 
 // selectPartitions drops a table's files by what its metadata says of their partitions.
@@ -187,11 +193,10 @@ func (l *Listing) findRow(ctx context.Context, store storage.Store, conjunct str
 	}
 	y := &Layout{log: log, columns: slices.Compact(slices.Sorted(slices.Values(condition.Inputs)))}
 	source := newColumnReader(y)
-	var flat column.Vector
 	for _, task := range y.Plan(1, math.MaxInt32, math.MaxInt64).tasks {
 		for i := range task.splits {
 			err := source.scan(ctx, &task.splits[i], func(_ int64, rows int, columns []*column.Vector) error {
-				if slices.Contains(condition.Eval(rows, columns).Flat(&flat).Words, 1) {
+				if mayHoldInAny(condition, rows, columns) {
 					return errFound
 				}
 				return nil
