@@ -35,8 +35,10 @@ type (
 // Options describes a job. Each field means what the flag of that name does, and may be left at its zero value.
 // A command refuses the options that it does not use.
 type Options struct {
-	// Inputs holds files, folders or globs, local or s3://bucket/key.
+	// Inputs holds files, folders, globs or tables, local or s3://bucket/key.
 	Inputs []string
+	// Snapshot chooses what is read of the one input that is a Delta or Iceberg table.
+	Snapshot string `json:"snapshot"`
 	// Records is read in place of Inputs. The caller releases it.
 	Records array.RecordReader
 	// Output is where the result is written, if anywhere.
@@ -86,6 +88,8 @@ func (o *Options) check(command spec.Command) error {
 		return fault.Usage("an input is empty")
 	case o.Records != nil && command&(spec.Merge|spec.Update) != 0:
 		return fault.Usage("%v does not take Records", command)
+	case o.Records != nil && o.Snapshot != "":
+		return fault.Usage("Records have no Snapshot")
 	case o.Records != nil && shard.Count > 0:
 		return fault.Usage("Records cannot be sharded; use Partial")
 	case shard != Shard{} && (shard.Index < 0 || shard.Index >= shard.Count || shard.Count > maxShards):

@@ -52,9 +52,11 @@ func (p *plan) findLog(ctx context.Context, ws *workspace, opts *Options) (err e
 		ws.onClose(p.log.Close)
 		return err
 	}
-	if p.listing, err = reader.List(ctx, ws.store, opts.Inputs, p.outputURLs()); err != nil {
+	p.listing, err = reader.ListAt(ctx, ws.store, opts.Inputs, p.outputURLs(), opts.Snapshot)
+	if err != nil {
 		return err
 	}
+	noteSnapshots(ws, p.listing)
 	if err := p.listing.Select(ctx, ws.store, opts.Where); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -89,8 +88,8 @@ func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 	}
 	s.KeepIDs = cmp.Or(s.KeepIDs, DefaultKeepIDs)
 	// The next update may run in another folder.
-	if s.Policy != "" && !storage.Remote(s.Policy) {
-		s.Policy, err = filepath.Abs(s.Policy)
+	if s.Policy != "" {
+		s.Policy, err = storage.Absolute(s.Policy)
 		if err != nil {
 			return false, err
 		}
@@ -104,7 +103,7 @@ func findChanges(ctx context.Context, ws *workspace, p *plan, opts *Options) (*l
 	if len(p.priors) > 0 {
 		read = p.priors[0].Sources
 	}
-	changes, err := ledger.FindChanges(ctx, ws.store, opts.Inputs, p.outputURLs(), read, p.settings().Where, opts.OnChanged)
+	changes, err := ledger.FindChanges(ctx, ws.store, opts.Inputs, p.outputURLs(), read, opts.Snapshot, p.settings().Where, opts.OnChanged)
 	if err != nil {
 		return nil, err
 	}
@@ -112,6 +111,7 @@ func findChanges(ctx context.Context, ws *workspace, p *plan, opts *Options) (*l
 		ws.note("skipped %s; %s", Count(int64(len(skipped)), "changed file"), skipped[0])
 	}
 	p.listing = changes.Listing
+	noteSnapshots(ws, p.listing)
 	p.log, err = ws.openLog(ctx, p.listing, changes.New)
 	return changes, err
 }

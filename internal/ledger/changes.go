@@ -53,13 +53,13 @@ type Changes struct {
 }
 
 // FindChanges lists the inputs, and compares them with the files that were read. It brings those that are skipped up to date.
-func FindChanges(ctx context.Context, store storage.Store, inputs, exclude []string, read []sink.Source, where, onChanged string) (*Changes, error) {
+func FindChanges(ctx context.Context, store storage.Store, inputs, exclude []string, read []sink.Source, snapshot, where, onChanged string) (*Changes, error) {
 	c := new(Changes)
-	return c, c.find(ctx, store, inputs, exclude, read, where, onChanged)
+	return c, c.find(ctx, store, inputs, exclude, read, snapshot, where, onChanged)
 }
 
-func (c *Changes) find(ctx context.Context, store storage.Store, inputs, exclude []string, read []sink.Source, where, onChanged string) (err error) {
-	c.Listing, err = reader.List(ctx, emptiedStore{store, read}, inputs, exclude)
+func (c *Changes) find(ctx context.Context, store storage.Store, inputs, exclude []string, read []sink.Source, snapshot, where, onChanged string) (err error) {
+	c.Listing, err = reader.ListAt(ctx, emptiedStore{store, read}, inputs, exclude, snapshot)
 	if err != nil {
 		return err
 	}

@@ -65,7 +65,7 @@ func JoinShards(priors []*Prior, partial bool) (sets []sink.ShardSet, err error)
 	d := incomplete[0]
 	holder := func(d divided) string { return holders[d][slices.Min(slices.Collect(maps.Keys(holders[d])))].Location }
 	if len(incomplete) > 1 && incomplete[1].kind == d.kind {
-		return nil, fault.Data("%s and %s are %ss that saw different listings of their input, or differ in number; run all %[3]ss again over input that does not change", holder(d), holder(incomplete[1]), d.kind)
+		return nil, fault.Data("%s and %s are %ss that saw different listings of their input, or differ in number; run all %[3]ss again over input that does not change, or with one --snapshot of a table", holder(d), holder(incomplete[1]), d.kind)
 	}
 	missing := 0
 	for holders[d][missing] != nil {

@@ -92,6 +92,9 @@ var Topics = []Topic{
 		{Name: "on-changed", Commands: Update, Usage: "what to do, this time, with files that changed after they were read; new reads those that only seem to have moved", Choices: []string{"skip", "new"}},
 		{Name: "keep-ids", Commands: Update, Usage: "keep the ids of counted episodes for this `DURATION` of the log's time (default 7d)", MayDiffer: true},
 	}},
+	{"Delta and Iceberg tables", []Option{
+		{Name: "snapshot", Commands: readers, Usage: "read the version, snapshot, branch or tag with this `ID`, not the current one"},
+	}},
 	{"Shards", []Option{
 		{Name: "shard", Commands: Run | Merge | Evaluate, Usage: "do part `I/N` of the job, with I from 0, for batch merge to finish"},
 		{Name: "partial", Commands: Run | Merge | Evaluate, Usage: "carry the episodes that may go on elsewhere, for a later merge"},
