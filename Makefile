@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BENCH_DATA ?= .cache/bench
 tool = $$(scripts/tool.sh $(1))
 
-.PHONY: build test test-minio test-spark test-kubernetes test-image test-dist lint fuzz bench bench-features minio-demo dist clean
+.PHONY: build test test-minio test-spark test-kubernetes test-image test-dist test-wheel lint fuzz bench bench-features minio-demo dist wheel clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/batch ./cmd/batch
@@ -28,6 +28,9 @@ test-image:
 test-dist: dist
 	scripts/test-dist.sh
 
+test-wheel: wheel
+	scripts/test-wheel.sh
+
 lint:
 	go vet ./...
 	$(call tool,lint)/golangci-lint run
@@ -50,6 +53,9 @@ minio-demo: build
 
 dist:
 	scripts/dist.sh $(VERSION)
+
+wheel: dist
+	scripts/wheel.sh $(VERSION)
 
 clean:
 	rm -rf bin dist .cache

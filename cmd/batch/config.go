@@ -58,7 +58,7 @@ var nameBareTags = strings.NewReplacer("! ", "!x ", "!\t", "!x\t", "!\x00 ", "!\
 var ownMeanings = map[string][]string{
 	"show":     {"where", "by"},
 	"report":   {"by"},
-	"diff":     {"by", "output"},
+	"diff":     {"where", "by", "output"},
 	"evaluate": {"output", "shard", "partial", "carry-all"},
 }
 

@@ -102,13 +102,14 @@ Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the 
 		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.report())
+	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.diff(), a.report())
 	return root
 }
 
 // command completes a command with what all share. Its arguments may also come from --config.
 func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx context.Context, args []string) error) *cobra.Command {
 	a.commonFlags(c)
+	do = a.withExchange(c, do)
 	c.Flags().SortFlags = false
 	c.RunE = func(c *cobra.Command, given []string) error {
 		given, err := applyConfig(c, a.config, given)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/breakdown"
 	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/pipeline"
 	"github.com/mcbatch/mcbatch/sink"
 )
@@ -73,6 +74,9 @@ func (a *app) rowFlags(c *cobra.Command, mainColumn string) {
 }
 
 func (a *app) showOrigin(ctx context.Context, result *sink.Result, settings, sources bool) error {
+	if a.view.Format == "arrow" {
+		return fault.Usage("--settings and --sources are not tables; print them with --json")
+	}
 	var l lines
 	h := result.Header
 	document := map[string]any{}
