@@ -251,11 +251,7 @@ func inList(x, list *node) *node {
 		return nil
 	}
 	if list.constant != nil && !list.constant.IsNull(0) && list.constant.Elems.Len() < MaxLength {
-		options := make([]*node, list.constant.Elems.Len())
-		for i := range options {
-			options[i] = element(list, integerLiteral(int64(i)))
-		}
-		return among(x, options)
+		return among(x, constantElements(list))
 	}
 	each := newScope(list, deepestScope(list, x))
 	equal := compare("==", x, each.element)

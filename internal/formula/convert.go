@@ -125,22 +125,27 @@ func toText(x *node) *node {
 	case x.typ.IsInstant():
 		return formatted(x, textLiteral(goLayout))
 	}
-	return eachText(column.String, func(dst []byte, k *call, row int) []byte {
-		v := k.args[0]
-		switch {
-		case x.typ.Is(column.Int):
-			return strconv.AppendInt(dst, v.Ints()[row], 10)
-		case x.typ.Is(column.Float):
-			return appendFloat(dst, v.Floats()[row])
-		case x.typ.Is(column.Decimal) && x.typ.Scale > 0:
-			return append(dst, strings.TrimSuffix(strings.TrimRight(v.Text(row), "0"), ".")...)
-		case x.typ.Is(column.JSON):
-			return appendSpelledJSON(dst, textAt(v, row))
-		case x.typ.Depth > 0:
-			return fmt.Append(dst, goValue(v.Vector, row))
+	return eachText(column.String, speller(x.typ), x)
+}
+
+func speller(typ column.Type) func(dst []byte, k *call, row int) []byte {
+	switch {
+	case typ.Is(column.Int):
+		return func(dst []byte, k *call, row int) []byte {
+			return strconv.AppendInt(dst, int64(k.args[0].Words[row]), 10)
 		}
-		return append(dst, v.Text(row)...)
-	}, x)
+	case typ.Is(column.Float):
+		return func(dst []byte, k *call, row int) []byte { return appendFloat(dst, k.args[0].Floats()[row]) }
+	case typ.Is(column.Decimal) && typ.Scale > 0:
+		return func(dst []byte, k *call, row int) []byte {
+			return append(dst, strings.TrimSuffix(strings.TrimRight(k.args[0].Text(row), "0"), ".")...)
+		}
+	case typ.Is(column.JSON):
+		return func(dst []byte, k *call, row int) []byte { return appendSpelledJSON(dst, textAt(k.args[0], row)) }
+	case typ.Depth > 0:
+		return func(dst []byte, k *call, row int) []byte { return fmt.Append(dst, goValue(k.args[0].Vector, row)) }
+	}
+	return func(dst []byte, k *call, row int) []byte { return append(dst, k.args[0].Text(row)...) }
 }
 
 func appendFloat(dst []byte, f float64) []byte {
@@ -177,7 +182,7 @@ func appendDelimited(dst []byte, texts *column.Vector, i int) []byte {
 func hash(_ string, args []*node) *node {
 	spelled := canonical(args[0])
 	if len(args) > 1 {
-		spelled = canonical(listOf(mapped(args, canonical)))
+		spelled = canonical(complete(listOf(mapped(args, canonical))))
 	}
 	return eachRow(column.Int64, func(k *call, row int) uint64 { return xxh3.Hash(k.args[0].Bytes(row)) >> 1 }, spelled)
 }

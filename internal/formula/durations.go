@@ -13,7 +13,7 @@ import (
 var durationOverloads = []overload{
 	{"duration", takes(text), unary(parsedDuration), 0},
 	{".Hours, .Minutes, .Seconds, .Milliseconds, .Microseconds, .Nanoseconds", takes(duration), countOf, 0},
-	{".Abs", takes(duration), unary(abs), sameUnit},
+	{".Abs", takes(duration), unary(func(x *node) *node { return abs(wholeNanoseconds(x)).with(meaning{unit: nanoseconds}) }), 0},
 	{".Truncate, .Round", takes(duration, duration), operator(roundedDuration), 0},
 }
 

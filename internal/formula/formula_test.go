@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/expr-lang/expr"
+	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/formula"
@@ -123,23 +124,43 @@ func TestValues(t *testing.T) {
 		"(from_unix(i, 's').In(timezone('Asia/Tokyo')) + duration('15h')).Day()":           "2 1 null",
 		"from_unix(i, 's').In(timezone('Asia/Tokyo')) > '1970-01-01'":                      "true false null",
 		"date(b ? '5' : '6', '15', 'Asia/Tokyo').Hour()":                                   "5 6 6",
-		"t.Day()":                   "2 1 null",
-		"from_unix(i, 's')":         "1970-01-01T00:00:07Z 1969-12-31T23:59:53Z null",
-		"from_unix(f, 's')":         "1970-01-01T00:00:00.25Z 1969-12-31T23:59:57.5Z null",
-		"string(i)":                 "7 -7 null",
-		"string(props.a ?? 0) + s":  "1buy 012 null",
-		"split(s, 'u')[0]":          "b 12 null",
-		"string(bin(i, 5))":         "5 -10 null",
-		"bin(f + 0.05, 0.1)":        "0.3 -2.5 null",
-		"bin(i / 10, 0.1)":          "0.7 -0.7 null",
-		"floor(u)":                  "18446744073709551615 3 null",
-		"u > i":                     "true true null",
-		"i >= u":                    "false false null",
-		"(s == 'x' ? i : nil) == u": "false false true",
-		"u > -1":                    "true true null",
-		"i * 2000000000000000000":   "null null null",
-		"'1970-01-01T12:00' < t":    "true false null",
-		"date(b ? '2026-01-01 01:00:00.5+01:00' : s)": "2026-01-01T00:00:00.5Z null null",
+		"tiles(f, 1, 4)":             "[0:0, 1:0, 2:0, 3:1] [0:-3, 1:-3, 2:-2, 3:-2] null",
+		"tiles([f, i], [1, 8], 2)":   "[0:0,0, 1:0,2] [0:-3,-1, 1:-2,0] null",
+		"tiles(v, [1, 1], 1)":        "[0:1,-1] null null",
+		"tiles(f / 0, 1, 1)":         "null null null",
+		"exp(log(abs(f))) + sqrt(4)": "2.25 4.5 null",
+		"isnan(sqrt(f))":             "false true null",
+		"duration('1d12h').Hours() + duration('-0.5d').Hours()":    "24 24 24",
+		"duration(s + 'd').Hours()":                                "null 288 null",
+		"date('2026-01-01T10:30').Minute()":                        "30 30 30",
+		"date(b ? '2026-01-01T10:30Z' : '2026-01-01 10:30+01:00')": "2026-01-01T10:30:00Z 2026-01-01T09:30:00Z 2026-01-01T09:30:00Z",
+		"t.In(timezone(b ? 'Asia/Tokyo' : 'UTC')).Hour()":          "9 0 null",
+		"t.AddDate(0, 1, i).Format('Jan 2')":                       "Feb 9 Jan 25 null",
+		"reduce(v, #acc * 10 + # + #index, i)":                     "715.9 -67 null",
+		"reduce(split(s, 'u'), # + #acc)":                          "yb 12 null",
+		"sortBy(v, abs(# - i), 'desc')":                            "[-0.1, 1.5] [3] null",
+		"one(v, # > 0)":                                            "true true null",
+		"join([s, 'x'], '-') == nil":                               "false false true",
+		"i in [1, 2, 3, 4, 5, 6, 7, 8, 9, 0]":                      "true false false",
+		"float({'buy': 2.5}[s] ?? 0)":                              "2.5 0 0",
+		"keys({'b': i, 'a': f})":                                   "[a, b] [a, b] [a, b]",
+		"t.Day()":                                                  "2 1 null",
+		"from_unix(i, 's')":                                        "1970-01-01T00:00:07Z 1969-12-31T23:59:53Z null",
+		"from_unix(f, 's')":                                        "1970-01-01T00:00:00.25Z 1969-12-31T23:59:57.5Z null",
+		"string(i)":                                                "7 -7 null",
+		"string(props.a ?? 0) + s":                                 "1buy 012 null",
+		"split(s, 'u')[0]":                                         "b 12 null",
+		"string(bin(i, 5))":                                        "5 -10 null",
+		"bin(f + 0.05, 0.1)":                                       "0.3 -2.5 null",
+		"bin(i / 10, 0.1)":                                         "0.7 -0.7 null",
+		"floor(u)":                                                 "18446744073709551615 3 null",
+		"u > i":                                                    "true true null",
+		"i >= u":                                                   "false false null",
+		"(s == 'x' ? i : nil) == u":                                "false false true",
+		"u > -1":                                                   "true true null",
+		"i * 2000000000000000000":                                  "null null null",
+		"'1970-01-01T12:00' < t":                                   "true false null",
+		"date(b ? '2026-01-01 01:00:00.5+01:00' : s)":              "2026-01-01T00:00:00.5Z null null",
 		"-1": "-1 -1 -1",
 
 		"string(round(-f / 100))":                              "0 0 null",
@@ -175,7 +196,7 @@ func TestValues(t *testing.T) {
 		"t.In(timezone('Asia/Tokyo')).Round(duration('1h')).Hour()": "9 9 null",
 		"let zone = timezone('Asia/Tokyo'); t.In(zone).Hour()":      "9 9 null",
 
-		// A null input spoils only the operations that need it, also where the machine runs them all.
+		// A null input spoils only the operations that need it.
 		"int(fromJSON(toJSON(v))[0] ?? 9)":                         "1 3 9",
 		"fromJSON(toJSON(i)) != 7":                                 "false true true",
 		"fromJSON(toJSON(i)) == nil":                               "false false true",
@@ -280,6 +301,113 @@ func TestOtherTypes(t *testing.T) {
 			} else if v := f.Eval(2, []*column.Vector{c.x}); v.Text(0)+" "+v.Text(1) != want {
 				t.Errorf("%s of %v: got %s %s, want %s", source, c.x.Type, v.Text(0), v.Text(1), want)
 			}
+		}
+	}
+}
+
+// Users split logs by these values, so they must never change.
+func TestHash(t *testing.T) {
+	want := fmt.Sprint(xxh3.HashString("7") >> 1)
+	for _, typ := range []column.Type{column.Integer(8, false), column.Int32, column.Int64, column.Uint64, column.Float32, column.Float64, column.String} {
+		x := column.New(typ)
+		if err := x[0].AppendGo(reflect.ValueOf(map[bool]any{true: "7", false: 7}[typ == column.String]).Convert(typ.GoType()).Interface()); err != nil {
+			t.Fatal(err)
+		}
+		f, err := formula.Compile("hash(x)", []column.Field{{Name: "x", Type: typ}})
+		if err != nil || f.Eval(1, x).Text(0) != want {
+			t.Errorf("the hash of 7 as %v is not %s: %v", typ, want, err)
+		}
+	}
+	for source, want := range map[string]string{
+		"hash(i, 'salt') == hash([string(i), 'salt'])":              "true true false",
+		"hash(['a', 'b']) != hash(['ab', ''])":                      "true true true",
+		"hash(t) == hash(t.In(timezone('Asia/Tokyo')))":             "true true true",
+		"hash(from_unix(i, 's')) == hash(from_unix(i * 1e9, 'ns'))": "true true true",
+		"hash([1, nil])": strings.TrimSpace(strings.Repeat(fmt.Sprint(xxh3.HashString("\x021\x00")>>1, " "), 3)),
+		"abs(count(1..10000, hash(#) % 10 < 8) - 8000) < 3 * 40 + 1": "true true true",
+	} {
+		if got, err := results(t, source); err != nil || strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v %v, want %s", source, got, err, want)
+		}
+	}
+}
+
+// The parts of a time are computed from a zone's offset, which must follow its changes.
+func TestClockAgainstTime(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	timed := []column.Field{{Name: "t", Type: column.Instant(time.Microsecond, true)}, {Name: "zone", Type: column.String}}
+	f := compileAll(t, timed, "let l = t.In(timezone(zone)); [l.Weekday(), l.Hour(), l.Minute(), l.Second(), l.Day()]")[0]
+	for range 20 {
+		values := column.New(column.Types(timed)...)
+		var want []string
+		for range 10 {
+			zone, err := time.LoadLocation([]string{"UTC", "Europe/Berlin", "Australia/Lord_Howe", "America/Sao_Paulo"}[rng.IntN(4)])
+			if err != nil {
+				t.Fatal(err)
+			}
+			span := column.Span(len(values[1].Data), len(values[1].Data)+len(zone.String()))
+			values[1].Data = append(values[1].Data, zone.String()...)
+			at := time.UnixMicro(rng.Int64N(8e15) - 4e15).In(zone)
+			for range 50 {
+				at = at.Add(time.Duration(rng.Int64N(int64(30*24*time.Hour))) - 10*24*time.Hour).Truncate(time.Microsecond)
+				values[0].AppendWord(uint64(at.UnixMicro()))
+				values[1].AppendWord(span)
+				want = append(want, fmt.Sprintf("[%d, %d, %d, %d, %d]", at.Weekday(), at.Hour(), at.Minute(), at.Second(), at.Day()))
+			}
+		}
+		got := f.Eval(len(want), values)
+		for row := range want {
+			if got.Text(row) != want[row] {
+				t.Fatalf("%s: got %s, want %s", column.RowText(values, row), got.Text(row), want[row])
+			}
+		}
+	}
+}
+
+func TestListsOfStructs(t *testing.T) {
+	structs := []column.Field{
+		{Name: "items.id", Type: column.String.List(), Struct: "items"},
+		{Name: "items.cost.net", Type: column.Float64.List(), Struct: "items.cost"},
+		{Name: "items.tags.key", Type: column.String.List().List(), Struct: "items.tags"},
+		{Name: "items.tags.n", Type: column.Int64.List().List(), Struct: "items.tags"},
+		{Name: "want", Type: column.String},
+	}
+	values := column.New(column.Types(structs)...)
+	for _, row := range [][]any{
+		{[]string{"a", "b"}, []any{2.0, 5.0}, [][]string{{"x"}, {"y", "x"}}, [][]int{{1}, {2, 3}}, "b"},
+		{[]string{"c"}, []any{nil}, [][]string{{}}, [][]int{{}}, "a"},
+		{nil, nil, nil, nil, "a"},
+	} {
+		for c, value := range row {
+			if err := values[c].AppendGo(value); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	for source, want := range map[string]string{
+		"find(items, .id == want).cost.net":                          "5 null null",
+		"find(items, .id == want) != nil":                            "true false false",
+		"items[-1].id + string(len(items))":                          "b2 c1 null",
+		"filter(items, .cost.net > 1).id":                            "[a, b] [] null",
+		"sortBy(items, .id, 'desc')[:1].cost.net":                    "[5] [null] null",
+		"sum(items, .cost.net ?? 1)":                                 "7 1 null",
+		"map(items, find(.tags, .key == 'x').n ?? 0)":                "[1, 3] [0] null",
+		"count(items, let item = #; any(.tags, .n < item.cost.net))": "2 0 null",
+		"let all = items; last(all).tags[0].key":                     "y null null",
+		"reduce(items, #acc + .id, '')":                              "ab c null",
+		"find(items, .name == 'a').id":                               `there is no column "items.name"`,
+		"items[0] + 1":                                               `there is no column "items"`,
+		"items[0].cost":                                              `there is no column "items.cost"`,
+		"map(items, .tags)[0][0].n":                                  "items.tags is a list of structs inside another; take a field of it, or use a predicate inside a predicate",
+	} {
+		f, err := formula.Compile(source, structs)
+		got := fmt.Sprint(err)
+		if err == nil {
+			v := f.Eval(3, values)
+			got = strings.Join([]string{v.Text(0), v.Text(1), v.Text(2)}, " ")
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}
 }
@@ -423,9 +551,20 @@ func TestErrors(t *testing.T) {
 		"any(v, # > (j ?? 0))":                `no column "j"`,
 		"b ? 0 : fromJSON(s).a":               "wrap it in",
 		"let a = i + i + i + i;" + strings.Repeat("let a = a + a + a + a;", 12) + "a": "longer than the limit",
-		"string(any(v, # == s))":                 "does not take the types",
-		"int(now().Unix() + fromJSON(s))":        "now",
-		"now()":                                  "now",
+		"string(any(v, # == s))":          "does not take the types",
+		"int(now().Unix() + fromJSON(s))": "now",
+		"now()":                           "now",
+		"expo(f)":                         "there is no function expo()",
+		"t.hour()":                        "there is no method hour()",
+		"date('yesterday') < t":           "invalid date",
+		"s matches '('":                   "missing closing",
+		"lag(i, i)":                       "must be a constant",
+		"any(v, lag(#) > 0)":              "cannot take the #",
+		"(b ? t : t.In(timezone('Asia/Tokyo'))).Hour()": "time zone of a time is not known",
+		"(s ?? 0) == 0":  "text and int64",
+		"tiles(f, 1, 0)": "number of tilings",
+		strings.Repeat("[", 5000) + strings.Repeat("]", 5000):      "nested more than 100 deep",
+		"let a = [i];" + strings.Repeat("let a = [a];", 300) + "a": "nested more than 100 deep",
 		"i +":                                    "unexpected token",
 		strings.Repeat("(", formula.MaxLength+1): "longer than the limit",
 	} {
@@ -455,7 +594,6 @@ func TestAgainstExprLang(t *testing.T) {
 		return pick(fmt.Sprint("(", number(depth-1), pick(" == ", " != ", " < ", " <= ", " > ", " >= "), number(depth-1), ")"),
 			fmt.Sprint("(", condition(depth-1), pick(" and ", " || "), condition(depth-1), ")"), "not ("+condition(depth-1)+")")
 	}
-	// What depends on the # of a predicate is left to the machine.
 	inPredicate := func(source string) string { return regexp.MustCompile(`\bf\b`).ReplaceAllString(source, "#") }
 	for range 800 {
 		source := pick(number(3), condition(3), "sum([f], float("+inPredicate(number(3))+"))", "all([f], "+inPredicate(condition(3))+")")
@@ -483,7 +621,9 @@ func TestTerms(t *testing.T) {
 }
 
 func FuzzFormula(f *testing.F) {
-	for _, seed := range []string{"a=i + f,b=s", "bin(v, 0.5)[0] ?? 1", "b ? props.a : u % 3", "t > '2020-01-01' and s in ['a']", "upper(s ?? '')", "nil ?? v", "int(fromJSON(s).a ?? sum(v))", "(t - t).Hours()", "split(s, 'u')[0] + s"} {
+	for _, seed := range []string{"a=i + f,b=s", "bin(v, 0.5)[0] ?? 1", "b ? props.a : u % 3", "t > '2020-01-01' and s in ['a']", "upper(s ?? '')", "nil ?? v", "int(fromJSON(s).a ?? sum(v))", "(t - t).Hours()", "split(s, 'u')[0] + s",
+		"reduce(v, #acc + #, 0)", "find(props, .key == s).value", "map(sort(v), [#, #index])", "{'a': v}.a[0] > 1", "t.In(timezone(s)).Hour()", "tiles(v, 1, 2)",
+		"lag(path(s, 2)) ?? [s]", "ever(lag(i) > running_sum(f))", "path_id(hash(v))", "episode_max(t)"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, list string) {
@@ -492,7 +632,16 @@ func FuzzFormula(f *testing.F) {
 				t.Errorf("%q is no part of %q", term.Source, list)
 			}
 			formula.Conjuncts(term.Source)
-			_, _ = results(t, term.Source) // most do not compile
+			compiled, err := formula.Compile(term.Source, fields)
+			if err != nil {
+				continue
+			}
+			_, _ = results(t, term.Source) // it checks that batches agree
+			parts, rests := formula.Split([]*formula.Formula{compiled})
+			v := rests[0].EvalEpisodes(evalParts(parts, 4, columns(t, batches[1], true)), []int32{1, 4})
+			if v.Type != compiled.Type || v.Len() != 4 || v.Text(3) == "" && !v.Type.IsBytes() {
+				t.Errorf("%s: got %d values of %v, want %v", term.Source, v.Len(), v.Type, compiled.Type)
+			}
 		}
 	})
 }

@@ -184,8 +184,8 @@ func integer(x *node) *node {
 	return only(isInteger(x.typ) || x.typ.Is(column.Null), x)
 }
 
-// index is an integer that must fit an int64.
-func index(x *node) *node {
+// int64Value is any number, without its fraction.
+func int64Value(x *node) *node {
 	if x.typ.Is(column.Float, column.Decimal) {
 		return toInteger(x)
 	}
@@ -208,6 +208,8 @@ func text(x *node) *node {
 		return jsonText(x)
 	case x.typ.Is(column.Binary, column.UUID, column.Time):
 		return toText(x)
+	case x.typ.Is(column.Null):
+		return cast(x, column.String)
 	}
 	return only(x.typ.Is(column.Text), x)
 }

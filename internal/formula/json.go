@@ -30,7 +30,7 @@ var jsonOverloads = []overload{
 	{"{:}", takes(anything), jsonObject, variadic | takesNull | takesMixed | sameUnit},
 	{"+", takes(dynamic, dynamic), scalar(jsonType, addJSON), sameUnit},
 	{"len", takes(dynamic), library(column.Int64), 0},
-	{"[:]", takes(dynamic, index, index), scalar(jsonType, func(v []any) (any, error) { return runtime.Slice(v[0], v[1], v[2]), nil }), sameUnit},
+	{"[:]", takes(dynamic, int64Value, int64Value), scalar(jsonType, func(v []any) (any, error) { return runtime.Slice(v[0], v[1], v[2]), nil }), sameUnit},
 	{"keys", takes(dynamic), scalar(column.String.List(), eachMember(func(key string, _ any) any { return key })), 0},
 	{"values", takes(dynamic), scalar(jsonType, eachMember(func(_ string, value any) any { return value })), sameUnit},
 	{"toPairs", takes(dynamic), scalar(jsonType, eachMember(func(key string, value any) any { return []any{key, value} })), sameUnit},

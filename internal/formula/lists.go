@@ -14,13 +14,13 @@ import (
 
 var listOverloads = []overload{
 	{"[,]", takes(anything), func(_ string, args []*node) *node { return listOf(args) }, variadic | takesNull | takesMixed | sameUnit},
-	{"..", takes(index, index), scalar(column.Int64.List(), integerRange), 0},
+	{"..", takes(int64Value, int64Value), scalar(column.Int64.List(), integerRange), 0},
 	{"len", takes(list), unary(length), takesStructs},
-	{"[], get", takes(list, index), binaryOf(element), takesStructs},
+	{"[], get", takes(list, int64Value), binaryOf(element), takesStructs},
 	{"first", takes(list), unary(func(x *node) *node { return element(x, integerLiteral(0)) }), takesStructs},
 	{"last", takes(list), unary(func(x *node) *node { return element(x, integerLiteral(-1)) }), takesStructs},
-	{"[:]", takes(list, index, index), slice, takesStructs},
-	{"take", takes(list, index), binaryOf(take), takesStructs},
+	{"[:]", takes(list, int64Value, int64Value), slice, takesStructs},
+	{"take", takes(list, int64Value), binaryOf(take), takesStructs},
 	{"reverse", takes(list), unary(reversed), takesStructs},
 	{"sort", takes(list, text), func(_ string, args []*node) *node { return sortedBy(args[0], args[0], args[1:]) }, variadic},
 	{"uniq, flatten, concat", takes(list, list), rebuilt, variadic | sameUnit},
@@ -29,8 +29,8 @@ var listOverloads = []overload{
 	{"min, max, mean, median", takes(anything, anything), statistic, variadic | sameUnit},
 }
 
-// maxElements bounds the elements that an expression builds or visits in the lists of one batch.
-const maxElements = 1 << 26
+// maxElements bounds the elements that an expression builds or visits in one batch, beyond those that it is given.
+const maxElements = 1 << 24
 
 func listOf(elements []*node) *node {
 	typ, elements, _ := unify(elements)
@@ -95,6 +95,14 @@ func element(list, index *node) *node {
 	}, list, index)
 }
 
+func constantElements(list *node) []*node {
+	elements := make([]*node, spanLength(list.constant.Words[0]))
+	for i := range elements {
+		elements[i] = element(list, integerLiteral(int64(i)))
+	}
+	return elements
+}
+
 // slice takes a text or a list, and two bounds. A negative one counts from the end.
 func slice(_ string, args []*node) *node {
 	return eachRow(args[0].typ, func(k *call, row int) uint64 {
@@ -130,7 +138,7 @@ func rearranged(prepare func(k *call) func(row int, indexes []int32) []int32, ar
 		places = places[:0]
 		for row, span := range k.args[0].Words {
 			from, to := column.Bounds(span)
-			if len(places)+to-from > maxElements {
+			if len(places)+to-from > max(maxElements, k.args[0].Elems.Len()) {
 				k.pass(row, errTooLarge)
 			}
 			if k.out.IsNull(row) {
@@ -189,15 +197,21 @@ func sortedBy(list, keys *node, options []*node) *node {
 			sign = orderJSON(values)
 		}
 		return func(row int, indexes []int32) []int32 {
-			from, to := column.Bounds(k.args[1].Words[row])
-			if hasNull(values, from, to) {
-				k.setNull(row)
-				return nil
-			}
+			from, _ := column.Bounds(k.args[1].Words[row])
 			slices.SortStableFunc(indexes, func(a, b int32) int { return direction * sign(from+int(a), from+int(b)) })
 			return indexes
 		}
-	}, list, keys)
+	}, list, complete(keys))
+}
+
+// complete makes a list null if one of its elements is.
+func complete(list *node) *node {
+	return eachRow(list.typ, func(k *call, row int) uint64 {
+		if from, to := column.Bounds(k.args[0].Words[row]); hasNull(k.args[0].Elems, from, to) {
+			return k.setNull(row)
+		}
+		return k.args[0].Words[row]
+	}, list)
 }
 
 func hasNull(v *column.Vector, from, to int) bool {

@@ -2,6 +2,7 @@ package formula
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -15,7 +16,7 @@ var logicOverloads = []overload{
 	{"==, !=", takes(anything, anything), operator(compare), takesNull | takesStructs},
 	{"<, <=, >, >=", takes(anything, anything), operator(compare), takesNull},
 	{"in [,]", takes(anything, anything), func(_ string, args []*node) *node { return among(args[0], args[1:]) }, takesNull | variadic},
-	{"in ..", takes(number, index, index), inRange, takesNull},
+	{"in ..", takes(number, int64Value, int64Value), inRange, takesNull},
 	{"in", takes(anything, dynamic), binaryOf(inJSON), takesNull},
 	{"in", takes(anything, anything), binaryOf(inList), takesNull},
 }
@@ -95,7 +96,7 @@ func choose(condition, a, b *node) *node {
 	return n
 }
 
-// chosen returns 0 or 1 for the alternative that a row takes.
+// chosen returns 0 or 1 for the alternative that a row takes. args has the two, and then the condition if there is one.
 func chosen(args []Result, row int) uint64 {
 	if len(args) == 2 {
 		return column.Bit(args[0].IsNull(row))
@@ -119,15 +120,18 @@ func chooseWords(k *call) {
 }
 
 func passChosenFailures(k *call) {
-	for i, arg := range k.args {
-		for row, failure := range arg.Failures {
-			if failure == nil {
-				continue
-			}
-			uncaught := len(k.args) == 2 && i == 0 && failure.Overflow
-			if uncaught || i == 2 || i == int(chosen(k.args, row)) {
-				k.pass(row, failure)
-			}
+	if !slices.ContainsFunc(k.args, func(arg Result) bool { return arg.Failures != nil }) {
+		return
+	}
+	for row := range k.out.Words {
+		first := k.args[0].failure(row)
+		switch {
+		case len(k.args) > 2 && k.args[2].failure(row) != nil:
+			k.pass(row, k.args[2].failure(row))
+		case len(k.args) == 2 && first != nil && first.Overflow:
+			k.pass(row, first)
+		default:
+			k.pass(row, k.args[chosen(k.args, row)].failure(row))
 		}
 	}
 }

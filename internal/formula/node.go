@@ -71,8 +71,11 @@ type batch struct {
 	n        int
 	columns  []*column.Vector
 	failures [][]*Failure
-	// parents has the row, in the enclosing batch, of each element.
+	// spans has the elements of each row of the enclosing batch. In reduce, where all
+	// elements have one index, parents has the row of each instead.
+	spans   []uint64
 	parents []int32
+	index   int
 	// rows is the outermost batch. Only that has ends and mayRound.
 	rows     *batch
 	ends     []int32

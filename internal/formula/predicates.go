@@ -24,14 +24,14 @@ type scope struct {
 // The columns of the batch of a scope.
 const (
 	elementColumn = iota
-	indexColumn
 	accumulatorColumn
 )
 
 func newScope(list *node, parent *scope) *scope {
 	s := &scope{parent: parent, depth: depthOf(parent) + 1, list: lift(list, parent)}
 	s.element = s.pointer(list.typ.Elem(), elementColumn).with(list.meaning)
-	s.index = s.pointer(column.Int64, indexColumn)
+	s.index = &node{typ: column.Int64, scope: s, run: elementIndexes}
+	s.index.identify(fmt.Sprint("#index", s.depth))
 	return s
 }
 
@@ -39,6 +39,29 @@ func (s *scope) pointer(typ column.Type, place int) *node {
 	n := input(typ, s, place)
 	n.identify(fmt.Sprint("#", s.depth, place))
 	return n
+}
+
+// parentRows returns the row, in the enclosing batch, of each element.
+func (b *batch) parentRows() []int32 {
+	if b.parents == nil {
+		b.parents = make([]int32, b.n)
+		for row, span := range b.spans {
+			from, to := column.Bounds(span)
+			column.Fill(b.parents[from:to], int32(row), to-from)
+		}
+	}
+	return b.parents
+}
+
+func elementIndexes(_ []*node, b *batch) Result {
+	indexes := column.Fill(nil, uint64(b.index), b.n)
+	for _, span := range b.spans {
+		from, to := column.Bounds(span)
+		for at := from; at < to; at++ {
+			indexes[at] = uint64(at - from)
+		}
+	}
+	return Result{Vector: &column.Vector{Type: column.Int64, Words: indexes}}
 }
 
 func depthOf(s *scope) int {
@@ -68,7 +91,7 @@ func lift(x *node, to *scope) *node {
 		return n
 	}
 	var taken column.Vector
-	return newNode(x.typ, to, func(args []*node, b *batch) Result { return args[0].eval(b).take(&taken, b.parents) }, lift(x, to.parent))
+	return newNode(x.typ, to, func(args []*node, b *batch) Result { return args[0].eval(b).take(&taken, b.parentRows()) }, lift(x, to.parent))
 }
 
 // predicate compiles a function that evaluates its body for each element of a list.
@@ -138,7 +161,7 @@ func reduceBy(name string, s *scope, list, value *node, options []*node) *node {
 	case "count":
 		return aggregate("sum", s.collect(holds, never))
 	case "one":
-		return compare("==", aggregate("sum", s.collect(holds, never)), integerLiteral(1))
+		return not(truth(arithmetic("-", aggregate("sum", s.collect(holds, never)), integerLiteral(1))))
 	case "filter":
 		return filtered(list, s.collect(holds, never))
 	case "findIndex":
@@ -170,7 +193,7 @@ func (s *scope) collect(body *node, stop uint64) *node {
 	} else if slices.ContainsFunc(m.record.outer, func(index *node) bool { return index.scope == s }) {
 		refuse("%s is a list of structs inside another; take a field of it, or use a predicate inside a predicate", m.record.path)
 	}
-	m.zone = commonZone([]*node{body, body})
+	m.zone = commonZone([]*node{body})
 	m.label = nil
 	c := &collector{scope: s, stop: stop}
 	return newNode(body.typ.List(), s.parent, c.run, s.list, lift(body, s)).with(m)
@@ -178,54 +201,65 @@ func (s *scope) collect(body *node, stop uint64) *node {
 
 type collector struct {
 	*scope
-	stop              uint64
-	places, parents   []int32
-	elements, indexes column.Vector
-	out               column.Vector
+	stop          uint64
+	places        []int32
+	elements, out column.Vector
 }
 
 func (c *collector) run(args []*node, b *batch) Result {
 	lists := args[0].evalFlat(b)
-	c.out = column.Vector{Type: args[1].typ.List(), Words: column.Resize(c.out.Words, b.n), Nulls: slices.Clone(lists.Nulls)}
+	c.out = column.Vector{Type: args[1].typ.List(), Words: append(c.out.Words[:0], lists.Words...), Nulls: slices.Clone(lists.Nulls)}
 	result := Result{&c.out, slices.Clone(lists.Failures)}
-	c.places, c.parents = c.places[:0], c.parents[:0]
-	c.indexes.Reset(column.Int64)
-	for row, span := range lists.Words {
-		from, to := column.Bounds(span)
-		if len(c.places)+to-from > maxElements {
-			result.fail(row, b.n, errTooLarge)
-			c.out.SetNull(row)
-		}
-		c.out.Words[row] = 0
-		if c.out.IsNull(row) {
-			continue
-		}
-		c.out.Words[row] = column.Span(len(c.places), len(c.places)+to-from)
-		for at := from; at < to; at++ {
-			c.places = append(c.places, int32(at))
-			c.parents = append(c.parents, int32(row))
-			c.indexes.Words = append(c.indexes.Words, uint64(at-from))
-		}
-	}
-	c.elements.Take(lists.Elems, c.places)
-	c.batch = &batch{rows: b.rows, n: len(c.places), parents: c.parents, columns: []*column.Vector{&c.elements, &c.indexes}}
+	elements := c.flatten(lists.Elems, &result)
+	c.batch = &batch{rows: b.rows, n: elements.Len(), spans: c.out.Words, columns: []*column.Vector{elements}}
 	values := args[1].eval(b)
 	c.out.Elems = values.Vector
 	if c.stop != never {
 		c.truncate(args[1].flatResult())
 	}
-	for at, failure := range values.Failures {
-		row := int(c.parents[at])
-		if _, end := column.Bounds(c.out.Words[row]); at < end {
+	for row := 0; values.Failures != nil && row < b.n; row++ {
+		from, to := column.Bounds(c.out.Words[row])
+		for _, failure := range values.Failures[from:to] {
 			result.fail(row, b.n, failure)
 		}
-	}
-	for row, failure := range result.Failures {
-		if failure != nil {
+		if result.failure(row) != nil {
 			c.out.SetNull(row)
 		}
 	}
 	return result
+}
+
+// flatten returns the elements of all lists in turn, and points the lists' spans into those.
+func (c *collector) flatten(elements *column.Vector, lists *Result) *column.Vector {
+	// Most lists lie that way already.
+	next, inTurn := 0, true
+	for _, span := range lists.Words {
+		from, to := column.Bounds(span)
+		inTurn = inTurn && (from == next || span == 0)
+		next = max(next, to)
+	}
+	if inTurn {
+		return new(elements.Slice(0, next))
+	}
+	c.places = c.places[:0]
+	for row, span := range lists.Words {
+		from, to := column.Bounds(span)
+		if len(c.places)+to-from > max(maxElements, elements.Len()) {
+			lists.fail(row, lists.Len(), errTooLarge)
+			lists.SetNull(row)
+			continue
+		}
+		if to > from {
+			lists.Words[row] = column.Span(len(c.places), len(c.places)+to-from)
+		} else {
+			lists.Words[row] = 0
+		}
+		for at := from; at < to; at++ {
+			c.places = append(c.places, int32(at))
+		}
+	}
+	c.elements.Take(elements, c.places)
+	return &c.elements
 }
 
 func (c *collector) truncate(values *column.Vector) {
@@ -335,8 +369,7 @@ func (s *scope) reduce(args []*node, b *batch, skipped int) Result {
 		rows = going
 		elements := new(column.Vector)
 		elements.Take(lists.Elems, places)
-		indexes := &column.Vector{Type: column.Int64, Words: column.Fill(nil, uint64(index), len(rows))}
-		s.batch = &batch{rows: b.rows, n: len(rows), parents: rows, columns: []*column.Vector{elements, indexes, accumulators}}
+		s.batch = &batch{rows: b.rows, n: len(rows), parents: rows, index: index, columns: []*column.Vector{elements, accumulators}}
 		values = args[2].eval(b)
 	}
 	return done.take(new(column.Vector), entries)

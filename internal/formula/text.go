@@ -13,24 +13,42 @@ var textOverloads = []overload{
 	{"len", takes(text), unary(characters), 0},
 	{"contains, startsWith, endsWith, hasPrefix, hasSuffix", takes(text, text), operator(hasPart), 0},
 	{"matches", takes(text, text), binaryOf(matches), 0},
-	{"[:]", takes(text, index, index), slice, 0},
+	{"[:]", takes(text, int64Value, int64Value), slice, 0},
 	{"split", takes(text, text), binaryOf(split), 0},
-	{"split, splitAfter", takes(text, text, index), library(column.String.List()), 0},
+	{"split, splitAfter", takes(text, text, int64Value), library(column.String.List()), 0},
 	{"split, splitAfter", takes(text, text), library(column.String.List()), 0},
 	{"upper, lower, trim, trimPrefix, trimSuffix, toBase64, fromBase64", takes(text), library(column.String), 0},
 	{"trim, trimPrefix, trimSuffix", takes(text, text), library(column.String), 0},
 	{"replace", takes(text, text, text), library(column.String), 0},
-	{"replace", takes(text, text, text, index), library(column.String), 0},
-	{"repeat", takes(text, index), library(column.String), 0},
+	{"replace", takes(text, text, text, int64Value), library(column.String), 0},
+	{"repeat", takes(text, int64Value), library(column.String), 0},
 	{"indexOf, lastIndexOf", takes(text, text), library(column.Int64), 0},
-	{"join", takes(list), library(column.String), 0},
-	{"join", takes(list, text), library(column.String), 0},
+	{"join", takes(list), join, 0},
+	{"join", takes(list, text), join, 0},
 }
 
 func concatenate(a, b *node) *node {
 	return eachText(column.String, func(dst []byte, k *call, row int) []byte {
 		return append(append(dst, k.args[0].Bytes(row)...), k.args[1].Bytes(row)...)
 	}, a, b)
+}
+
+func join(_ string, args []*node) *node {
+	parts, separator := complete(mapList(args[0], mustBe(text, "join"))), textLiteral("")
+	if len(args) > 1 {
+		separator = args[1]
+	}
+	return eachText(column.String, func(dst []byte, k *call, row int) []byte {
+		from, to := column.Bounds(k.args[0].Words[row])
+		for at := from; at < to && len(dst) <= maxBytes; at++ {
+			if at > from {
+				dst = append(dst, k.args[1].Bytes(row)...)
+			}
+			texts, i := k.args[0].Elems.At(at)
+			dst = append(dst, texts.Bytes(i)...)
+		}
+		return dst
+	}, parts, separator)
 }
 
 func characters(x *node) *node {

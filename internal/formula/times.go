@@ -28,7 +28,7 @@ var timeOverloads = []overload{
 	{"+, -, .Add, .Truncate, .Round", takes(instant, duration), operator(shifted), 0},
 	{"+", takes(duration, instant), binaryOf(func(d, x *node) *node { return shifted("+", x, d) }), 0},
 	{"-, .Sub", takes(instant, instant), binaryOf(elapsed), 0},
-	{".AddDate", takes(instant, index, index, index), addDate, 0},
+	{".AddDate", takes(instant, int64Value, int64Value, int64Value), addDate, 0},
 	{".Before, .After, .Equal, .Compare", takes(instant, instant), operator(compareInstants), 0},
 }
 
@@ -168,23 +168,66 @@ func commonZone(args []*node) *node {
 
 // clock reads the instants of a kernel's first argument, in the zones that its second names.
 type clock struct {
-	name     string
 	location *time.Location
+	// span is where the name of location lies in the batch in hand. All rows of a constant have the same.
+	span  uint64
+	batch *batch
+	// offset is that of location, in seconds, from one Unix time up to another.
+	offset, from, to int64
+}
+
+func (c *clock) setZone(k *call, row int) {
+	if c.span != k.args[1].Words[row] || c.batch != k.batch {
+		*c = clock{span: k.args[1].Words[row], batch: k.batch}
+		c.location, _ = location(textAt(k.args[1], row)) // timezone has checked it
+	}
 }
 
 func (c *clock) at(k *call, row int) time.Time {
-	if name := textAt(k.args[1], row); c.location == nil || name != c.name {
-		c.name = strings.Clone(name)
-		c.location, _ = location(c.name) // timezone has checked it
-	}
+	c.setZone(k, row)
 	return k.args[0].Instant(row).In(c.location)
 }
 
+// localSeconds counts from 1970 on the zone's own clock. It costs far less than a time.Time.
+func (c *clock) localSeconds(k *call, row int) int64 {
+	c.setZone(k, row)
+	seconds, unit := int64(k.args[0].Words[row]), k.args[0].Type.Unit
+	if unit < time.Second {
+		seconds = floorDivide(seconds, int64(time.Second/unit))
+	} else {
+		seconds *= int64(unit / time.Second)
+	}
+	if seconds < c.from || seconds >= c.to {
+		c.findOffset(time.Unix(seconds, 0).In(c.location))
+	}
+	return seconds + c.offset
+}
+
+func (c *clock) findOffset(t time.Time) {
+	_, offset := t.Zone()
+	start, end := t.ZoneBounds()
+	c.offset, c.from, c.to = int64(offset), start.Unix(), end.Unix()
+	if end.IsZero() {
+		c.to = math.MaxInt64
+	}
+}
+
+// floorDivide takes a positive divisor.
+func floorDivide(n, divisor int64) int64 { return n/divisor + (n%divisor)>>63 }
+
+func floorRemainder(n, divisor int64) int64 { return n - floorDivide(n, divisor)*divisor }
+
+// clockParts are functions of localSeconds, and calendarParts has all others.
+var clockParts = map[string]func(seconds int64) int64{
+	".Second":  func(s int64) int64 { return floorRemainder(s, 60) },
+	".Minute":  func(s int64) int64 { return floorRemainder(s, 3600) / 60 },
+	".Hour":    func(s int64) int64 { return floorRemainder(s, 86400) / 3600 },
+	".Weekday": func(s int64) int64 { return floorRemainder(floorDivide(s, 86400)+int64(time.Thursday), 7) },
+}
+
 var calendarParts = map[string]func(time.Time) int{
-	".Year": time.Time.Year, ".YearDay": time.Time.YearDay, ".Day": time.Time.Day,
-	".Hour": time.Time.Hour, ".Minute": time.Time.Minute, ".Second": time.Time.Second, ".Nanosecond": time.Time.Nanosecond,
+	".Year": time.Time.Year, ".YearDay": time.Time.YearDay, ".Day": time.Time.Day, ".Nanosecond": time.Time.Nanosecond,
 	".Month":     func(t time.Time) int { return int(t.Month()) },
-	".Weekday":   func(t time.Time) int { return int(t.Weekday()) },
 	".Unix":      func(t time.Time) int { return int(t.Unix()) },
 	".UnixMilli": func(t time.Time) int { return int(t.UnixMilli()) },
 	".UnixMicro": func(t time.Time) int { return int(t.UnixMicro()) },
@@ -202,8 +245,13 @@ func calendarPart(name string, args []*node) *node {
 		typ = column.Boolean
 	}
 	var c clock
-	part := calendarParts[name]
-	n := eachRow(typ, func(k *call, row int) uint64 { return uint64(part(c.at(k, row))) }, x, zoneOf(x))
+	ofTime, ofSeconds := calendarParts[name], clockParts[name]
+	n := eachRow(typ, func(k *call, row int) uint64 {
+		if ofSeconds != nil {
+			return uint64(ofSeconds(c.localSeconds(k, row)))
+		}
+		return uint64(ofTime(c.at(k, row)))
+	}, x, zoneOf(x))
 	if layout := map[string]string{".Month": "January", ".Weekday": "Monday"}[name]; layout != "" {
 		n.label = formatted(x, textLiteral(layout))
 	}
