@@ -163,6 +163,9 @@ func (a *Assembler) describe(rows *Rows, first, end int, ending Ending, last int
 	if a.KeepRefs {
 		e.Refs = rows.Words[RowRef][first:end]
 	}
+	if a.KeepRefs && a.HasStep {
+		e.Steps = rows.Words[Step][first:end]
+	}
 	e.End.Order = a.rows.word(Order, last)
 	e.End.RowRef = a.rows.Words[RowRef][last]
 	if a.rows.OrderKeys.Len() > 0 {

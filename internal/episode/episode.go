@@ -34,9 +34,10 @@ type Episode struct {
 	Ratios  []float64
 	// Extra holds the extra columns, with an entry for each step and, if Cut is set, one for the state at the cut.
 	Extra [][]uint64
-	// Times holds each step's order, if Rules.KeepTimes is set. Refs locates each step, if Rules.KeepRefs is.
+	// Times holds each step's order, if Rules.KeepTimes is set. If Rules.KeepRefs is, Refs locates each step, and Steps has its number if the log has those.
 	Times  []int64
 	Refs   []uint64
+	Steps  []uint64
 	Ending Ending
 	// Cut says that the return goes on past the last step with the value of CutKey.
 	Cut    bool

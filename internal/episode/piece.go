@@ -194,6 +194,9 @@ func (a *Assembler) gather(steps, rewarded []int32) {
 	if a.KeepRefs {
 		to[RowRef] = column.Gather(to[RowRef], from[RowRef], steps)
 	}
+	if a.KeepRefs && a.HasStep {
+		to[Step] = column.Gather(to[Step], from[Step], steps)
+	}
 	extra := column.Grow(&a.steps.Extra, len(a.rows.Extra))
 	for c, words := range a.rows.Extra {
 		picks := steps
