@@ -154,6 +154,33 @@ def web_events(folder: Path) -> None:
         save(folder / f"date=2026-03-0{day}" / "events.parquet", pa.Table.from_pylist(of_day))
 
 
+def ga4(folder: Path) -> None:
+    """Three sessions in the shape of Google Analytics 4's BigQuery export, cut down to a few of its columns."""
+    events = [
+        ("ann", 1, "page_view", "/", []),
+        ("bob", 1, "page_view", "/", []),
+        ("ann", 1, "page_view", "/shoes", []),
+        ("bob", 1, "page_view", "/sale", []),
+        ("ann", 1, "purchase", "/thanks", [("shoes", 40.0, 1), ("socks", 5.0, 2)]),
+        ("bob", 2, "page_view", "/shoes", []),
+        ("bob", 2, "purchase", "/thanks", [("shoes", 30.0, 1)]),
+    ]
+    rows: list[Row] = [
+        {
+            "event_timestamp": 1_772_400_000_000_000 + 60_000_000 * minute,
+            "event_name": name,
+            "event_params": [
+                {"key": "ga_session_id", "value": {"string_value": None, "int_value": session}},
+                {"key": "page_location", "value": {"string_value": page, "int_value": None}},
+            ],
+            "user_pseudo_id": user,
+            "items": [{"item_category": category, "price": price, "quantity": quantity} for category, price, quantity in items],
+        }
+        for minute, (user, session, name, page, items) in enumerate(events)
+    ]
+    save(folder / "events.parquet", pa.Table.from_pylist(rows))
+
+
 if __name__ == "__main__":
-    for write in (rllib, lerobot, minari, rlds, decision_transformer, d4rl, antmaze, gymnasium, torchrl, web_events):
+    for write in (rllib, lerobot, minari, rlds, decision_transformer, d4rl, antmaze, gymnasium, torchrl, web_events, ga4):
         write(Path(sys.argv[1]) / write.__name__)
