@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/lib/servers.sh
 source scripts/lib/testing.sh
 
+export PIP_ROOT_USER_ACTION=ignore
 python=$(scripts/tool.sh wheel)/python
 cp -r dist python/tests docs/python.md testdata "$scratch"
 cd "$scratch"

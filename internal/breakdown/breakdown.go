@@ -30,9 +30,7 @@ const Total = "all"
 type Group struct{ Metric, By, Segment string }
 
 // Columns returns the leading columns of the key.
-func Columns(h *sink.Header) []column.Field {
-	return h.Key[:0]
-}
+func Columns(h *sink.Header) []column.Field { return h.Key[:h.Labels] }
 
 func (g *Group) field(name string) *string {
 	switch name {

@@ -145,7 +145,7 @@ func TestEstimatorsOnOneLog(t *testing.T) {
 		differences []SettingDifference
 	}{
 		"every visit": {resulttest.Run(t, spec.Settings{Visit: spec.EveryVisit}, log), first, Shared, Counts{WithinNoise: 5}, []SettingDifference{visit}},
-		"TD":          {td, first, Unknown, Counts{WithinNoise: 4, Unchanged: 1}, []SettingDifference{visit, {"method", "td", "mc"}}},
+		"TD":          {td, first, Unknown, Counts{WithinNoise: 4, Unchanged: 1}, []SettingDifference{{"method", "td", "mc"}, visit}},
 		"against TD":  {resulttest.Run(t, spec.Settings{Visit: spec.EveryVisit, Gamma: new(0.5)}, log), td, Unknown, Counts{Fell: 5}, []SettingDifference{{"gamma", "0.5", "1"}, {"method", "mc", "td"}}},
 		"both TD":     {resulttest.Run(t, spec.Settings{Method: spec.TD, Gamma: new(0.5)}, log), td, Unknown, Counts{NotTestable: 5}, []SettingDifference{{"gamma", "0.5", "1"}}},
 		"alpha":       {resulttest.Run(t, spec.Settings{Alpha: 0.1}, log), first, Unknown, Counts{NotTestable: 5}, []SettingDifference{{"alpha", "0.1", "none"}}},

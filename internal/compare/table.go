@@ -49,6 +49,7 @@ func (c *Comparison) Table() *sink.Table {
 	const batchRows = 4096
 	h := &sink.Header{Kind: Kind, Settings: c.Result.Header.Settings}
 	h.Key = c.KeyFields()
+	h.Labels = c.Result.Header.Labels
 	fields := slices.Concat(h.Key, figures)
 	scan := func(ctx context.Context, use func([]*column.Vector) error) error {
 		columns := column.New(column.Types(fields)...)

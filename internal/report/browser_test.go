@@ -108,7 +108,7 @@ func (b *browser) checkFits() {
 func TestInBrowser(t *testing.T) {
 	b := newBrowser(t)
 	for name, test := range map[string]func(*testing.T, *browser){
-		"text stays text": testText, "sorting": testSorting, "search": testSearch, "long names": testLongNames, "maps": testMaps,
+		"text stays text": testText, "sorting": testSorting, "search": testSearch, "long names": testLongNames, "maps": testMaps, "picker": testPicker,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b.t = t
@@ -229,4 +229,17 @@ func testMaps(t *testing.T, b *browser) {
 	resulttest.Equal(t, "cues to scroll", len(b.texts(".cue", "true")), 1)
 	evaluate[int](b, `document.querySelector(".scroll").scrollLeft = 500`)
 	resulttest.Equal(t, "row labels after scrolling", b.texts(".heat tbody th", "e.getBoundingClientRect().left >= 0"), []string{"0", "1", "2"})
+}
+
+func testPicker(t *testing.T, b *browser) {
+	_, html := open(t, segmented(t), "")
+	b.show(html, 360)
+	b.checkFits()
+	resulttest.Equal(t, "choices", evaluate[[]string](b, `[...document.querySelectorAll("option")].map(e => e.text)`),
+		[]string{"orders, all episodes", "revenue, all episodes", "orders, age = 18 to 30", "orders, age = over 30"})
+	resulttest.Equal(t, "the totals come first", b.texts("#extremes td.key", "true"), []string{"cart", "home"})
+	evaluate[bool](b, `(e => { e.selectedIndex = 2; return e.dispatchEvent(new Event("change", {bubbles: true})) })(document.querySelector("select"))`)
+	b.checkFits()
+	resulttest.Equal(t, "the segment's list", b.texts("#extremes td.key", "true"), []string{longURL})
+	resulttest.Equal(t, "the segment's rows", b.texts("#states td.key", "true"), []string{"orders", "age", "18 to 30", longURL})
 }

@@ -4,9 +4,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/mcbatch/mcbatch/internal/breakdown"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/compare"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -161,4 +163,39 @@ func TestReadable(t *testing.T) {
 	resulttest.Equal(t, "ends", strings.HasPrefix(short, "starté") && strings.HasSuffix(short, "éend"), true)
 	resulttest.Equal(t, "length", len([]rune(short)) <= longestText, true)
 	resulttest.Equal(t, "another middle", short == readable("start"+long+"b"+long+"end"), false)
+}
+
+// segmented saves a result with two metrics and two segments.
+func segmented(t *testing.T) string {
+	return resulttest.Save(t, resulttest.SegmentedHeader(),
+		row([]any{"orders", "age", "18 to 30", longURL}, 0.9, 0.01, 1000),
+		row([]any{"orders", "age", "over 30", "cart"}, 0.3, 0.01, 1000),
+		row([]any{"orders", "age", "over 30", longURL}, 0.1, 0.01, 1000),
+		row([]any{"orders", "all", "", "cart"}, 0.3, 0.01, 1000),
+		row([]any{"orders", "all", "", "home"}, 0.2, 0.01, 1000),
+		row([]any{"revenue", "all", "", "cart"}, 2, 0.1, 1000))
+}
+
+func TestPickedMetric(t *testing.T) {
+	p, _ := openWith(t, compare.Options{Result: segmented(t), Pick: breakdown.Pick{Metric: "revenue"}})
+	resulttest.Equal(t, "views", len(p.Views), 1)
+	resulttest.Equal(t, "rows", tableTexts(p, "metric"), []string{"revenue"})
+}
+
+func TestSegmentsAgainstAControl(t *testing.T) {
+	p, html := openWith(t, compare.Options{Result: segmented(t), Pick: breakdown.Pick{By: "age"}, Against: "over 30"})
+	resulttest.Equal(t, "verdicts", tableTexts(p, "verdict"), []string{"gone", "rose", "control", "control"})
+	says(t, html, "Each segment against", "1 state moved by more than noise")
+}
+
+func TestManySegmentsAreNotAllCharted(t *testing.T) {
+	var rows []resulttest.Row
+	for i := range 100 {
+		rows = append(rows, row([]any{"orders", "age", strconv.Itoa(100 + i), "cart"}, 0, 0.1, 50))
+	}
+	rows = append(rows, row([]any{"orders", "all", "", "cart"}, 0, 0.1, 50))
+	p, html := open(t, resulttest.Save(t, resulttest.SegmentedHeader(), rows...), "")
+	resulttest.Equal(t, "the first", p.Views[0].Title(), "orders, all episodes")
+	resulttest.Equal(t, "rows", p.Listed(), 101)
+	says(t, html, "77 more have no charts")
 }

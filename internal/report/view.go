@@ -37,7 +37,7 @@ type view struct {
 // makeViews makes an empty view of each group, the totals first.
 func (p *page) makeViews(ctx context.Context) (map[breakdown.Group]*view, error) {
 	groups, err := breakdown.Groups(ctx, &p.Result.Table)
-	if err != nil || p.Header.Summary.Keys == 0 {
+	if err != nil || len(groups) == 0 || p.Header.Summary.Keys == 0 {
 		return nil, err
 	}
 	isSegment := func(g breakdown.Group) uint64 { return column.Bit(g.By != breakdown.Total) }
