@@ -11,6 +11,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/ledger"
+	"github.com/mcbatch/mcbatch/internal/overlap"
 	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/sink"
@@ -47,6 +48,10 @@ func Evaluate(ctx context.Context, opts Options, q string) (*Evaluation, error) 
 	p, err := planLog(ctx, ws, sink.Evaluation, &opts)
 	if err != nil {
 		return nil, err
+	}
+	p.header.MadeFrom = map[string]overlap.Sample{}
+	if own := p.policy.own; own != nil {
+		p.header.MadeFrom["policy"] = own.Header.Sample
 	}
 	if q != "" {
 		p.baselines, err = readBaselines(ctx, ws, p, q)
@@ -96,6 +101,7 @@ func readBaselines(ctx context.Context, ws *workspace, p *plan, location string)
 		return nil, err
 	}
 	h, types := &p.header, column.Types(p.header.Key)
+	h.MadeFrom["q"] = result.Header.Sample
 	fits := result.Header.ActionParts == h.ActionParts && len(result.Header.Key) == len(h.Key)
 	for i := 0; fits && i < len(types); i++ {
 		own, theirs := types[i], result.Header.Key[i].Type

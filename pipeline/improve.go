@@ -48,7 +48,7 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	}
 	improver := policy.Improver{MinEpisodes: cmp.Or(opts.MinEpisodes, DefaultMinEpisodes), Epsilon: opts.Epsilon}
 	table := &sink.Table{
-		Header: &sink.Header{Kind: sink.Policy, Schema: spec.Schema{Key: q.Header.Key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks}},
+		Header: &sink.Header{Kind: sink.Policy, Schema: spec.Schema{Key: q.Header.Key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks}, Observed: sink.Observed{Sample: q.Header.Sample}},
 		Fields: append(slices.Clone(q.Header.Key), column.Field{Name: policy.Probability, Type: column.Float64}),
 	}
 	var builder *policyBuilder

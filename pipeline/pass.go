@@ -60,6 +60,7 @@ func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, gu
 	}
 	ps.estimator = estimate.New(&estimate.Env{
 		Header: &ps.header, Codec: ps.codecs.tableKey, Spill: store, Annex: ps.annex,
+		Policy:  p.boundPolicy(),
 		Workers: b.workers, TableMemory: b.table, SortMemory: b.sort, Baselines: p.baselines, Note: ws.note,
 	})
 	ps.ids = &ledger.IDs{Header: &ps.header, Rules: &ps.rules, Priors: p.priors, Annex: ps.annex, Guessing: guess, DistinctEpisodes: p.distinctEpisodes}

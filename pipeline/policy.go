@@ -43,3 +43,11 @@ func (f policyFile) checkUnits(log *sink.Header) error {
 	}
 	return f.own.CheckKeyUnits(log, "the log")
 }
+
+// boundPolicy is nil where no log is read, or it is read for no policy's file.
+func (p *plan) boundPolicy() *policy.Policy {
+	if p.layout == nil {
+		return nil
+	}
+	return p.layout.Policy
+}

@@ -21,6 +21,8 @@ type Summary struct {
 	Total *sink.Summary `json:"total,omitempty"`
 	// Details is what the estimator has to say beside its table. For a merge of evaluations, it is an Evaluation.
 	Details json.RawMessage `json:"details,omitempty"`
+	// ByUnit says that units were the samples for standard errors and intervals, and not episodes.
+	ByUnit bool `json:"by_unit,omitempty"`
 	// Partial says that open episodes were carried, and are not in the table.
 	Partial bool `json:"partial"`
 	// UpToDate says that Update found nothing new, and wrote nothing.
@@ -36,7 +38,7 @@ type Summary struct {
 
 func newSummary(ws *workspace, p *plan, h *sink.Header, counts sink.Summary) Summary {
 	return Summary{
-		Output: p.location, Settings: h.Settings, Summary: counts, Details: h.Details, Partial: h.Partial, Notes: ws.notes,
+		Output: p.location, Settings: h.Settings, Summary: counts, Details: h.Details, ByUnit: h.ByUnit(), Partial: h.Partial, Notes: ws.notes,
 		BytesRead: ws.store.read.Load(), BytesWritten: ws.store.written.Load(), Seconds: time.Since(ws.started).Seconds(),
 	}
 }

@@ -16,20 +16,23 @@ type Basis struct {
 	ByUnit bool
 }
 
-// Estimate returns the value, with all that its interval depends on.
-func (s *Stats) Estimate(basis *Basis) interval.Estimate {
-	e := interval.Estimate{Value: s.Value(), Returns: basis.Returns}
-	if basis.ByUnit {
+// Estimate sets e to the value, with all that its interval depends on. Returning it would cost a copy in each row of a table.
+func (s *Stats) Estimate(e *interval.Estimate, basis *Basis) {
+	e.Value = s.Value()
+	e.Returns = basis.Returns
+	e.Weights = interval.Weights{}
+	switch {
+	case s.Episodes < 2:
+		e.StdErr, e.Samples = math.NaN(), float64(s.Episodes)
+	case basis.ByUnit:
 		e.StdErr, e.Samples = s.unitError()
-	} else {
-		e.StdErr = s.StdErr()
-		e.Samples = s.Weight / s.Squares * s.Weight
+	default:
+		e.StdErr, e.Samples = s.StdErr(), s.Weight/s.Squares*s.Weight
 	}
 	if basis.OffPolicy {
 		e.Samples = min(e.Samples, s.EffectiveSize())
 		e.Weights = s.Weights()
 	}
-	return e
 }
 
 // Weights describes the importance weights of the visits.

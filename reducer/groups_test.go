@@ -32,6 +32,11 @@ func (sums *groupSums) stdErr() float64 {
 	return math.Sqrt(spread * n / (n - 1))
 }
 
+func byUnit(s *reducer.Stats) (e interval.Estimate) {
+	s.Estimate(&e, &reducer.Basis{ByUnit: true})
+	return e
+}
+
 func within(got, want, tolerance float64) bool {
 	return math.Abs(got-want) <= tolerance*want+1e-7 || math.IsNaN(got) && math.IsNaN(want)
 }
@@ -103,16 +108,15 @@ func TestGroupsAndRangeMatchPlainSums(t *testing.T) {
 			if got := table.TakeReturns(); got != wantRange || !table.TakeReturns().IsEmpty() {
 				t.Errorf("the range is %v, want %v", got, wantRange)
 			}
-			basis := &reducer.Basis{ByUnit: true}
 			scan(t, r, table, func(key []byte, s *reducer.Stats) {
 				code := binary.BigEndian.Uint64(key)
 				wantErr := want[code].stdErr()
 				delete(want, code)
-				got := s.Estimate(basis).StdErr
+				got := byUnit(s).StdErr
 				if err := s.ReadGroups(s.AppendGroups(nil)); err != nil {
 					t.Error(err)
 				}
-				if stored := s.Estimate(basis).StdErr; !within(got, wantErr, 1e-9) || !within(stored, wantErr, 1e-3) {
+				if stored := byUnit(s).StdErr; !within(got, wantErr, 1e-9) || !within(stored, wantErr, 1e-3) {
 					t.Errorf("%d has the error %v, and %v once stored; want %v", code, got, stored, wantErr)
 				}
 			})
@@ -129,7 +133,7 @@ func TestEffectiveNumberOfUnits(t *testing.T) {
 		for episode := range 10 * units {
 			s.Observe(&reducer.WeightedSum{Sum: float64(episode % 3), Count: 1}, false, new(index.Mix(episode/10)))
 		}
-		if got := s.Estimate(&reducer.Basis{ByUnit: true}).Samples; !within(got, float64(units), 0.4) {
+		if got := byUnit(&s).Samples; !within(got, float64(units), 0.4) {
 			t.Errorf("%d units of 10 episodes count as %v", units, got)
 		}
 	}

@@ -30,7 +30,7 @@ type Stats struct {
 
 	// Groups is empty without units. A copy of the stats shares its memory, so copy them by a Merge into empty ones.
 	// It must stay the last field.
-	Groups Groups `json:",omitzero"`
+	Groups Groups
 }
 
 const figuresSize = int(unsafe.Offsetof(Stats{}.Groups))

@@ -11,6 +11,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/histogram"
+	"github.com/mcbatch/mcbatch/internal/overlap"
 	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
@@ -35,6 +36,9 @@ type Header struct {
 	Summary  Summary       `json:"summary,omitzero"`
 
 	spec.Schema
+	Observed
+	// MadeFrom holds, in an evaluation, the samples of the episodes from which its policy and its action values were made, by flag.
+	MadeFrom map[string]overlap.Sample `json:"made_from,omitempty"`
 	// Columns names the optional columns of a table of values, which its estimator chose.
 	Columns []string `json:"columns,omitempty"`
 	// Details is what the estimator has to say beside its table.

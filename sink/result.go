@@ -9,7 +9,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/parquetio"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
-	"github.com/mcbatch/mcbatch/reducer"
 )
 
 // Table is a table that can be read any number of times, wherever it lies.
@@ -48,9 +47,15 @@ func Of(file *parquetio.Table) (*Result, error) {
 		return nil, file.Blame(err)
 	}
 	r := &Result{Table: Table{Header: header, Fields: file.Fields}, Location: file.Location, Digest: file.Metadata[checksumKey], file: file}
+	stored := file.Fields
+	lacksIntervals := header.Kind == Values && header.Format == 1
 	if header.Kind == Values {
 		r.Fields = header.Fields()
-		fits := slices.EqualFunc(r.Fields, file.Fields, func(want, have column.Field) bool {
+		stored = r.Fields
+		if lacksIntervals {
+			stored = slices.Delete(slices.Clone(stored), header.Shown()-len(boundFields), header.Shown())
+		}
+		fits := slices.EqualFunc(stored, file.Fields, func(want, have column.Field) bool {
 			_, ok := column.Widen(want.Type, have.Type)
 			return want.Name == have.Name && ok && (want.Type.Kind == have.Type.Kind || have.Type.Kind == column.Null || file.Rows() == 0)
 		})
@@ -59,8 +64,8 @@ func Of(file *parquetio.Table) (*Result, error) {
 		}
 	}
 	r.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {
-		casters := column.NewCasters(column.Types(r.Fields))
-		flat := make([]column.Vector, len(r.Fields))
+		casters := column.NewCasters(column.Types(stored))
+		flat := make([]column.Vector, len(stored))
 		return file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 			for i, v := range columns {
 				columns[i] = v.Flat(&flat[i])
@@ -71,6 +76,9 @@ func Of(file *parquetio.Table) (*Result, error) {
 			}
 			return use(columns)
 		})
+	}
+	if lacksIntervals {
+		r.Scan = header.addIntervals(r.Scan)
 	}
 	return r, nil
 }
@@ -108,15 +116,14 @@ func (r *Result) ScanKeyed(ctx context.Context, keyTypes []column.Type, use func
 
 // EachRow is ScanKeyed, a row at a time.
 func (r *Result) EachRow(ctx context.Context, keyTypes []column.Type, use func(*Row) error) error {
-	h := r.Header
-	row, stored := Row{Stats: new(reducer.Stats)}, h.optional()
+	rows := r.Header.newRowReader()
 	return r.ScanKeyed(ctx, keyTypes, func(keys, rest []*column.Vector) error {
 		for i := range rest[Count].Words {
-			row.Key = column.AppendRowKey(row.Key[:0], keys, i)
-			row.Value = rest[Value].FloatOrNaN(i)
-			row.StdErr = rest[StdErr].FloatOrNaN(i)
-			h.readStats(row.Stats, rest, stored, i)
-			if err := use(&row); err != nil {
+			rows.Key = column.AppendRowKey(rows.Key[:0], keys, i)
+			if err := rows.read(rest, i); err != nil {
+				return r.file.Blame(fault.Data("%w", err))
+			}
+			if err := use(&rows.Row); err != nil {
 				return err
 			}
 		}

@@ -49,11 +49,12 @@ func (a *app) improve() *cobra.Command {
 
 func (a *app) evaluate() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "evaluate INPUT... --policy POLICY",
+		Use:   "evaluate INPUT... --policy POLICY | --target EXPR",
 		Short: "Estimate what a policy would earn, from logs of another",
 		Long:  "Estimate a policy's return per episode from logs of another policy, with 95% intervals.\n\n" + rolesHelp,
 		Example: `  batch evaluate logs --policy policy.parquet --propensity propensity
-  batch evaluate logs --policy policy.parquet --q q.parquet --gamma 0.99`,
+  batch evaluate logs --policy policy.parquet --q q.parquet --gamma 0.99
+  batch evaluate logs --target new_model_probability --clip 20`,
 	}
 	var q string
 	a.optionFlags(c, spec.Evaluate)
@@ -73,6 +74,7 @@ func (a *app) presentEvaluation(e *pipeline.Evaluation) (err error) {
 	var l lines
 	l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: s.Settings.Roles, Gamma: s.Settings.Gamma}))
 	l.addCounts(&s.Summary)
+	l.addUnit(s)
 	switch {
 	case a.json:
 		err = printJSON(e)
@@ -84,6 +86,12 @@ func (a *app) presentEvaluation(e *pipeline.Evaluation) (err error) {
 	l.addNotes(s.Notes)
 	a.summarize(l)
 	return err
+}
+
+func (l *lines) addUnit(s *pipeline.Summary) {
+	if s.ByUnit {
+		l.add("unit", "%s, and not the episode, is the sample for stderr and the intervals", cmp.Or(s.Settings.Unit, strings.Join(s.Settings.Stream, ",")))
+	}
 }
 
 func describeEvaluation(e *pipeline.Evaluation) string {

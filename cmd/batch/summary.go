@@ -93,6 +93,7 @@ func describe(s *pipeline.Summary) (l lines) {
 	l.add("method", "%s", s.Settings.Estimator())
 	l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: s.Settings.Roles}))
 	l.addCounts(&s.Summary)
+	l.addUnit(s)
 	result := keyCount(s) + " from " + pipeline.Count(int64(s.Objects), "file")
 	if s.Total != nil {
 		result = fmt.Sprintf("%s from %s and %s in all", keyCount(s), pipeline.Count(int64(s.Total.Objects), "file"), pipeline.Count(s.Total.Episodes.Counted, "episode"))

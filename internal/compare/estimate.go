@@ -34,8 +34,7 @@ func estimateOf(h *sink.Header, row *sink.Row) Estimate {
 	if h.Settings.Weighting != "" {
 		e.Evidence = min(stats.EffectiveSize(), e.Evidence)
 	}
-	returns := interval.Range{Min: h.Summary.Returns.Min, Max: h.Summary.Returns.Max}.With(row.Value)
-	e.Estimate = interval.Estimate{Value: row.Value, StdErr: stats.StdErr(), Samples: e.Evidence, Returns: returns}
+	e.Estimate = row.Estimate()
 	e.Low, e.High = e.Bounds()
 	return e
 }
@@ -48,18 +47,18 @@ func (e Estimate) Thin() bool { return e.Evidence < EnoughEpisodes-1e-9 }
 func (e Estimate) withSpreadOf(monteCarlo Estimate) Estimate {
 	if monteCarlo.StdErr > 0 {
 		e.StdErr = monteCarlo.StdErr * math.Sqrt(monteCarlo.Evidence/e.Evidence)
-		e.Returns = e.Returns.With(e.Value)
+		e.Returns = monteCarlo.Returns.With(e.Value)
 	}
 	return e
 }
 
 // addedEpisodes returns the estimate from the episodes that whole has beyond part, and their share of whole's weight.
-func addedEpisodes(h *sink.Header, whole, part *reducer.Stats) (added Estimate, share float64) {
-	rest := subtract(whole, part)
+func addedEpisodes(h *sink.Header, whole, part *sink.Row) (added Estimate, share float64) {
+	rest := subtract(whole.Stats, part.Stats)
 	if rest.Episodes <= 0 {
 		return absent, 0
 	}
-	return estimateOf(h, &sink.Row{Value: rest.Value(), Stats: &rest}), rest.Weight / whole.Weight
+	return estimateOf(h, &sink.Row{Value: rest.Value(), StdErr: rest.StdErr(), Stats: &rest, Basis: whole.Basis}), rest.Weight / whole.Stats.Weight
 }
 
 // subtract undoes a merge. Merging is linear, so a negated part does that.

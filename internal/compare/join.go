@@ -54,7 +54,7 @@ func (c *Comparison) joinResults(ctx context.Context, use func(*pair) error) err
 		case before == nil:
 			p.verdict = New
 		case c.Relation == Extended:
-			p.added, p.addedShare = addedEpisodes(c.Result.Header, now.Stats, before.Stats)
+			p.added, p.addedShare = addedEpisodes(c.Result.Header, now, before)
 		}
 		return use(&p)
 	})

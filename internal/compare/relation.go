@@ -70,7 +70,7 @@ func relate(ctx context.Context, result, baseline *sink.Result) (Relation, error
 		return Separate, nil
 	case slices.ContainsFunc(differing, SettingDifference.filters):
 		return Filtered, nil
-	case common == len(before) && common < len(now) && len(differing) == 0 && settled(old):
+	case common == len(before) && common < len(now) && len(differing) == 0 && settled(old) && !h.ByUnit(): // a unit's later episodes are not independent of its earlier ones
 		return Extended, nil
 	}
 	return Shared, nil

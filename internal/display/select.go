@@ -3,7 +3,6 @@ package display
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -15,7 +14,7 @@ import (
 // Select filters and sorts a table as the options say. One of values loses the columns that only merging needs.
 func Select(table *sink.Table, opts Options) (_ *sink.Table, err error) {
 	if table.Header.Kind == sink.Values {
-		table = withIntervals(table)
+		table = shown(table)
 	}
 	if opts.MinEpisodes > 0 {
 		table, err = where(table, "min-episodes", fmt.Sprint("episodes >= ", opts.MinEpisodes))
@@ -35,21 +34,11 @@ func Select(table *sink.Table, opts Options) (_ *sink.Table, err error) {
 	return table, nil
 }
 
-func withIntervals(table *sink.Table) *sink.Table {
-	h := table.Header
-	fields := append(slices.Clone(table.Fields[:h.Shown()]), column.Field{Name: "low", Type: column.Float64}, column.Field{Name: "high", Type: column.Float64})
-	return &sink.Table{Header: h, Fields: fields, Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
-		bounds := column.New(column.Float64, column.Float64)
-		return table.Scan(ctx, func(columns []*column.Vector) error {
-			column.Clear(bounds)
-			values := columns[len(h.Key)+sink.Value]
-			for i := range values.Len() {
-				value, margin := values.FloatOrNaN(i), h.Margin(columns, i)
-				bounds[0].AppendFloat(value - margin)
-				bounds[1].AppendFloat(value + margin)
-			}
-			return use(slices.Concat(columns[:h.Shown()], bounds))
-		})
+// shown leaves out the columns that only merging needs.
+func shown(table *sink.Table) *sink.Table {
+	count := table.Header.Shown()
+	return &sink.Table{Header: table.Header, Fields: table.Fields[:count], Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
+		return table.Scan(ctx, func(columns []*column.Vector) error { return use(columns[:count]) })
 	}}
 }
 

@@ -65,7 +65,7 @@ func (c *constantAlpha) Finish(ctx context.Context) (*sink.Table, error) {
 	coder := c.Codec.NewCoder()
 	return c.table(func(key, rest []*column.Vector) error {
 		c.values.Get(rest[sink.Value].Floats(), coder.Codes(key))
-		setAllNull(rest[sink.StdErr])
+		c.Header.ClearErrors(rest)
 		return nil
 	}), nil
 }

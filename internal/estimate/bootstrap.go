@@ -108,7 +108,7 @@ func (b *bootstrap) tableOf(solution *Solution) *sink.Table {
 	coder, unsolved := b.Codec.NewCoder(), math.IsNaN(solution.Initial)
 	table := b.table(func(key, rest []*column.Vector) error {
 		if solution.Bootstrapped {
-			setAllNull(rest[sink.StdErr])
+			b.Header.ClearErrors(rest)
 		}
 		if unsolved {
 			setAllNull(rest[sink.Value])

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/sink"
@@ -31,11 +32,13 @@ type Folder interface {
 
 // Env is what an estimator is given to work with.
 type Env struct {
-	// Header becomes that of the table. The estimator sets its Columns and Details.
+	// Header becomes that of the table. The estimator sets its Columns, Observed and Details.
 	Header *sink.Header
 	// Codec spells the keys of episodes.
 	Codec *keys.Codec
-	Spill *spill.Store
+	// Metrics names the metrics that Episode.Metric numbers. It is empty if the key has none.
+	Metrics []string
+	Spill   *spill.Store
 	// Annex is nil if nothing will be added to the result.
 	Annex   *sink.Annex
 	Workers int
@@ -43,6 +46,8 @@ type Env struct {
 	TableMemory, SortMemory int
 	// Baselines, if not nil, add the doubly robust estimate to an evaluation.
 	Baselines *Baselines
+	// Policy is nil unless a policy's file was read.
+	Policy *policy.Policy
 	// Note adds a remark to the summary.
 	Note func(format string, args ...any)
 }
@@ -51,7 +56,7 @@ type Env struct {
 func New(env *Env) Estimator {
 	switch s := &env.Header.Settings; {
 	case env.Header.Kind == sink.Evaluation:
-		return &policyEvaluation{Env: env}
+		return newPolicyEvaluation(env)
 	case s.Alpha > 0:
 		return newConstantAlpha(env)
 	case s.Bootstraps():

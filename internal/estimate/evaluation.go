@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/interval"
 	"github.com/mcbatch/mcbatch/reducer"
 	"github.com/mcbatch/mcbatch/sink"
 )
@@ -31,44 +32,82 @@ type Estimate struct {
 	High   *float64 `json:"high"`
 }
 
-func newEvaluation(all *Evaluator) *Evaluation {
-	e := &Evaluation{EffectiveSize: all.Weighted.EffectiveSize(), Unsupported: unsupported(all)}
-	finite := func(f float64) *float64 {
-		if math.IsNaN(f) || math.IsInf(f, 0) {
-			return nil
-		}
-		return &f
+func finite(f float64) *float64 {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return nil
 	}
-	add := func(name string, value, stdErr, episodes float64) {
-		margin := reducer.Margin(stdErr, episodes)
-		e.Estimates = append(e.Estimates, Estimate{name, finite(value), finite(stdErr), finite(value - margin), finite(value + margin)})
+	return &f
+}
+
+func newEvaluation(all *Evaluator, h *sink.Header, note func(format string, args ...any)) *Evaluation {
+	basis := reducer.Basis{Returns: h.Range(""), ByUnit: h.ByUnit()}
+	var logged, weighted interval.Estimate
+	all.Logged.Estimate(&logged, &basis)
+	basis.OffPolicy = true
+	all.Weighted.Estimate(&weighted, &basis)
+	// The steps show wrong propensities long before the weights of whole episodes do, which vary far more.
+	ratios := interval.Weights{Kind: interval.Normalized, Mean: all.Ratios.Value(), StdErr: all.Ratios.StdErr()}
+	if ratios.Excessive() {
+		weighted.Weights = ratios
 	}
-	mean := func(name string, s *reducer.Stats) { add(name, s.Value(), s.StdErr(), e.EffectiveSize) }
-	add("logged", all.Logged.Value(), all.Logged.StdErr(), float64(all.Logged.Episodes))
-	mean("ordinary", &all.Ordinary)
-	mean("weighted", &all.Weighted)
-	mean("per-decision", &all.PerDecision)
-	add("weighted per-decision", all.WeightedPerDecision(), math.NaN(), 0)
+
+	e := &Evaluation{EffectiveSize: all.Weighted.EffectiveSize(), Unsupported: unsupported(all, &weighted, ratios)}
+	if len(e.Unsupported) == 0 && weighted.Weights.Lacking() {
+		note("the weights average %.3g, not 1, so the intervals are widened for the episodes that the log may lack", weighted.Weights.Mean)
+	}
+	// All estimates of the policy rest on the same weights.
+	unnormalized := func(stats *reducer.Stats) *interval.Estimate {
+		estimate := new(interval.Estimate)
+		stats.Estimate(estimate, &basis)
+		estimate.Samples, estimate.Weights = weighted.Samples, weighted.Weights
+		estimate.Weights.Kind = interval.Unnormalized
+		return estimate
+	}
+	e.add("logged", &logged)
+	e.add("ordinary", unnormalized(&all.Ordinary))
+	e.add("weighted", &weighted)
+	e.add("per-decision", unnormalized(&all.PerDecision))
+	e.add("weighted per-decision", &interval.Estimate{Value: all.WeightedPerDecision(), StdErr: math.NaN()})
 	if all.Guess != nil {
-		mean("doubly robust", &all.DoublyRobust)
+		e.add("doubly robust", unnormalized(&all.DoublyRobust))
 	}
 	return e
 }
 
-// unsupported checks what must hold of the weights when the log covers the policy: they average one.
-func unsupported(all *Evaluator) []string {
-	const leastEpisodes, sigmas, slack = 30, 4, 0.01
+func (e *Evaluation) add(name string, estimate *interval.Estimate) {
+	low, high := estimate.Bounds()
+	e.Estimates = append(e.Estimates, Estimate{name, finite(estimate.Value), finite(estimate.StdErr), finite(low), finite(high)})
+}
+
+// unsupported says why the estimates have no intervals, or very wide ones.
+func unsupported(all *Evaluator, weighted *interval.Estimate, ratios interval.Weights) []string {
+	const leastSamples = 30
 	reasons := []string{}
-	if size := all.Weighted.EffectiveSize(); size == 0 {
-		return append(reasons, "no logged episode is one that the policy could have produced")
-	} else if size < leastEpisodes {
-		reasons = append(reasons, fmt.Sprintf("its %s are worth only %.1f of the policy's, and an interval needs %d", fault.Count(all.Logged.Episodes, "episode"), size, leastEpisodes))
+	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }
+	if all.Weighted.EffectiveSize() == 0 {
+		add("no logged episode is one that the policy could have produced")
+		return reasons
 	}
-	if ratio := all.Ratios.Value(); math.Abs(ratio-1) > max(sigmas*all.Ratios.StdErr(), slack) {
-		return append(reasons, fmt.Sprintf("the ratio of the policy's probability to the propensity averages %.3g, not 1: the policy takes actions that the log never does, or the propensities are wrong", ratio))
+	if weighted.Samples < leastSamples-1e-6 {
+		add("its %s are worth only %.1f independent ones of the policy; an interval takes %d, and a steady estimate %d",
+			fault.Count(all.Logged.Episodes, "episode"), weighted.Samples, interval.MinWeightedSamples, leastSamples)
 	}
-	if weight := all.Weights.Value(); math.Abs(weight-1) > max(sigmas*all.Weights.StdErr(), slack) {
-		reasons = append(reasons, fmt.Sprintf("the weights of episodes average %.3g, not 1: the episodes that matter most to the policy are too rare in the log", weight))
+	unclipped := interval.Weights{Kind: interval.Normalized, Mean: all.Weights.Value(), StdErr: all.Weights.StdErr()}
+	doubt := weighted.Doubt()
+	switch {
+	case ratios.Excessive():
+		add("the ratio of the policy's probability to the propensity averages %.3g, not 1: the propensities are too small, or the policy's too large", ratios.Mean)
+	case doubt == interval.ExcessWeight:
+		add("the weights of episodes average %.3g, not 1: the propensities are too small, or the policy's too large", weighted.Weights.Mean)
+	case ratios.Deficient():
+		add("the ratio of the policy's probability to the propensity averages %.3g, not 1: the policy takes actions that the log never does, or seldom, or the propensities are too large", ratios.Mean)
+	case unclipped.Deficient():
+		add("the weights of episodes average %.3g, not 1: the episodes that matter most to the policy are too rare in the log", unclipped.Mean)
+	case all.Clip != 0 && weighted.Weights.Deficient():
+		add("the weights of episodes average %.3g, not 1: --clip %v has cut those that matter most to the policy", weighted.Weights.Mean, all.Clip)
+	}
+	if doubt == interval.NoRange {
+		add("all its episodes have the return %v, which says nothing of how far others may lie", weighted.Returns.Min)
 	}
 	return reasons
 }

@@ -18,15 +18,22 @@ import (
 // means is the mean of what the visits of each key saw. All estimators that have a row for each key build on it.
 type means struct {
 	*Env
-	reducer *reducer.Reducer
+	reducer      *reducer.Reducer
+	observations *observations
 	// mayOverflow allows sums that are not finite.
 	mayOverflow bool
+	// builders are those of the latest scan.
+	builders []*sink.Builder
 }
 
 // newMeans takes the names of the table's optional columns.
 func newMeans(env *Env, columns ...string) *means {
+	// With units, stderr no longer tells the spread of the episodes.
+	if env.Header.Settings.HasUnits() && !slices.Contains(columns, "_spread") {
+		columns = append(columns, "_spread")
+	}
 	env.Header.Columns = columns
-	return &means{Env: env, reducer: reducer.New(env.Spill, env.TableMemory, env.Codec.AppendKey)}
+	return &means{Env: env, observations: newObservations(env), reducer: reducer.New(env.Spill, env.TableMemory, env.Codec.AppendKey)}
 }
 
 func visitsOf(s *spec.Settings) reducer.Counts {
@@ -37,21 +44,47 @@ func visitsOf(s *spec.Settings) reducer.Counts {
 }
 
 type meansFolder struct {
-	table  *reducer.Table
+	table    *reducer.Table
+	observer *observer
+	// metric is that of the returns whose range the table holds.
+	metric int
 	gamma  float64
 	counts reducer.Counts
 }
 
 func (m *means) newFolder(counts reducer.Counts) *meansFolder {
-	return &meansFolder{m.reducer.NewTable(), *m.Header.Settings.Gamma, counts}
+	return &meansFolder{table: m.reducer.NewTable(), observer: m.observations.newObserver(), gamma: *m.Header.Settings.Gamma, counts: counts}
 }
 
 func (f *meansFolder) Fold(e *episode.Episode) (float64, error) {
+	f.prepare(e)
 	g := f.table.AddEpisode(e.Keys, e.Rewards, f.gamma, f.counts)
 	return g, f.table.Err()
 }
 
-func (f *meansFolder) Close() error { return f.table.Close() }
+// prepare readies the table for an episode.
+func (f *meansFolder) prepare(e *episode.Episode) {
+	f.observer.see(e)
+	if f.observer.hasUnits {
+		f.table.SetUnit(e.Unit)
+	}
+	if e.Metric != f.metric {
+		f.takeReturns()
+		f.metric = e.Metric
+	}
+}
+
+func (f *meansFolder) takeReturns() {
+	returns := f.table.TakeReturns()
+	if f.counts != reducer.EveryReward { // which sees no returns
+		f.observer.widen(f.metric, returns)
+	}
+}
+
+func (f *meansFolder) Close() error {
+	f.takeReturns()
+	return f.table.Close()
+}
 
 func (m *means) Load(ctx context.Context, result *sink.Result) error {
 	return m.load(ctx, result, func(*sink.Row) {})
@@ -62,9 +95,16 @@ func (m *means) load(ctx context.Context, result *sink.Result, see func(*sink.Ro
 	run := m.reducer.NewRun()
 	err := result.EachRow(ctx, m.Codec.Types, func(row *sink.Row) error {
 		see(row)
+		if m.Header.Units == nil {
+			row.Stats.Groups = reducer.Groups{}
+		}
 		return run.Add(row.Key, row.Stats)
 	})
 	if err != nil {
+		return err
+	}
+	// The range of a result of version 1 is known only once it has been read.
+	if err := m.observations.load(result); err != nil {
 		return err
 	}
 	return run.Close()
@@ -72,6 +112,7 @@ func (m *means) load(ctx context.Context, result *sink.Result, see func(*sink.Ro
 
 // combine adds up, bucket by bucket, what the folders have evicted.
 func (m *means) combine(ctx context.Context) error {
+	m.observations.finish(m.appendUnlabelled)
 	return spill.EachBucket(ctx, m.Workers, func(_ int, buckets iter.Seq[int]) error {
 		combiner := m.reducer.NewCombiner()
 		for bucket := range buckets {
@@ -105,6 +146,7 @@ func (m *means) scan(ctx context.Context, use func([]*column.Vector) error) erro
 	for i := range builders {
 		builders[i] = sink.NewBuilder(m.Header)
 	}
+	m.builders = builders
 	parts := len(m.Header.Key)
 	return reducer.Scan(ctx, m.reducer, builders, (*sink.Builder).Add, func(builder *sink.Builder) error {
 		if builder.Len() == 0 {

@@ -1,14 +1,16 @@
 package estimate
 
 import (
-	"bytes"
 	"context"
-	"encoding/gob"
 	"encoding/json"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/reducer"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/interval"
+	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -22,19 +24,33 @@ const (
 // and the baselines, which a merge needs for the episodes that it finishes.
 type policyEvaluation struct {
 	*Env
-	mutex sync.Mutex
-	parts []*Evaluator
+	observations *observations
+	mutex        sync.Mutex
+	parts        []*Evaluator
+}
+
+func newPolicyEvaluation(env *Env) *policyEvaluation {
+	return &policyEvaluation{Env: env, observations: newObservations(env)}
+}
+
+func (p *policyEvaluation) newEvaluator() *Evaluator {
+	s := &p.Header.Settings
+	return &Evaluator{Gamma: *s.Gamma, Clip: s.Clip, HasUnits: s.HasUnits(), Guess: p.Baselines}
 }
 
 func (p *policyEvaluation) NewFolder() Folder {
-	part := &Evaluator{Gamma: *p.Header.Settings.Gamma, Clip: p.Header.Settings.Clip, Guess: p.Baselines}
+	part := p.newEvaluator()
 	p.parts = append(p.parts, part)
-	return evaluationFolder{part}
+	return evaluationFolder{part, p.observations.newObserver()}
 }
 
 func (p *policyEvaluation) Load(ctx context.Context, result *sink.Result) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	p.Header.MadeFrom = result.Header.MadeFrom // the same in all, as their policies and baselines are
+	if err := p.observations.load(result); err != nil {
+		return err
+	}
 	part := new(Evaluator)
 	p.parts = append(p.parts, part)
 	return result.ReadKind(ctx, evaluationBlock, func(data []byte) error {
@@ -46,17 +62,44 @@ func (p *policyEvaluation) Load(ctx context.Context, result *sink.Result) error 
 }
 
 func (p *policyEvaluation) Finish(context.Context) (*sink.Table, error) {
-	all := &Evaluator{Gamma: *p.Header.Settings.Gamma, Guess: p.Baselines}
+	p.observations.finish(p.appendPair)
+	if err := p.checkHeldOut(); err != nil {
+		return nil, err
+	}
+	all := p.newEvaluator()
 	for _, part := range p.parts {
 		all.Merge(part)
 	}
 	if err := p.store(all); err != nil {
 		return nil, err
 	}
-	evaluation := newEvaluation(all)
+	evaluation := newEvaluation(all, p.Header, p.Note)
 	var err error
 	p.Header.Details, err = json.Marshal(evaluation)
 	return evaluation.table(p.Header), err
+}
+
+// appendPair returns nil in a merge, which has no policy to spell a pair by.
+func (p *policyEvaluation) appendPair(dst []byte, code uint64) []byte {
+	if p.Policy == nil {
+		return nil
+	}
+	return p.Policy.AppendKey(dst, policy.Pair(code))
+}
+
+// checkHeldOut refuses episodes that the policy or the action values have seen, as those fit their luck.
+func (p *policyEvaluation) checkHeldOut() error {
+	for _, flag := range slices.Sorted(maps.Keys(p.Header.MadeFrom)) {
+		if !p.Header.MadeFrom[flag].Overlaps(p.Header.Sample) {
+			continue
+		}
+		if !p.Header.Settings.InSample {
+			return fault.Data("--%s was made from episodes of this log, so the estimates would flatter it. Make it from one half, with --where-episode 'hash(ID) %% 2 == 0', "+
+				"and evaluate on the other, with 'hash(ID) %% 2 == 1'; or give --in-sample", flag)
+		}
+		p.Note("--%s was made from episodes of this log, so the estimates flatter it, and the intervals do not allow for that", flag)
+	}
+	return nil
 }
 
 func (p *policyEvaluation) store(all *Evaluator) error {
@@ -71,10 +114,17 @@ func (p *policyEvaluation) store(all *Evaluator) error {
 	return p.Annex.Add(evaluationBlock, 0, all.encode())
 }
 
-type evaluationFolder struct{ part *Evaluator }
+type evaluationFolder struct {
+	part     *Evaluator
+	observer *observer
+}
 
 func (f evaluationFolder) Fold(e *episode.Episode) (float64, error) {
-	return f.part.Add(e), nil
+	f.observer.see(e)
+	g := f.part.Add(e)
+	// An evaluation is of whole episodes, so the returns from later steps do not bear on it.
+	f.observer.widen(0, interval.Empty().With(g))
+	return g, nil
 }
 
 func (evaluationFolder) Close() error { return nil }
@@ -99,28 +149,4 @@ func (b *Baselines) Digest() string {
 		return ""
 	}
 	return sink.Checksum(b.encode())
-}
-
-// storedEvaluator is the sums of an Evaluator.
-type storedEvaluator struct {
-	Stats          []*reducer.Stats
-	Rewards, Ended []reducer.WeightedSum
-}
-
-func (v *Evaluator) encode() []byte {
-	var data bytes.Buffer
-	_ = gob.NewEncoder(&data).Encode(storedEvaluator{v.all(), v.rewards, v.ended}) // a buffer takes every write
-	return data.Bytes()
-}
-
-func (v *Evaluator) decode(data []byte) error {
-	var stored storedEvaluator
-	if gob.NewDecoder(bytes.NewReader(data)).Decode(&stored) != nil || len(stored.Stats) != len(v.all()) || len(stored.Rewards) != len(stored.Ended) {
-		return errState
-	}
-	for i, s := range v.all() {
-		*s = *stored.Stats[i]
-	}
-	v.rewards, v.ended = stored.Rewards, stored.Ended
-	return nil
 }

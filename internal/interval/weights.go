@@ -34,10 +34,18 @@ func (w *Weights) Lacking() bool {
 	return w.Kind != Unweighted && 1-w.Mean > max(sigmas*w.StdErr, rounding)
 }
 
-// Excessive reports whether the weights average more than one, by more than chance or rounded propensities explain.
-func (w *Weights) Excessive() bool {
+// Deficient is Lacking beyond doubt, or by so much that there is no interval.
+func (w *Weights) Deficient() bool {
+	return w.Kind != Unweighted && (1-w.Mean > w.tolerance() || w.Mean < minMeanWeight)
+}
+
+// Excessive reports whether the weights average more than one, beyond doubt.
+func (w *Weights) Excessive() bool { return w.Kind != Unweighted && w.Mean-1 > w.tolerance() }
+
+// tolerance is the most that chance or rounded propensities explain.
+func (w *Weights) tolerance() float64 {
 	const sigmas, rounding = 4, 0.01
-	return w.Kind != Unweighted && w.Mean-1 > max(sigmas*w.StdErr, rounding)
+	return max(sigmas*w.StdErr, rounding)
 }
 
 // widenForMissingWeight allows for the episodes that the log has missed, whose returns may be anywhere in the range.
@@ -71,6 +79,8 @@ const (
 	MissingWeight
 	// ExcessWeight is for weights that average over one, which right propensities cannot give.
 	ExcessWeight
+	// Doubts is how many there are.
+	Doubts
 )
 
 // Doubt says why the estimate has no interval, if it has none.

@@ -93,11 +93,11 @@ func (s *Sampler) Add(name, code uint64, rewards []float64) {
 	s.kept = s.kept[:min(len(s.kept), size)]
 }
 
-// Sample returns the sample. appendKey spells a code, and may be nil if the keys are not known.
+// Sample returns the sample. appendKey spells a code. It returns nil where the key is not known.
 func (s *Sampler) Sample(appendKey func(dst []byte, code uint64) []byte) (sample Sample) {
 	for _, c := range s.kept {
-		if appendKey != nil {
-			c.Key = uint32(xxh3.Hash(appendKey(nil, c.code))) | 1
+		if key := appendKey(nil, c.code); key != nil {
+			c.Key = uint32(xxh3.Hash(key)) | 1
 		}
 		sample = append(sample, c.fingerprint)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/interval"
 	"github.com/mcbatch/mcbatch/internal/simulate"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
@@ -56,6 +57,7 @@ func Save(t testing.TB, h *sink.Header, rows ...Row) string {
 	for _, r := range rows {
 		h.Summary.Returns.Add(r.value - 1)
 		h.Summary.Returns.Add(r.value + 1)
+		h.Widen("", interval.Empty().With(r.value-1).With(r.value+1))
 	}
 	builder := sink.NewBuilder(h)
 	figures := column.New(column.Float64, column.Float64)

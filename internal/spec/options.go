@@ -79,6 +79,7 @@ var Topics = []Topic{
 		{Name: "propensity", Commands: estimators | Evaluate, Usage: "`EXPR` for the probability with which the logged action was taken"},
 		{Name: "weighting", Commands: estimators, Usage: "the kind of importance sampling (default weighted)", Choices: []string{Weighted, Ordinary}},
 		{Name: "clip", Commands: estimators | Evaluate, Usage: "cap importance weights at this `NUMBER`"},
+		{Name: "in-sample", Commands: Evaluate | Merge, Usage: "evaluate a policy even on the episodes that it or --q was made from", MayDiffer: true},
 	}},
 	{"When the log needs a choice", []Option{
 		{Name: "on-truncated", Commands: mergers, Usage: "what to do with truncated episodes", Choices: endChoices},

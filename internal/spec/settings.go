@@ -55,6 +55,7 @@ type Settings struct {
 	Policy    string   `json:"policy,omitempty"`
 	Weighting string   `json:"weighting,omitempty"`
 	Clip      float64  `json:"clip,omitempty"`
+	InSample  bool     `json:"in-sample,omitempty"`
 	Unit      string   `json:"unit,omitempty"`
 
 	FirstStep int64    `json:"first-step,omitempty"`

@@ -1,0 +1,57 @@
+package estimate
+
+import (
+	"math/bits"
+
+	"github.com/mcbatch/mcbatch/reducer"
+)
+
+// storedStats is the layout of reducer.Stats in the block of an evaluation. Its groups follow in a list of their own.
+type storedStats struct {
+	Count, Episodes                                                 int64
+	Sum, Residue, Weight, Spread, Cross, Squares, Mass, MassSquares float64
+	Groups                                                          uint64
+	Scale                                                           int32
+	Weighted                                                        bool
+}
+
+func (v *Evaluator) encode() []byte {
+	var stats []storedStats
+	var groups []reducer.GroupSum
+	for _, s := range v.all() {
+		stats = append(stats, storedStats{
+			s.Count, s.Episodes, s.Sum, s.Residue, s.Weight, s.Spread, s.Cross, s.Squares, s.Mass, s.MassSquares,
+			s.Groups.Mask, s.Scale, s.Weighted,
+		})
+		groups = append(groups, s.Groups.Sums...)
+	}
+	data := appendSlice(nil, stats)
+	data = appendSlice(data, groups)
+	data = appendSlice(data, v.rewards)
+	return appendSlice(data, v.ended)
+}
+
+func (v *Evaluator) decode(data []byte) error {
+	var stats []storedStats
+	var groups []reducer.GroupSum
+	if _, err := readSlices(data, into(&stats), into(&groups), into(&v.rewards), into(&v.ended)); err != nil {
+		return err
+	}
+	all := v.all()
+	if len(stats) != len(all) || len(v.rewards) != len(v.ended) {
+		return errState
+	}
+	for i, s := range stats {
+		count := bits.OnesCount64(s.Groups)
+		if count > len(groups) {
+			return errState
+		}
+		*all[i] = reducer.Stats{
+			Count: s.Count, Episodes: s.Episodes, Sum: s.Sum, Residue: s.Residue, Weight: s.Weight,
+			Spread: s.Spread, Cross: s.Cross, Squares: s.Squares, Mass: s.Mass, MassSquares: s.MassSquares,
+			Scale: s.Scale, Weighted: s.Weighted, Groups: reducer.Groups{Mask: s.Groups, Sums: groups[:count:count]},
+		}
+		groups = groups[count:]
+	}
+	return nil
+}

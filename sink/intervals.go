@@ -1,0 +1,139 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/interval"
+	"github.com/mcbatch/mcbatch/internal/overlap"
+	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/reducer"
+)
+
+// Observed is what a result records of its episodes as a whole.
+type Observed struct {
+	// Ranges holds the range of the returns at all steps, by metric. The name is empty where the key has no metric.
+	Ranges map[string]interval.Range `json:"ranges,omitempty"`
+	// Units is nil for a result without units.
+	Units *reducer.UnitCount `json:"units,omitempty"`
+	// Sample is kept for action values and what is made from them, to tell whether a policy has seen a log.
+	Sample overlap.Sample `json:"sample,omitempty"`
+}
+
+// ByUnit reports whether the unit is the sample for standard errors and intervals, and not the episode.
+func (o *Observed) ByUnit() bool { return o.Units != nil && o.Units.Enough }
+
+// Range returns the range of a metric's returns.
+func (o *Observed) Range(metric string) interval.Range {
+	if returns, found := o.Ranges[metric]; found {
+		return returns
+	}
+	return interval.Empty()
+}
+
+// Widen has a metric's range hold some more returns.
+func (o *Observed) Widen(metric string, returns interval.Range) {
+	if returns.IsEmpty() {
+		return
+	}
+	if o.Ranges == nil {
+		o.Ranges = map[string]interval.Range{}
+	}
+	both := o.Range(metric).Union(returns)
+	const limit = math.MaxFloat64 // JSON has no infinity
+	o.Ranges[metric] = interval.Range{Min: max(min(both.Min, limit), -limit), Max: max(min(both.Max, limit), -limit)}
+}
+
+// Add adds what another result has observed. It counts units only if both have them.
+func (o *Observed) Add(other *Observed) {
+	for metric, returns := range other.Ranges {
+		o.Widen(metric, returns)
+	}
+	if o.Units != nil && other.Units != nil {
+		o.Units.Merge(other.Units)
+	}
+	o.Sample = o.Sample.Union(other.Sample)
+}
+
+// bases finds the reducer.Basis of the rows of a table, which is the same for all of a metric.
+type bases struct {
+	header *Header
+	// basis is that of the keys that start with prefix. It is nil before the first.
+	basis  *reducer.Basis
+	prefix []byte
+}
+
+func (b *bases) of(key []byte) *reducer.Basis {
+	if b.basis != nil && bytes.HasPrefix(key, b.prefix) {
+		return b.basis
+	}
+	h, metric := b.header, ""
+	if h.Labels%2 == 1 { // by and segment come as a pair
+		name := column.New(column.String)
+		rest, _ := column.AppendFromKey(name, key) // text always fits
+		metric = name[0].Text(0)
+		b.prefix = slices.Clone(key[:len(key)-len(rest)])
+	}
+	b.basis = &reducer.Basis{Returns: h.Range(metric), OffPolicy: h.weighted(), ByUnit: h.ByUnit()}
+	return b.basis
+}
+
+type scanFunc = func(ctx context.Context, use func([]*column.Vector) error) error
+
+// addIntervals takes the scan of a table of version 1, and returns one that has the columns low and high too.
+func (h *Header) addIntervals(scan scanFunc) scanFunc {
+	return func(ctx context.Context, use func([]*column.Vector) error) error {
+		if h.Ranges == nil {
+			if err := h.inferRange(ctx, scan); err != nil {
+				return err
+			}
+		}
+		rows, bounds := h.newRowReader(), column.New(column.Float64, column.Float64)
+		var all []*column.Vector
+		return scan(ctx, func(columns []*column.Vector) error {
+			column.Clear(bounds)
+			all = slices.Insert(append(all[:0], columns...), len(h.Key)+h.low(), bounds...)
+			for i := range columns[0].Len() {
+				if err := rows.read(all[len(h.Key):], i); err != nil {
+					return err
+				}
+				estimate := rows.Estimate()
+				low, high := estimate.Bounds()
+				bounds[0].AppendFloat(low)
+				bounds[1].AppendFloat(high)
+			}
+			return use(all)
+		})
+	}
+}
+
+// inferRange finds the widest range that a table of version 1 proves. That recorded only the returns of whole episodes,
+// but a mean lies among its returns, and one of single visits is at least its standard error from either end.
+func (h *Header) inferRange(ctx context.Context, scan scanFunc) error {
+	s, returns := &h.Settings, interval.Empty()
+	if whole := &h.Summary.Returns; whole.Count > 0 {
+		returns = interval.Range{Min: whole.Min, Max: whole.Max}
+	}
+	reach := 0.0
+	if s.Visit == spec.FirstVisit && s.Weighting == "" {
+		reach = 1 - 1e-9 // rounding must not take 0.25 - 0.25 below zero
+	}
+	var err error
+	if s.Weighting != spec.Ordinary && s.Alpha == 0 {
+		err = scan(ctx, func(columns []*column.Vector) error {
+			values, stdErrs := columns[len(h.Key)+Value], columns[len(h.Key)+StdErr].Floats()
+			for i, stdErr := range stdErrs { // which is zero for a null
+				value := values.FloatOrNaN(i)
+				returns = returns.With(value - reach*stdErr).With(value + reach*stdErr)
+			}
+			return nil
+		})
+	}
+	if err == nil {
+		h.Widen("", returns)
+	}
+	return err
+}
