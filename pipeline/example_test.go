@@ -97,5 +97,5 @@ func ExampleUpdate() {
 	fmt.Printf("%+v\n", result.Summary.Rows)
 	// Output:
 	// writing
-	// {Read:3 CarriedIn:5 Counted:6 CarriedOut:2 Repeated:0 Filtered:0 Dropped:0 Tied:1}
+	// {Read:3 CarriedIn:5 Counted:6 CarriedOut:2 Repeated:0 Filtered:0 Dropped:0 Tied:1 AsLogged:0}
 }

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/mcbatch/mcbatch/pipeline"
@@ -83,7 +82,7 @@ func TestManyTransitions(t *testing.T) {
 	}
 }
 
-// Only evaluate has to tell apart the actions that a policy lacks.
+// The actions that a policy lacks take no memory.
 func TestManyActionsOutsideThePolicy(t *testing.T) {
 	t.Parallel()
 	const episodes = 500_000
@@ -92,7 +91,8 @@ func TestManyActionsOutsideThePolicy(t *testing.T) {
 	if got := tableOf(t)(pipeline.Run(t.Context(), opts))["0"]; got.value != 10 || got.count != episodes {
 		t.Errorf("got %+v", got)
 	}
-	if _, err := pipeline.Evaluate(t.Context(), opts, ""); err == nil || !strings.Contains(err.Error(), "raise --memory") {
-		t.Errorf("evaluate gave %v", err)
+	e, err := pipeline.Evaluate(t.Context(), opts, "")
+	if err != nil || *e.Estimates[2].Value != 10 {
+		t.Errorf("evaluate gave %+v, %v", e, err)
 	}
 }

@@ -118,7 +118,7 @@ func TestEvaluate(t *testing.T) {
 		check(t, json.Unmarshal(batch(t, append([]string{"evaluate", path, "--policy", policy, "--json"}, args...)...), &e))
 		return e
 	}
-	e := evaluate("0 on 0.7\n0 off 0.3", "--q", q)
+	e := evaluate("0 on 0.7\n0 off 0.3", "--q", q, "--in-sample")
 	if len(e.Estimates) != 6 || len(e.Unsupported) > 0 {
 		t.Fatalf("got %+v", e)
 	}
