@@ -90,7 +90,7 @@ func (q listQuery) rows(t testing.TB, names ...string) ([]string, error) {
 	if err != nil || len(log.Objects) == 0 {
 		return nil, err
 	}
-	if names == nil {
+	if len(names) == 0 {
 		names = slices.Sorted(slices.Values(column.Names(log.Fields[:log.fromPaths])))
 	}
 	var columns []int
