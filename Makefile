@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BENCH_DATA ?= .cache/bench
 tool = $$(scripts/tool.sh $(1))
 
-.PHONY: build test test-minio test-spark test-kubernetes test-image test-dist test-wheel lint fuzz bench bench-features minio-demo dist wheel clean
+.PHONY: build test test-minio test-tables test-spark test-kubernetes test-image test-dist test-wheel lint fuzz bench bench-features minio-demo dist wheel clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/batch ./cmd/batch
@@ -14,7 +14,11 @@ test:
 	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
 
 test-minio:
-	bin=$(call tool,minio) && MCBATCH_TEST_MINIO=$$bin/minio go test ./internal/storage ./pipeline ./cmd/batch
+	bin=$(call tool,minio) && MCBATCH_TEST_MINIO=$$bin/minio go test ./internal/storage ./reader ./pipeline ./cmd/batch
+
+test-tables:
+	delta=$(call tool,delta) && iceberg=$(call tool,iceberg) && \
+		MCBATCH_DELTA_PYTHON=$$delta/python MCBATCH_ICEBERG_PYTHON=$$iceberg/python go test ./cmd/batch -run TestTablesOfRealWriters
 
 test-spark: build
 	deploy/spark/test.sh

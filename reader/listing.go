@@ -176,29 +176,48 @@ func (l *Listing) Empty(inputs []string) error {
 
 // ComparePaths is input order: by bytes, with numbers by value, so that part-2 comes before part-10.
 func ComparePaths(a, b string) int {
-	for x, y := a, b; x != "" && y != ""; {
+	start := sharedStart(a, b)
+	x, y := a[start:], b[start:]
+	for x != "" && y != "" {
 		n, m := digits(x), digits(y)
-		if n == 0 || m == 0 {
-			if x[0] != y[0] {
-				return cmp.Compare(x[0], y[0])
-			}
-			x, y = x[1:], y[1:]
-		} else {
-			p, q := strings.TrimLeft(x[:n], "0"), strings.TrimLeft(y[:m], "0")
-			if order := cmp.Or(len(p)-len(q), strings.Compare(p, q)); order != 0 {
-				return order
-			}
-			x, y = x[n:], y[m:]
+		order := cmp.Compare(x[0], y[0])
+		if n > 0 && m > 0 {
+			order = compareNumbers(x[:n], y[:m])
 		}
-		if (x == "") != (y == "") {
-			return len(x) - len(y)
+		if order != 0 {
+			return order
 		}
+		x, y = x[max(n, 1):], y[max(m, 1):]
+	}
+	if x != "" || y != "" {
+		return len(x) - len(y)
 	}
 	return strings.Compare(a, b)
 }
 
+// sharedStart is the length of what two paths start with, without a number that may go on. It is most of each path.
+func sharedStart(a, b string) (n int) {
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	for n > 0 && isDigit(a[n-1]) {
+		n--
+	}
+	return n
+}
+
+func compareNumbers(a, b string) int {
+	a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
+	if len(a) != len(b) {
+		return len(a) - len(b)
+	}
+	return strings.Compare(a, b)
+}
+
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
 func digits(s string) (n int) {
-	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
+	for n < len(s) && isDigit(s[n]) {
 		n++
 	}
 	return n

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/logtest"
 	"github.com/mcbatch/mcbatch/internal/storage"
 	"github.com/mcbatch/mcbatch/internal/tabletest"
 )
@@ -72,6 +73,14 @@ func FuzzDeltaCommit(f *testing.F) {
 	d.Commit(tabletest.Protocol("columnMapping"), d.Metadata("a:[long]:b p:decimal(5,2) t:timestamp", "name", "p", "t"),
 		tabletest.Object{"add": d.Without(file, "i", 1)}, tabletest.Object{"remove": file})
 	fuzzFile(f, d.Root, "_delta_log/00000000000000000000.json")
+}
+
+func FuzzDeltaCheckpoint(f *testing.F) {
+	root := tempRoot(f)
+	if err := os.CopyFS(root, os.DirFS(logtest.Path("testdata", "shop"))); err != nil {
+		f.Fatal(err)
+	}
+	fuzzFile(f, root, "_delta_log/00000000000000000001.checkpoint.parquet")
 }
 
 func icebergTable(f *testing.F) string {
