@@ -144,13 +144,15 @@ func order(x, y *column.Vector) func(i, j int) int {
 }
 
 func orderLists(x, y *column.Vector) func(i, j int) int {
-	xs, ys := x.Elems.Flat(new(column.Vector)), y.Elems.Flat(new(column.Vector))
+	xs := x.Elems.Flat(new(column.Vector))
+	ys := y.Elems.Flat(new(column.Vector))
 	sign := order(xs, ys)
 	return func(i, j int) int {
 		a, endA := column.Bounds(x.Words[i])
 		b, endB := column.Bounds(y.Words[j])
 		for ; a < endA && b < endB; a, b = a+1, b+1 {
-			if differs := cmp.Or(cmp.Compare(column.Bit(ys.IsNull(b)), column.Bit(xs.IsNull(a))), sign(a, b)); differs != 0 {
+			differs := cmp.Or(cmp.Compare(column.Bit(ys.IsNull(b)), column.Bit(xs.IsNull(a))), sign(a, b))
+			if differs != 0 {
 				return differs
 			}
 		}
@@ -208,9 +210,8 @@ func snapped(x, beside *node) *node {
 
 // among is x in a list of options.
 func among(x *node, options []*node) *node {
-	// Beyond a few options, one lookup costs less than a comparison with each.
-	if len(options) > 8 && !slices.ContainsFunc(options, func(option *node) bool { return !option.isKnown(x.typ.Kind) }) && x.typ.Is(column.Int, column.Text) {
-		return inSet(x, options)
+	if len(options) > fewOptions && !slices.ContainsFunc(options, func(option *node) bool { return !option.isKnown(x.typ.Kind) }) && hasExactKeys(x.typ) {
+		return inSet(x, listOf(options))
 	}
 	found := literal(column.Boolean, false)
 	for _, option := range options {
@@ -223,10 +224,17 @@ func among(x *node, options []*node) *node {
 	return found
 }
 
-func inSet(x *node, options []*node) *node {
+// Beyond fewOptions, one lookup costs less than a comparison with each.
+const fewOptions = 8
+
+// hasExactKeys reports whether two values of a kind are equal just if their keys are.
+func hasExactKeys(t column.Type) bool { return t.Is(column.Int, column.Text) }
+
+// inSet takes a constant list without nulls.
+func inSet(x, list *node) *node {
 	set := map[string]bool{}
-	for _, option := range options {
-		set[string(option.constant.AppendKey(nil, 0))] = true
+	for i := range list.constant.Elems.Len() {
+		set[string(list.constant.Elems.AppendKey(nil, i))] = true
 	}
 	var key []byte
 	return apply(column.Boolean, seesNulls, func(k *call) {
@@ -250,8 +258,14 @@ func inList(x, list *node) *node {
 	if list.typ.Depth == 0 {
 		return nil
 	}
-	if list.constant != nil && !list.constant.IsNull(0) && list.constant.Elems.Len() < MaxLength {
-		return among(x, constantElements(list))
+	if list.constant != nil && !list.constant.IsNull(0) {
+		options := list.constant.Elems
+		if hasExactKeys(x.typ) && options.Type.Is(x.typ.Kind) && options.Nulls == nil {
+			return inSet(x, list)
+		}
+		if options.Len() <= 1000 { // as constants, they are suited to the type of x
+			return among(x, constantElements(list))
+		}
 	}
 	each := newScope(list, deepestScope(list, x))
 	equal := compare("==", x, each.element)

@@ -199,10 +199,10 @@ func (c *compiler) bound(name string) *node {
 
 // compileWith compiles a tree in sight of more names.
 func (c *compiler) compileWith(tree ast.Node, bindings ...binding) *node {
-	outer := c.bindings
-	c.bindings = append(outer, bindings...)
+	outer := len(c.bindings)
+	c.bindings = append(c.bindings, bindings...)
 	n := c.compile(tree)
-	c.bindings = outer
+	c.bindings = c.bindings[:outer]
 	return n
 }
 
@@ -233,7 +233,8 @@ func (c *compiler) optional(tree ast.Node) *node {
 	}
 	n := c.compile(tree)
 	c.formula.Optional = append(c.formula.Optional, n.optional...)
-	if _, absent := errors.AsType[*UnknownColumnError](n.refusal); absent && c.trusted && n.record == nil {
+	_, absent := errors.AsType[*UnknownColumnError](n.refusal)
+	if absent && c.trusted && n.record == nil {
 		return identified(nullLiteral())
 	}
 	return n

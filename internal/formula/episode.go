@@ -232,7 +232,8 @@ func runningSum(x *node) *node {
 		var total int64
 		var overflow *Failure
 		for step, value := range k.args[0].Ints()[start:end] {
-			if next := total + value; (next^total)&(next^value) < 0 && overflow == nil {
+			next := total + value
+			if (next^total)&(next^value) < 0 && overflow == nil {
 				overflow = overflowOf(fmt.Sprintf("%d + %d", total, value), column.Int64)
 			}
 			total += value

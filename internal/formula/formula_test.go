@@ -144,6 +144,8 @@ func TestValues(t *testing.T) {
 		"i in [1, 2, 3, 4, 5, 6, 7, 8, 9, 0]":                      "true false false",
 		"float({'buy': 2.5}[s] ?? 0)":                              "2.5 0 0",
 		"keys({'b': i, 'a': f})":                                   "[a, b] [a, b] [a, b]",
+		"let ids = 0..500000; i in ids":                            "true false false",
+		"let days = ['1970-01-02']; t in days":                     "true false false",
 		"t.Day()":                                                  "2 1 null",
 		"from_unix(i, 's')":                                        "1970-01-01T00:00:07Z 1969-12-31T23:59:53Z null",
 		"from_unix(f, 's')":                                        "1970-01-01T00:00:00.25Z 1969-12-31T23:59:57.5Z null",

@@ -48,18 +48,21 @@ const shallow = 10_000
 func parseJSON(x *node) *node {
 	return eachRow(jsonType, func(k *call, row int) uint64 {
 		whole := k.args[0].Bytes(row)
-		if valid := len(whole) < shallow && gjson.ValidBytes(whole) || json.Valid(whole); !valid {
+		valid := len(whole) < shallow && gjson.ValidBytes(whole) || json.Valid(whole)
+		if !valid {
 			return k.unreadable(row, "%.100q is no JSON", whole)
 		}
-		from, _ := column.Bounds(k.args[0].Words[row])
-		from += skipSpace(whole, 0)
-		return k.jsonSpan(row, from, from+len(bytes.TrimSpace(whole)))
+		from, to := column.Bounds(k.args[0].Words[row])
+		for k.args[0].Data[to-1] <= ' ' {
+			to--
+		}
+		return k.jsonSpan(row, from+skipSpace(whole, 0), to)
 	}, x)
 }
 
-// jsonSpan returns the word of a value that lies in the data of the first argument.
+// jsonSpan returns the word of a value that lies in the data of the first argument. An empty span is a null.
 func (k *call) jsonSpan(row, from, to int) uint64 {
-	if k.args[0].Data[from] == 'n' {
+	if from == to || k.args[0].Data[from] == 'n' {
 		return k.setNull(row)
 	}
 	return column.Span(from, to)
@@ -74,17 +77,15 @@ func jsonMember(x, key *node) *node {
 	return eachRow(jsonType, func(k *call, row int) uint64 {
 		from, to := column.Bounds(k.args[0].Words[row])
 		data, name := k.args[0].Data[:to], k.args[1].Bytes(row)
-		var start, end int
 		if data[from] == '{' {
-			start, end = findMember(data, from, name)
-		} else if at, err := strconv.Atoi(string(name)); err == nil && data[from] == '[' {
-			start, end = findElement(data, from, at)
-		} else {
+			start, end := findMember(data, from, name)
+			return k.jsonSpan(row, start, end)
+		}
+		at, err := strconv.Atoi(string(name))
+		if err != nil || data[from] != '[' {
 			return k.unreadable(row, "%.100s has no member %s", data[from:], name)
 		}
-		if end == 0 {
-			return k.setNull(row)
-		}
+		start, end := findElement(data, from, at)
 		return k.jsonSpan(row, start, end)
 	}, x, toText(key))
 }
@@ -236,7 +237,8 @@ func compareJSON(operator string, a, b *node) *node {
 		return eachDistinct(column.Boolean, func(v []any) (any, error) { return less(v[0], v[1]), nil }, a, b)
 	}
 	for _, as := range []param{number, text, instant} {
-		if x, y := as(a), as(b); x != nil && y != nil {
+		x, y := as(a), as(b)
+		if x != nil && y != nil {
 			return compare(operator, x, y)
 		}
 	}
@@ -253,7 +255,8 @@ func equalJSON(a, b string) bool {
 // orderJSON is order for JSON. Numbers come before texts.
 func orderJSON(v *column.Vector) func(i, j int) int {
 	return func(i, j int) int {
-		a, b := gjson.ParseBytes(v.Bytes(i)), gjson.ParseBytes(v.Bytes(j))
+		a := gjson.ParseBytes(v.Bytes(i))
+		b := gjson.ParseBytes(v.Bytes(j))
 		return int(column.Bit(b.Less(a, true))) - int(column.Bit(a.Less(b, true)))
 	}
 }

@@ -2,7 +2,6 @@ package formula
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/tidwall/gjson"
@@ -33,7 +32,7 @@ func findMember(data []byte, open int, name []byte) (start, end int) {
 	isKey, wanted := true, false
 	for from, to := range jsonValues(data, open) {
 		if isKey {
-			wanted = unquote(unsafecast.String(data[from:to])) == string(name)
+			wanted = spells(unsafecast.String(data[from:to]), unsafecast.String(name))
 		} else if wanted {
 			start, end = from, to
 		}
@@ -66,7 +65,8 @@ func skipSpace(data []byte, at int) int {
 }
 
 func skipValue(data []byte, at int) int {
-	if first := data[at]; first != '"' && first != '[' && first != '{' {
+	first := data[at]
+	if first != '"' && first != '[' && first != '{' {
 		for data[at] > ' ' && data[at] != ',' && data[at] != ']' && data[at] != '}' {
 			at++
 		}
@@ -97,9 +97,20 @@ func closingQuote(data []byte, at int) int {
 	return at
 }
 
-func unquote(raw string) string {
-	if strings.IndexByte(raw, '\\') < 0 {
-		return raw[1 : len(raw)-1]
+// spells reports whether a JSON string is a name. Most differ in their first byte.
+func spells(raw, name string) bool {
+	if name != "" && raw[1] != name[0] && raw[1] != '\\' {
+		return false
 	}
-	return gjson.Parse(raw).Str
+	return unquote(raw) == name
+}
+
+// unquote has a plain loop, which beats IndexByte on texts as short as most are.
+func unquote(raw string) string {
+	for i := range len(raw) {
+		if raw[i] == '\\' {
+			return gjson.Parse(raw).Str
+		}
+	}
+	return raw[1 : len(raw)-1]
 }

@@ -78,7 +78,8 @@ func pickElement(index func(k *call, row int) int, args ...*node) *node {
 		places = column.Fill(places, -1, k.out.Len())
 		for row, span := range k.args[0].Words {
 			from, to := column.Bounds(span)
-			if at := index(k, row); at >= 0 && at < to-from {
+			at := index(k, row)
+			if at >= 0 && at < to-from {
 				places[row] = int32(from + at)
 			}
 		}
@@ -113,7 +114,8 @@ func slice(_ string, args []*node) *node {
 			}
 			return from + int(min(max(bound, 0), int64(to-from)))
 		}
-		start, end := place(k.args[1].Ints()[row]), place(k.args[2].Ints()[row])
+		start := place(k.args[1].Ints()[row])
+		end := place(k.args[2].Ints()[row])
 		return column.Span(min(start, end), end)
 	}, args...).with(args[0].meaning)
 }
@@ -207,7 +209,8 @@ func sortedBy(list, keys *node, options []*node) *node {
 // complete makes a list null if one of its elements is.
 func complete(list *node) *node {
 	return eachRow(list.typ, func(k *call, row int) uint64 {
-		if from, to := column.Bounds(k.args[0].Words[row]); hasNull(k.args[0].Elems, from, to) {
+		from, to := column.Bounds(k.args[0].Words[row])
+		if hasNull(k.args[0].Elems, from, to) {
 			return k.setNull(row)
 		}
 		return k.args[0].Words[row]
@@ -281,7 +284,8 @@ type spanFunction[T word] func(k *call, row int, values []T) T
 func eachSpan[T word](typ column.Type, numbers *node, f spanFunction[T]) *node {
 	return apply(typ, strict, func(k *call) {
 		elements := k.flatElements(0)
-		values, results := unsafecast.Slice[T](elements.Words), unsafecast.Slice[T](k.out.Words)
+		values := unsafecast.Slice[T](elements.Words)
+		results := unsafecast.Slice[T](k.out.Words)
 		for row, span := range k.args[0].Words {
 			from, to := column.Bounds(span)
 			if hasNull(elements, from, to) {

@@ -73,7 +73,8 @@ func (c *compiler) field(parent *node, name string) *node {
 // resolve compiles a path, at the given index of each list of structs that it passes through.
 func (c *compiler) resolve(path string, indexes []*node) *node {
 	unknown := &UnknownColumnError{path}
-	if field := c.find(path); field >= 0 && int(c.fields[field].Type.Depth) >= len(indexes) {
+	field := c.find(path)
+	if field >= 0 && int(c.fields[field].Type.Depth) >= len(indexes) {
 		return c.columnAt(field, indexes)
 	}
 	shallowest := -1
@@ -98,7 +99,8 @@ func (c *compiler) resolve(path string, indexes []*node) *node {
 		if !inMap || f.Name != f.Struct+".key" || f.Type != column.String.List() || len(indexes) > 0 {
 			continue
 		}
-		if values := c.find(f.Struct + ".value"); values >= 0 && c.fields[values].Type.Depth > 0 {
+		values := c.find(f.Struct + ".value")
+		if values >= 0 && c.fields[values].Type.Depth > 0 {
 			return mapEntry(c.column(i), c.column(values), key)
 		}
 	}
@@ -134,7 +136,8 @@ func mapEntry(keys, values *node, key string) *node {
 	return pickElement(func(k *call, row int) int {
 		from, to := column.Bounds(k.args[1].Words[row])
 		for at := to - 1; at >= from; at-- {
-			if names, i := k.args[1].Elems.At(at); string(names.Bytes(i)) == key {
+			names, i := k.args[1].Elems.At(at)
+			if string(names.Bytes(i)) == key {
 				return at - from
 			}
 		}

@@ -200,7 +200,8 @@ func (r *Result) fail(row, rows int, failure *Failure) {
 	if r.Failures == nil {
 		r.Failures = make([]*Failure, rows)
 	}
-	if earlier := r.Failures[row]; earlier == nil || failure.Overflow && !earlier.Overflow {
+	earlier := r.Failures[row]
+	if earlier == nil || failure.Overflow && !earlier.Overflow {
 		r.Failures[row] = failure
 	}
 }

@@ -82,7 +82,9 @@ func arithmetic(operator string, a, b *node) *node {
 		}, cast(a, column.Float64), cast(b, column.Float64))
 	}
 	return apply(column.Int64, strict, func(k *call) {
-		out, a, b := k.out.Ints(), k.args[0].Ints(), k.args[1].Ints()
+		out := k.out.Ints()
+		a := k.args[0].Ints()
+		b := k.args[1].Ints()
 		compute(operator, out, a, b)
 		var magnitudes int64
 		for i := range a {
@@ -152,7 +154,8 @@ func remainder(a, b *node) *node {
 	return apply(column.Int64, strict, func(k *call) {
 		divisors := k.args[1].Words
 		for i, x := range k.args[0].Words {
-			switch y := divisors[i]; {
+			y := divisors[i]
+			switch {
 			case y == 0:
 				k.setNull(i)
 			case !typ.Unsigned:
@@ -220,7 +223,8 @@ func bin(x, width *node) *node {
 func lowerEdge(width float64, isSingle bool) func(float64) float64 {
 	units, scale := width, 1.0
 	for power := 1.0; power <= 1e15; power *= 10 {
-		if whole := math.Round(width * power); whole/power == width {
+		whole := math.Round(width * power)
+		if whole/power == width {
 			units, scale = whole, power
 			break
 		}

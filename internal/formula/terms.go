@@ -29,7 +29,8 @@ func Terms(list string) []Term {
 	}
 	start, depth, quote := 0, 0, byte(0)
 	for i := 0; i < len(list); i++ {
-		switch c := list[i]; {
+		c := list[i]
+		switch {
 		case quote != 0 && quote != '`' && c == '\\':
 			i++
 		case quote != 0:
@@ -68,7 +69,8 @@ func Conjuncts(condition string) []string {
 	}
 	if and, ok := tree.Node.(*ast.BinaryNode); ok && (and.Operator == "and" || and.Operator == "&&") {
 		// The parser also makes an and of 1 < x < 3, which the text lacks.
-		if text, at := []rune(condition), and.Location(); string(text[at.From:at.To]) == and.Operator {
+		text, at := []rune(condition), and.Location()
+		if string(text[at.From:at.To]) == and.Operator {
 			return append(Conjuncts(string(text[:at.From])), Conjuncts(string(text[at.To:]))...)
 		}
 	}

@@ -34,7 +34,8 @@ func concatenate(a, b *node) *node {
 }
 
 func join(_ string, args []*node) *node {
-	parts, separator := complete(mapList(args[0], mustBe(text, "join"))), textLiteral("")
+	parts := complete(mapList(args[0], mustBe(text, "join")))
+	separator := textLiteral("")
 	if len(args) > 1 {
 		separator = args[1]
 	}
@@ -71,7 +72,8 @@ func matches(x, pattern *node) *node {
 		}
 	}
 	return eachDistinct(column.Boolean, func(values []any) (any, error) {
-		if source := values[1].(string); source != compiled.String() {
+		source := values[1].(string)
+		if source != compiled.String() {
 			next, err := regexp.Compile(source)
 			if err != nil {
 				return nil, err

@@ -70,7 +70,8 @@ func date(name string, args []*node) *node {
 		return eachRow(column.Nanos, func(k *call, row int) uint64 {
 			text := textAt(k.args[0], row)
 			instant, ok := parser.parse(text)
-			if year := instant.UTC().Year(); !ok || year < 1678 || year > 2261 {
+			year := instant.UTC().Year()
+			if !ok || year < 1678 || year > 2261 {
 				return k.unreadable(row, "%.100q is no ISO 8601 time of the years 1678 to 2261", text)
 			}
 			return uint64(instant.UnixNano())
@@ -157,7 +158,8 @@ func commonZone(args []*node) *node {
 			zones = append(zones, "", "differs by row")
 		}
 	}
-	switch zones = slices.Compact(zones); {
+	zones = slices.Compact(zones)
+	switch {
 	case len(zones) > 1:
 		return nullLiteral().with(meaning{refusal: errors.New("the time zone of a time is not known here; put .In(timezone(...)) right before the method")})
 	case len(zones) == 1 && zones[0] != "UTC":
@@ -191,7 +193,8 @@ func (c *clock) at(k *call, row int) time.Time {
 // localSeconds counts from 1970 on the zone's own clock. It costs far less than a time.Time.
 func (c *clock) localSeconds(k *call, row int) int64 {
 	c.setZone(k, row)
-	seconds, unit := int64(k.args[0].Words[row]), k.args[0].Type.Unit
+	seconds := int64(k.args[0].Words[row])
+	unit := k.args[0].Type.Unit
 	if unit < time.Second {
 		seconds = floorDivide(seconds, int64(time.Second/unit))
 	} else {
@@ -206,7 +209,9 @@ func (c *clock) localSeconds(k *call, row int) int64 {
 func (c *clock) findOffset(t time.Time) {
 	_, offset := t.Zone()
 	start, end := t.ZoneBounds()
-	c.offset, c.from, c.to = int64(offset), start.Unix(), end.Unix()
+	c.offset = int64(offset)
+	c.from = start.Unix()
+	c.to = end.Unix()
 	if end.IsZero() {
 		c.to = math.MaxInt64
 	}
@@ -297,7 +302,8 @@ func addDate(_ string, args []*node) *node {
 }
 
 func (k *call) microseconds(row int, t time.Time) uint64 {
-	if seconds := t.Unix(); max(seconds, -seconds) >= math.MaxInt64/1_000_000 {
+	seconds := t.Unix()
+	if max(seconds, -seconds) >= math.MaxInt64/1_000_000 {
 		return k.overflow(row, t)
 	}
 	return uint64(t.UnixMicro())
