@@ -1,8 +1,10 @@
 package formula
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -251,13 +253,9 @@ func (c *compiler) member(t *ast.MemberNode) *node {
 }
 
 func (c *compiler) slice(t *ast.SliceNode) *node {
-	operands := []ast.Node{t.Node, t.From, t.To}
-	for i, open := range []int{1: 0, 2: 1 << 62} {
-		if operands[i] == nil {
-			operands[i] = &ast.IntegerNode{Value: open}
-		}
-	}
-	n := c.operate("[:]", operands...)
+	from := cmp.Or[ast.Node](t.From, &ast.IntegerNode{Value: 0})
+	to := cmp.Or[ast.Node](t.To, &ast.IntegerNode{Value: math.MaxInt})
+	n := c.operate("[:]", t.Node, from, to)
 	c.formula.slicesText = c.formula.slicesText || n.typ.Depth == 0
 	return n
 }
@@ -271,7 +269,7 @@ func (c *compiler) builtin(t *ast.BuiltinNode) *node {
 	return c.operate(t.Name, t.Arguments...)
 }
 
-// call compiles a function that expr-lang lacks, or a method. The name of a method starts with a dot.
+// call compiles a function that expr-lang lacks, or a method.
 func (c *compiler) call(t *ast.CallNode) *node {
 	if method, ok := t.Callee.(*ast.MemberNode); ok {
 		if name, ok := method.Property.(*ast.StringNode); ok {

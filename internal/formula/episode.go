@@ -49,7 +49,7 @@ func overEpisodes(name string, typ column.Type, run func(args []*node, b *batch)
 }
 
 // stepsOf gives in each row the value of x at another, and keeps its dictionary.
-// locate sets that row, or -1 for a null, for each step of an episode. It is made anew for each batch.
+// For each batch, prepare gives the function that sets that row, or -1 for a null, for each step of an episode.
 func stepsOf(name string, x *node, prepare func(values Result) func(places []int32, start int)) *node {
 	var places []int32
 	var taken column.Vector

@@ -10,7 +10,7 @@ import (
 
 // overload is one form of some operators, functions or methods.
 type overload struct {
-	// names is a list, with ", " between its parts.
+	// names is a list, with ", " between its parts. That of a method starts with a dot.
 	names  string
 	params []param
 	build  builder
@@ -49,18 +49,23 @@ func operator(build func(name string, a, b *node) *node) builder {
 	return func(name string, args []*node) *node { return build(name, args[0], args[1]) }
 }
 
-// overloads has all operations but those with a predicate. The first form that takes the arguments is used.
-var overloads = slices.Concat(logicOverloads, conversionOverloads, jsonOverloads, numberOverloads, textOverloads,
+// overloads has the forms of each operation that takes no predicate. The first that takes the arguments is used.
+var overloads = byName(logicOverloads, conversionOverloads, jsonOverloads, numberOverloads, textOverloads,
 	listOverloads, timeOverloads, durationOverloads, episodeOverloads)
+
+func byName(groups ...[]overload) map[string][]overload {
+	forms := map[string][]overload{}
+	for _, form := range slices.Concat(groups...) {
+		for name := range strings.SplitSeq(form.names, ", ") {
+			forms[name] = append(forms[name], form)
+		}
+	}
+	return forms
+}
 
 // operate compiles an operator, a function or a method.
 func operate(name string, args ...*node) *node {
-	var forms []overload
-	for _, form := range overloads {
-		if slices.Contains(strings.Split(form.names, ", "), name) {
-			forms = append(forms, form)
-		}
-	}
+	forms := overloads[name]
 	if len(forms) == 0 {
 		refuseUnknown(name)
 	}
@@ -91,6 +96,7 @@ func refuseUnknown(name string) {
 	refuse("there is no function %s()", name)
 }
 
+// try returns nil if the form does not take the arguments.
 func (o overload) try(name string, given []*node) *node {
 	fixed := len(o.params)
 	if len(given) != fixed && (o.flags&variadic == 0 || len(given) < fixed-1) {
@@ -117,6 +123,7 @@ func (o overload) try(name string, given []*node) *node {
 	if n == nil {
 		return nil
 	}
+	// The builder may have returned an argument, whose meaning must stay as it is.
 	m := n.meaning
 	if o.flags&sameUnit != 0 && hasUnit(n.typ) {
 		m.unit = resultUnit

@@ -170,7 +170,7 @@ func remainder(a, b *node) *node {
 }
 
 func bitwise(name string, a, b *node) *node {
-	// Each operator is the bits that are set in both, in only the first and in only the second, as far as it has them.
+	// The masks say whether a bit is kept that is set in both operands, in only the first, and in only the second.
 	const all = math.MaxUint64
 	masks := map[string][3]uint64{"bitand": {all, 0, 0}, "bitor": {all, all, all}, "bitxor": {0, all, all}, "bitnand": {0, all, 0}}[name]
 	return apply(column.Int64, strict, func(k *call) {

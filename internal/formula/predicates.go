@@ -106,7 +106,7 @@ func (c *compiler) predicate(name string, over *node, body ast.Node, options []*
 	if elements == nil {
 		panic(mismatch(name, []*node{over}))
 	}
-	// It runs in the outermost scope that has all that it can name. An enclosing # is hidden, but for through a variable.
+	// It runs in the outermost scope that has all that it can name. An enclosing # can be named only through a variable.
 	visible := append([]*node{elements}, mapped(options, usable)...)
 	for _, b := range c.bindings {
 		if b.name[0] != '#' || b.name == "#acc" {
