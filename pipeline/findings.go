@@ -78,7 +78,7 @@ func findings(ctx context.Context, p *pass) (found []Finding) {
 	}
 	// An expression can also be null because it fails on a value, which a default would hide.
 	zero := ""
-	if !strings.ContainsAny(s.Reward, " +-*/([") {
+	if !strings.ContainsAny(s.Reward, " +-*/([=") {
 		zero = "if a null means no reward, use --reward " + shell.Quote(s.Reward+" ?? 0")
 	}
 	finalRows := ""
@@ -96,23 +96,25 @@ func findings(ctx context.Context, p *pass) (found []Finding) {
 		}
 	}
 	for cause, d := range [episode.Causes]described{
-		episode.WasTruncated: {"episode", "with the truncated flag", "on-truncated", s.OnTruncated, ends, ""},
-		episode.NeverEnded:   {"episode", "with no end flag", "on-unfinished", s.OnUnfinished, ends, ""},
-		episode.Gap:          invalid("episode", "with a gap in the steps", gap),
-		episode.Conflict:     invalid("episode", "with different rows for one step", restart),
-		episode.AfterEnd:     invalid("episode", "with rows after the end flag", after),
-		episode.NullEpisode:  invalid("row", "with a null id", failing(p, "episode", "stream")),
-		episode.NullOrder:    invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", failing(p, "order", "step")),
-		episode.NullKey:      invalid("episode", "with a null or NaN state or action", failing(p, "state", "action")),
-		episode.NullReward:   invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), zero)),
-		episode.RaggedLists:  invalid("episode", "with lists of different lengths", ragged),
-		episode.Repeat:       {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
-		episode.LoneRow:      {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
-		episode.Late:         {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, finalRows},
+		episode.WasTruncated:    {"episode", "with the truncated flag", "on-truncated", s.OnTruncated, ends, ""},
+		episode.NeverEnded:      {"episode", "with no end flag", "on-unfinished", s.OnUnfinished, ends, ""},
+		episode.Gap:             invalid("episode", "with a gap in the steps", gap),
+		episode.Conflict:        invalid("episode", "with different rows for one step", restart),
+		episode.AfterEnd:        invalid("episode", "with rows after the end flag", after),
+		episode.NullEpisode:     invalid("row", "with a null id", failing(p, "episode", "stream")),
+		episode.NullOrder:       invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", failing(p, "order", "step")),
+		episode.NullKey:         invalid("episode", "with a null or NaN state or action", failing(p, "steps", "state", "action")),
+		episode.NullReward:      invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), zero)),
+		episode.RaggedLists:     invalid("episode", "with lists of different lengths", ragged),
+		episode.Repeat:          {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
+		episode.LoneRow:         {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
+		episode.VaryingValue:    invalid("episode", "whose steps differ in a value that is one for the episode", ""),
+		episode.BadEpisodeValue: invalid("episode", "with a value that cannot be used", ""),
+		episode.Late:            {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, finalRows},
 	} {
 		if seen := p.tally.Findings[cause]; seen.Count > 0 && d.chosen == "" {
 			found = append(found, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,
-				Flag: d.flag, Choices: d.choices, Advice: d.advice, Example: example(ctx, p, seen.RowRef)})
+				Flag: d.flag, Choices: d.choices, Advice: cmp.Or(p.advice[cause], d.advice), Example: example(ctx, p, seen.RowRef)})
 		}
 	}
 	return found

@@ -50,6 +50,9 @@ func planMerge(ctx context.Context, ws *workspace, opts *Options) (*plan, error)
 	if err := p.createOutputs(ctx, ws, opts); err != nil {
 		return nil, err
 	}
+	if err := p.bindWithoutLog(ctx, ws); err != nil {
+		return nil, err
+	}
 	if p.baselines, err = sharedBaselines(ctx, priors); err != nil {
 		return nil, err
 	}

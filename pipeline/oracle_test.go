@@ -27,26 +27,27 @@ type entry struct {
 type table map[string]entry
 
 // oracle is the textbook's estimate, with the episode as the sample. A nil target means no importance sampling.
-func oracle(episodes [][]trueStep, key func(trueStep) string, s pipeline.Settings, target func(trueStep) float64) table {
+func oracle(episodes [][]trueStep, s pipeline.Settings, target func(trueStep) float64) table {
 	type sample struct{ y, d float64 }
 	samples, want := map[string][]sample{}, table{}
 	for _, steps := range episodes {
 		own := map[string]sample{}
 		for t, step := range steps {
-			if _, seen := own[key(step)]; seen && s.Visit != "every" {
+			if _, seen := own[step.key]; seen && s.Visit != "every" {
 				continue
 			}
-			g, weight, d := 0.0, 1.0, 1.0
+			g, _ := discountedSum(steps[t:])
+			weight, d := 1.0, 1.0
 			for u, later := range steps[t:] {
-				if g += math.Pow(*s.Gamma, float64(u)) * later.reward; target != nil && (u > 0 || len(s.Action) == 0) {
+				if target != nil && (u > 0 || len(s.Action) == 0) {
 					weight *= target(later) / propensity(later)
 				}
 			}
 			if s.Weighting == "weighted" {
 				d = weight
 			}
-			own[key(step)] = sample{own[key(step)].y + weight*g, own[key(step)].d + d}
-			want[key(step)] = entry{count: want[key(step)].count + 1}
+			own[step.key] = sample{own[step.key].y + weight*g, own[step.key].d + d}
+			want[step.key] = entry{count: want[step.key].count + 1}
 		}
 		for k, sample := range own {
 			samples[k] = append(samples[k], sample)
@@ -78,67 +79,75 @@ func (t table) withValues(values map[string]float64) table {
 }
 
 // visits lists the steps of an episode that count.
-func visits(steps []trueStep, key func(trueStep) string, s pipeline.Settings) (counted []int) {
+func visits(steps []trueStep, s pipeline.Settings) (counted []int) {
 	for t, step := range steps {
-		if s.Visit == "every" || !slices.ContainsFunc(steps[:t], func(earlier trueStep) bool { return key(earlier) == key(step) }) {
+		if s.Visit == "every" || !slices.ContainsFunc(steps[:t], func(earlier trueStep) bool { return earlier.key == step.key }) {
 			counted = append(counted, t)
 		}
 	}
 	return counted
 }
 
-func discountedSum(steps []trueStep, gamma float64) (g float64) {
-	for u, step := range steps {
-		g += math.Pow(gamma, float64(u)) * step.reward
+// discountedSum also returns the discount past the last step.
+func discountedSum(steps []trueStep) (g, discount float64) {
+	discount = 1
+	for _, step := range steps {
+		g += discount * step.reward
+		discount *= step.discount
 	}
-	return g
+	return g, discount
 }
 
 // alphaValues applies the episodes in turn, each from its last visit to its first.
-func alphaValues(episodes [][]trueStep, key func(trueStep) string, s pipeline.Settings) map[string]float64 {
+func alphaValues(episodes [][]trueStep, s pipeline.Settings) map[string]float64 {
 	values := map[string]float64{}
 	for _, steps := range episodes {
-		for _, t := range slices.Backward(visits(steps, key, s)) {
-			value, seen := values[key(steps[t])]
+		for _, t := range slices.Backward(visits(steps, s)) {
+			value, seen := values[steps[t].key]
 			if !seen {
 				value = s.Initial
 			}
-			values[key(steps[t])] = value + s.Alpha*(discountedSum(steps[t:], *s.Gamma)-value)
+			g, _ := discountedSum(steps[t:])
+			values[steps[t].key] = value + s.Alpha*(g-value)
 		}
 	}
 	return values
 }
 
-// solvedValues repeats the update of TD or of bootstrap until it no longer moves. Gamma must be at most 0.9.
-func solvedValues(episodes [][]trueStep, cuts map[int]trueStep, key func(trueStep) string, s pipeline.Settings) map[string]float64 {
+// solvedValues repeats the update of TD or of bootstrap until it no longer moves. Gamma must be below 1.
+func solvedValues(episodes [][]trueStep, cuts map[int]trueStep, s pipeline.Settings) map[string]float64 {
 	type target struct {
 		seen, discount float64
 		next           string
 	}
 	targets := map[string][]target{}
 	for n, steps := range episodes {
-		for _, t := range visits(steps, key, s) {
+		for _, t := range visits(steps, s) {
 			end := len(steps)
 			if s.Method == "td" {
 				end = t + 1
 			}
-			goal := target{seen: discountedSum(steps[t:end], *s.Gamma), discount: math.Pow(*s.Gamma, float64(end-t))}
+			var goal target
+			goal.seen, goal.discount = discountedSum(steps[t:end])
 			if end < len(steps) {
-				goal.next = key(steps[end])
+				goal.next = steps[end].key
 			} else if cut, found := cuts[n]; found {
-				goal.next = key(cut)
+				goal.next = cut.key
 			}
-			targets[key(steps[t])] = append(targets[key(steps[t])], goal)
+			targets[steps[t].key] = append(targets[steps[t].key], goal)
 		}
 	}
-	values := map[string]float64{}
-	for range 350 {
+	values, size := map[string]float64{}, 1.0
+	for moved := true; moved; {
+		moved = false
 		for k, all := range targets {
 			sum := 0.0
 			for _, goal := range all {
 				sum += goal.seen + goal.discount*values[goal.next]
 			}
-			values[k] = sum / float64(len(all))
+			mean := sum / float64(len(all))
+			moved = moved || math.Abs(mean-values[k]) > 2e-15*size
+			values[k], size = mean, max(size, math.Abs(mean))
 		}
 	}
 	return values

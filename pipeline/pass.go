@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -28,6 +29,8 @@ type pass struct {
 	rules  episode.Rules
 	// guess has mappers fold runs of one id, on the guess that they are whole episodes.
 	guess bool
+	// transforms says that episodes go through a reader.Transformer.
+	transforms bool
 
 	spill             *spill.Store
 	shuffled, carried spill.Buckets
@@ -42,13 +45,15 @@ type pass struct {
 	tally episode.Tally
 	// failures says, by role, why an expression gave null.
 	failures map[string]error
+	// advice says, by cause, how to mend what a transformer has found.
+	advice [episode.Causes]string
 }
 
 func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, guess bool) *pass {
 	b := &ws.budget
 	store := spill.NewStore(ws.spillDir, b.stored)
 	ps := &pass{
-		ws: ws, plan: p, tasks: tasks, header: p.header, rules: rules, guess: guess,
+		ws: ws, plan: p, tasks: tasks, header: p.header, rules: rules, guess: guess, transforms: p.transforms(),
 		spill: store, shuffled: spill.Buckets{Store: store}, carried: spill.Buckets{Store: store},
 		codecs: p.codecs(), failures: map[string]error{},
 	}
@@ -60,6 +65,7 @@ func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, gu
 	}
 	ps.estimator = estimate.New(&estimate.Env{
 		Header: &ps.header, Codec: ps.codecs.tableKey, Spill: store, Annex: ps.annex,
+		Metrics: p.metrics(),
 		Policy:  p.boundPolicy(),
 		Workers: b.workers, TableMemory: b.table, SortMemory: b.sort, Baselines: p.baselines, Note: ws.note,
 	})
@@ -84,9 +90,7 @@ func (p *pass) run(ctx context.Context) error {
 	if err := onAll(p.workers, (*worker).close); err != nil {
 		return err
 	}
-	for _, w := range p.workers {
-		p.tally.Add(&w.assembler.Tally)
-	}
+	p.collectTallies()
 	if p.doubtsFinalRows() {
 		return errFinalRows
 	}
@@ -155,6 +159,20 @@ func (p *pass) collectReading() {
 	p.rules.Clock = max(p.rules.Clock, clock)
 	if p.rules.Clock != math.MinInt64 {
 		p.header.Clock = &p.rules.Clock
+	}
+}
+
+func (p *pass) collectTallies() {
+	for _, w := range p.workers {
+		p.tally.Add(&w.assembler.Tally)
+		if w.transformer == nil {
+			continue
+		}
+		p.tally.Add(&w.transformer.Tally)
+		for cause, advice := range w.transformer.Advice {
+			p.advice[cause] = cmp.Or(p.advice[cause], advice)
+		}
+		w.transformer = nil
 	}
 }
 

@@ -9,9 +9,10 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
+	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
-	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/ledger"
+	"github.com/mcbatch/mcbatch/internal/returns"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
@@ -29,8 +30,10 @@ type plan struct {
 	listing *reader.Listing
 	log     *reader.Log
 	layout  *reader.Layout
-	priors  []*ledger.Prior
-	files   ledger.Files
+	// discounts defines the return of each of the layout's metrics.
+	discounts []returns.Discount
+	priors    []*ledger.Prior
+	files     ledger.Files
 	// stage is the part of the priors' open rows to finish. The zero value is all.
 	stage            Shard
 	distinctEpisodes bool
@@ -79,7 +82,7 @@ func (p *plan) outputURLs() (urls []string) {
 func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	s := p.settings()
 	needs := reader.Needs{
-		Pauses: s.Idle > 0, Sequence: s.Alpha > 0, Clock: p.mode == episode.Nightly,
+		Pauses: s.Idle > 0, Sequence: s.Alpha > 0 || s.Timed(), Times: s.Timed(), Unit: s.Unit, RewardOnArrival: s.RewardOnArrival, Clock: p.mode == episode.Nightly,
 		Pairs: p.header.Kind == sink.Evaluation && s.Policy != "", Recalled: len(p.priors) > 0, Reserved: sink.Reserved(),
 	}
 	if needs.Recalled {
@@ -88,6 +91,7 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		needs.Lists = earlier.Shape.Lists
 		needs.ListOrder = earlier.ListOrder
 		needs.Order = earlier.Order
+		needs.Inputs = slices.Concat(earlier.Inputs, p.header.Inputs)
 	}
 	p.policy, err = loadPolicy(ctx, ws, s.Policy)
 	if err != nil {
@@ -101,9 +105,18 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	}
 	y := p.layout
 	p.header.Schema = spec.Schema{
-		Key: slices.Clone(y.Key), ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs,
-		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order,
+		Key: slices.Concat(y.Labels, y.Key), Labels: len(y.Labels), ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs, DeferredKey: y.DefersKey,
+		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order, Extra: y.Extra,
 		Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder,
+	}
+	if p.transforms() {
+		p.header.Inputs = y.Inputs()
+	}
+	if p.header.Kind == sink.Evaluation && len(y.Labels) > 0 {
+		return fault.Usage("evaluate takes one reward, without a name")
+	}
+	if p.discounts, err = s.Discounts(y.Metrics()); err != nil {
+		return err
 	}
 	if y.Policy != nil && (!needs.Pairs || p.annex) {
 		p.header.PolicyDigest = y.Policy.Digest()
@@ -144,6 +157,9 @@ func (p *plan) rules() episode.Rules {
 		// Unless told where end flags go, a shard waits for a final row, and update goes by what it has seen.
 		AwaitFinalRow: s.FinalFlag != episode.Last,
 	}
+	if p.layout != nil {
+		rules.ExtraRewards = p.layout.ExtraRewards
+	}
 	if nightly := p.header.Nightly; nightly != nil {
 		rules.AwaitFinalRow = s.FinalFlag == episode.Before || s.FinalFlag == "" && nightly.AwaitFinalRow
 		rules.Applied = nightly.Applied
@@ -153,21 +169,4 @@ func (p *plan) rules() episode.Rules {
 		}
 	}
 	return rules
-}
-
-// codecs returns the codecs of the rows' key and extra columns, and of the table's key.
-func (p *plan) codecs() codecs {
-	var c codecs
-	if p.layout != nil && !p.header.OpaqueKeys {
-		c.rowKey = p.layout.Codec
-	} else {
-		c.rowKey = keys.NewCodec(p.header.RowKey())
-	}
-	c.tableKey = c.rowKey
-	return c
-}
-
-type codecs struct {
-	rowKey, tableKey *keys.Codec
-	extra            []*keys.Codec
 }

@@ -28,9 +28,10 @@ func TestThePromise(t *testing.T) {
 			if target == nil {
 				p.maybeOtherEstimator()
 			}
+			question := p.ask(target != nil)
 			t.Logf("%+v %v", p.spelling, p.settings.Flags())
 			files := p.files()
-			want := p.oracle(target)
+			want := p.oracle(question, target)
 			var paths []string
 			for n, rows := range files {
 				paths = append(paths, p.write(t, filepath.Join(p.dir, "log"), n, rows))
@@ -116,18 +117,19 @@ func (p *promise) maybeOtherEstimator() {
 	}
 }
 
-func (p *promise) oracle(target func(trueStep) float64) table {
+func (p *promise) oracle(q *question, target func(trueStep) float64) table {
 	if p.settings.Alpha > 0 {
 		end := func(e trueEpisode) int64 { return e.steps[len(e.steps)-1].time }
 		slices.SortStableFunc(p.episodes, func(a, b trueEpisode) int { return int(end(a) - end(b)) })
 	}
 	episodes, cuts := p.counted()
-	want := oracle(episodes, p.key, p.settings, target)
+	episodes, cuts = q.answer(p.world, episodes, cuts)
+	want := oracle(episodes, p.settings, target)
 	switch {
 	case p.settings.Alpha > 0:
-		return want.withValues(alphaValues(episodes, p.key, p.settings))
+		return want.withValues(alphaValues(episodes, p.settings))
 	case p.settings.Method == "td" || len(cuts) > 0:
-		return want.withValues(solvedValues(episodes, cuts, p.key, p.settings))
+		return want.withValues(solvedValues(episodes, cuts, p.settings))
 	}
 	return want
 }

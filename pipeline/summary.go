@@ -47,10 +47,10 @@ func newSummary(ws *workspace, p *plan, h *sink.Header, counts sink.Summary) Sum
 func countPass(p *pass) sink.Summary {
 	t := &p.tally
 	s := sink.Summary{Rows: t.Rows, Episodes: sink.EpisodeCounts{
-		Counted: t.Counted, Dropped: t.Dropped,
+		Counted: t.Counted, Dropped: t.Dropped, Filtered: t.Filtered,
 		Truncated: t.Findings[episode.WasTruncated].Count, Unfinished: t.Findings[episode.NeverEnded].Count,
 	}}
-	for _, cause := range []episode.Cause{episode.Gap, episode.Conflict, episode.AfterEnd, episode.NullOrder, episode.NullKey, episode.NullReward, episode.RaggedLists} {
+	for _, cause := range []episode.Cause{episode.Gap, episode.Conflict, episode.AfterEnd, episode.NullOrder, episode.NullKey, episode.NullReward, episode.RaggedLists, episode.VaryingValue, episode.BadEpisodeValue} {
 		s.Episodes.Invalid += t.Findings[cause].Count
 	}
 	for _, w := range p.workers {
@@ -89,7 +89,7 @@ func addNotes(p *pass) {
 	}
 	if s.Rows.Counted >= 100 && s.Keys*10 >= s.Rows.Counted*9 {
 		ws.note("nearly every state is distinct (%s in %s), so most values rest on one return; group them, such as with --state %s",
-			humanize.Comma(s.Keys), Count(s.Rows.Counted, "step"), shell.Quote("bin("+p.header.Key[0].Name+", 0.1)"))
+			humanize.Comma(s.Keys), Count(s.Rows.Counted, "step"), shell.Quote("bin("+p.header.Key[p.header.Labels].Name+", 0.1)"))
 	}
 	if t.Awaiting > t.Counted && p.rules.FinalFlag == "" {
 		ws.note("%s with an end flag stayed open, in case a final row follows; if the flag is on the final row, use --final-flag last", Count(t.Awaiting, "episode"))

@@ -49,7 +49,7 @@ func Update(ctx context.Context, opts Options) (*Result, error) {
 		err = p.listing.Empty(opts.Inputs)
 	case revised || len(changes.Skipped) > 0:
 		p.header.Schema = previous.Header.Schema
-		err = errors.Join(p.absorb(p.priors[0], previous.Location), p.numberFiles(nil))
+		err = errors.Join(p.absorb(p.priors[0], previous.Location), p.bindWithoutLog(ctx, ws), p.numberFiles(nil))
 	default:
 		total := previous.Header.Summary
 		summary := newSummary(ws, p, &p.header, sink.Summary{Keys: total.Keys})
@@ -153,7 +153,7 @@ func joinNew(ctx context.Context, ws *workspace, p *plan, samples map[string]str
 	if err := p.absorb(prior, first.Path); err != nil {
 		return err
 	}
-	if err := p.layout.SetKeyTypes(column.Types(h.Key)); err != nil {
+	if err := p.widenKey(); err != nil {
 		return err
 	}
 	if err := p.numberFiles(samples); err != nil {

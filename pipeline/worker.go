@@ -3,11 +3,8 @@ package pipeline
 import (
 	"context"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
-	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/histogram"
 	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/reader"
@@ -23,6 +20,8 @@ type worker struct {
 	shuffler, carrier *episode.Shuffler
 	assembler         *episode.Assembler
 
+	// transformer is nil unless the plan transforms episodes.
+	transformer  *reader.Transformer
 	folder       estimate.Folder
 	streamIsUnit bool
 	ids          *ledger.Recorder
@@ -40,10 +39,10 @@ func newWorker(p *pass, ids *ledger.Recorder) *worker {
 		carrier:      episode.NewShuffler(&p.carried, b.shuffleRows),
 		folder:       p.estimator.NewFolder(),
 		ids:          ids,
-		streamIsUnit: p.header.Settings.HasUnits(),
+		streamIsUnit: p.header.Settings.HasUnits() && p.header.Settings.Unit == "",
 		open: ledger.OpenRows{
 			Schema: &p.header.Schema, Key: p.codecs.rowKey, Extra: p.codecs.extra,
-			Weighted: p.header.Settings.OffPolicy(), DistinctEpisodes: p.plan.distinctEpisodes,
+			Weighted: p.header.Settings.OffPolicy() && !p.header.DeferredKey, DistinctEpisodes: p.plan.distinctEpisodes,
 		},
 	}
 	w.assembler = &episode.Assembler{Rules: &p.rules, To: w}
@@ -89,15 +88,6 @@ func (w *worker) route(b *episode.Batch) error {
 	return w.shuffle(b)
 }
 
-func checkKeyMemory(p *pass) error {
-	count, size := p.codecs.rowKey.Load()
-	if size <= p.ws.budget.keys {
-		return nil
-	}
-	return fault.Usage("there are over %s of text, lists or several parts, and those must fit in a quarter of the %s of memory; group them with bin(), or raise --memory",
-		Count(count, "distinct key"), humanize.IBytes(uint64(p.ws.budget.memory)))
-}
-
 // resume takes rows that a prior carried.
 func (w *worker) resume(b *episode.Batch) error {
 	w.assembler.Rows.CarriedIn += int64(b.Len())
@@ -123,15 +113,36 @@ func (w *worker) endReading() error {
 	return err
 }
 
-func (w *worker) assemble(b *episode.Batch) error { return w.assembler.Runs(b, 0, len(b.IDs)) }
+func (w *worker) assemble(b *episode.Batch) error {
+	if w.pass.transforms { // which makes keys too
+		if err := checkKeyMemory(w.pass); err != nil {
+			return err
+		}
+	}
+	return w.assembler.Runs(b, 0, len(b.IDs))
+}
 
 // Fold implements episode.Consumer.
-func (w *worker) Fold(e *episode.Episode) error {
+func (w *worker) Fold(e *episode.Episode) (err error) {
 	if w.streamIsUnit {
 		e.Unit = e.ID.Hash()
 	}
+	if !w.pass.transforms {
+		return w.estimate(e)
+	}
+	if w.transformer == nil {
+		p := w.pass
+		if w.transformer, err = p.plan.layout.NewTransformer(p.plan.transform(&p.codecs), w.estimate); err != nil {
+			return err
+		}
+	}
+	return w.transformer.Add(e)
+}
+
+// estimate gives an episode to the estimator. The summary describes the first metric, in total.
+func (w *worker) estimate(e *episode.Episode) error {
 	g, err := w.folder.Fold(e)
-	if err != nil {
+	if err != nil || e.Metric > 0 || e.Segment > 0 {
 		return err
 	}
 	w.returns.Add(g)
@@ -150,6 +161,11 @@ func (w *worker) Record(ids *episode.IDRange) error { return w.ids.Record(ids) }
 
 // close hands on all that the worker holds, once every episode has been assembled, and frees it.
 func (w *worker) close() error {
+	if w.transformer != nil {
+		if err := w.transformer.Flush(); err != nil {
+			return err
+		}
+	}
 	steps := []func() error{w.carrier.Flush, w.folder.Close, w.ids.Close}
 	if w.lister != nil {
 		steps = append(steps, w.lister.sorted.Flush)

@@ -50,6 +50,9 @@ type trueStep struct {
 	reward        float64
 	filtered      bool
 	time          int64
+	// A question sets these. The return is the reward plus discount times the next return.
+	key      string
+	discount float64
 }
 
 func pick[T any](rng *rand.Rand, options ...T) T { return options[rng.IntN(len(options))] }
@@ -158,7 +161,10 @@ func (w *world) play(streams bool) {
 		now += idle.Milliseconds() + 10
 		for range 1 + rng.IntN(pick(rng, 2, 8, 60)) {
 			now += 2 + rng.Int64N(idle.Milliseconds()-2)
-			e.steps = append(e.steps, trueStep{rng.Int64N(pick[int64](rng, 3, states)), rng.Int64N(2), offset + math.Round(rng.NormFloat64()*100)/10, w.filtered && rng.IntN(4) == 0, now})
+			e.steps = append(e.steps, trueStep{
+				state: rng.Int64N(pick[int64](rng, 3, states)), action: rng.Int64N(2),
+				reward: offset + math.Round(rng.NormFloat64()*100)/10, filtered: w.filtered && rng.IntN(4) == 0, time: now,
+			})
 		}
 		e.invalid = w.invalid && rng.IntN(5) == 0 && !e.steps[0].filtered && w.final != "arrival"
 		clocks[e.id], latest, w.episodes = now, now, append(w.episodes, e)

@@ -9,18 +9,25 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/policy"
+	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
 // Needs is what a job asks of a log beyond its steps.
 type Needs struct {
 	// Pauses needs a time, Sequence needs the order of episodes, and Clock takes a time if the log has one.
 	Pauses, Sequence, Clock bool
+	// Times needs the time of each step. Unit is the expression for an episode's unit, if any.
+	Times bool
+	Unit  string
+	// RewardOnArrival says that rewards will be moved to the row before.
+	RewardOnArrival bool
 	// Policy, if not nil, is the one to weight steps for. Pairs puts its actions in the key, and gives each key its policy.Pair for a code.
 	Policy *policy.Table
 	Pairs  bool
-	// Recalled says that the roles come from an earlier result. The next five fields say how that read its files.
+	// Recalled says that the roles come from an earlier result. The next six fields say how that read its files.
 	Recalled bool
 	// Lists says that a row held an episode, and ListOrder what its steps were sorted by.
 	Lists     bool
@@ -30,6 +37,7 @@ type Needs struct {
 	Inferred Inferred
 	// Members has the order in which earlier files had the fields of each struct.
 	Members map[string][]string
+	Inputs  []spec.Input
 	// Reserved holds names that key columns must not have.
 	Reserved []string
 }
@@ -40,7 +48,8 @@ type Layout struct {
 	Roles    Roles
 	Inferred Inferred
 	episode.Shape
-	// Key holds the parts of the state, and then ActionParts of the action.
+	// Key holds the parts of the state, and then ActionParts of the action. In a table, Labels come before them.
+	Labels      []column.Field
 	Key         []column.Field
 	ActionParts int
 	ID          []column.Field
@@ -51,9 +60,17 @@ type Layout struct {
 	Members map[string][]string
 	Codec   *keys.Codec
 	Policy  *policy.Policy
+	extraLayout
+	// Defers says that some formulas wait for a Transformer, and DefersKey that those of the key do.
+	Defers, DefersKey bool
 
 	log   *Log
 	needs Needs
+	// metrics holds the rewards.
+	metrics []formula.Term
+	// stepList names the list of --steps, and computedSteps is its formula if it is no column of the files.
+	stepList      string
+	computedSteps formula.Term
 	// rowOrder holds the parts of the order that travel with the rows.
 	rowOrder []string
 	// textTimes holds the parts of the order that are text, and are read as times.
@@ -63,14 +80,18 @@ type Layout struct {
 	// policyActions names the action columns when they are not in the key.
 	policyActions []string
 	policyFields  []column.Field
-	// columns holds the indexes in the log's fields of those that are read.
-	columns []int
+	// columns holds the indexes in the log's fields of those that are read, and requiredColumns those that no file may lack.
+	columns, requiredColumns []int
 }
 
 // Bind finds and checks the roles, for which it may read the first rows of the log.
 // With an error, it still returns the roles that it found.
 func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, error) {
 	y := &Layout{Roles: roles, Inferred: needs.Inferred, log: l, needs: needs}
+	l.include(needs.Inputs)
+	if err := y.findStepList(); err != nil {
+		return y, err
+	}
 	if err := y.findRoles(); err != nil {
 		return y, err
 	}
@@ -88,7 +109,11 @@ func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, erro
 	y.ActionParts = len(p.keyFields) - len(p.state)
 	y.ID = p.idFields
 	y.Members = p.members
-	y.columns = p.inputs
+	y.columns, y.requiredColumns = p.inputs, p.required
+	y.Labels = y.labelFields()
+	y.extraLayout = newExtraLayout(p)
+	y.Defers = len(p.deferred.roles) > 0
+	y.DefersKey = p.deferred.key != nil
 	y.policyFields = p.actionFields
 	for _, f := range p.order {
 		y.Order = append(y.Order, f.Type)
@@ -160,11 +185,11 @@ func (y *Layout) bindPolicy() (err error) {
 func (y *Layout) findRoles() error {
 	r := &y.Roles
 	f := &finder{log: y.log}
-	f.one("reward", &r.Reward)
+	y.findMetrics(f)
 	f.many("state", &r.State)
-	y.Lists = given(r.Reward) && y.rewardIsList()
+	y.Lists = y.stepList != "" || y.rewardIsList()
 	if y.Lists && (len(r.Stream) > 0 || y.needs.Pauses) {
-		return fault.Usage("the reward is a list, so each row is a whole episode; --stream and --idle do not apply")
+		return fault.Usage("each row is a whole episode, as the reward or --steps is a list; --stream and --idle do not apply")
 	}
 	if len(r.Stream) > 0 && len(r.Episode) > 0 {
 		return fault.Usage("--stream replaces --episode; give only one of them")
@@ -183,7 +208,7 @@ func (y *Layout) findRoles() error {
 		f.require("propensity", r.Propensity != "", ": the probability with which the logged action was taken")
 	}
 	f.require("state", len(r.State) > 0, "")
-	f.require("reward", r.Reward != "", ", or compute one, such as --reward \"event == 'purchase'\"")
+	f.require("reward", r.Reward != "" || given(r.Outcome), ", or compute one, such as --reward \"event == 'purchase'\"")
 	f.require("episode", y.Lists || len(r.Episode)+len(r.Stream) > 0, "; for rows that run on, use --stream COLUMN or --episode none")
 	if len(f.problems) > 0 {
 		return fault.Usage("%s\n%s", strings.Join(f.problems, "\n"), y.log.describeColumns())
@@ -193,7 +218,7 @@ func (y *Layout) findRoles() error {
 
 // rewardPrefix returns "next." for a reward that reads next.reward, and so on. It is empty for a column of any other name.
 func (y *Layout) rewardPrefix() string {
-	reward, err := y.compileFormula(y.Roles.Reward, y.stepView())
+	reward, err := y.compileFormula(y.metrics[0].Source, y.stepView())
 	if err != nil {
 		return ""
 	}

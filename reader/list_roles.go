@@ -5,16 +5,21 @@ import (
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/formula"
 )
 
-// rewardIsList reports whether the reward needs lists, and gives no single number for a row.
+// rewardIsList reports whether some reward needs lists, and gives no single number for a row.
 func (y *Layout) rewardIsList() bool {
-	whole, err := y.compileFormula(y.Roles.Reward, y.log.Fields)
+	return slices.ContainsFunc(y.metrics, func(metric formula.Term) bool { return given(metric.Source) && y.needsLists(metric.Source) })
+}
+
+func (y *Layout) needsLists(reward string) bool {
+	whole, err := y.compileFormula(reward, y.log.Fields)
 	if err == nil && whole.Type.Depth == 0 {
 		// The lists that it reads may be absent from these files.
 		return y.needs.Lists && len(y.listsOf(whole)) == 0 && len(y.rewardSiblings()) > 0
 	}
-	each, err := y.compileFormula(y.Roles.Reward, stepFields(y.log.Fields))
+	each, err := y.compileFormula(reward, stepFields(y.log.Fields))
 	return err == nil && len(y.listsOf(each)) > 0
 }
 

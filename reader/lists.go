@@ -21,10 +21,10 @@ type lists struct {
 	// sorted holds the order that sorts the steps.
 	sorted episode.Rows
 
-	columns     []*column.Vector
-	flat, taken []column.Vector
-	places      []int32
-	steps       []uint64
+	columns, computed []*column.Vector
+	flat, taken       []column.Vector
+	places            []int32
+	steps             []uint64
 }
 
 // listsOf returns the list columns that the formulas read.
@@ -40,7 +40,10 @@ func (s *Scanner) prepareLists(fields int) {
 	l, y := &s.lists, s.layout
 	l.states = y.listsOf(s.state...)
 	l.all = y.listsOf(&formula.Formula{Inputs: s.stepInputs})
-	l.rewards = y.listsOf(s.reward)
+	l.rewards = y.listsOf(s.byRole["reward"]...)
+	if list := y.stepListColumn(); list >= 0 {
+		l.rewards = []int{list}
+	}
 	for _, c := range y.rewardSiblings() {
 		if slices.Contains(l.all, c) {
 			l.rewards = append(l.rewards, c)
@@ -54,6 +57,7 @@ func (s *Scanner) prepareLists(fields int) {
 // explode sets the batch's runs, steps, places and flags, and returns the columns with a row for each step.
 func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) (int, []*column.Vector) {
 	l, b := &s.lists, &s.batch
+	rows = s.computeStepList(n, rows)
 	if l.columns == nil {
 		s.prepareLists(len(rows))
 	}

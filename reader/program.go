@@ -23,11 +23,20 @@ type program struct {
 	terminated, truncated, where      *formula.Formula
 	keyFields, idFields, actionFields []column.Field
 	inferredFlags                     []inferredFlag
+	// stepsFormula computes the list of --steps, unless that is a column.
+	stepsFormula *formula.Formula
+	deferred     deferred
+	byNames      []string
+	// extras are the formulas of the first extra columns, of which extraRewards are rewards.
+	extras       []*formula.Formula
+	extraFields  []column.Field
+	extraRewards int
 	// inputs holds the indexes, in the log's fields, of all that the formulas read.
 	// stepInputs holds those that are read for each step, where rows hold lists.
-	inputs, stepInputs []int
-	byRole             map[string][]*formula.Formula
-	members            map[string][]string
+	// required holds those that some formula reads without a default.
+	inputs, stepInputs, required []int
+	byRole                       map[string][]*formula.Formula
+	members                      map[string][]string
 }
 
 // compiler keeps the first error, after which it compiles nothing.
@@ -53,13 +62,18 @@ func (y *Layout) compile() (*program, error) {
 	c := y.newCompiler(y.log.Fields)
 	r := &y.Roles
 	c.compileID()
-	idInputs := c.inputs
+	c.stepsFormula = c.formula("steps", y.computedSteps.Source)
+	rowInputs := c.inputs
 	c.inputs = nil
+	if list := y.stepListColumn(); list >= 0 {
+		c.inputs = []int{list}
+	}
 	c.fields = y.stepView()
 	c.compileOrder()
 	c.compileKey()
 	c.step = c.number("step", r.Step, column.Int64)
-	c.reward = c.number("reward", r.Reward, column.Float64)
+	c.compileRewards()
+	c.compileTime()
 	if y.weighted() {
 		c.propensity = c.number("propensity", r.Propensity, column.Float64)
 		c.target = c.number("target", r.Target, column.Float64)
@@ -70,11 +84,12 @@ func (y *Layout) compile() (*program, error) {
 	c.inferredFlag("terminated", y.Inferred.Terminated)
 	c.terminated = c.condition("terminated", r.Terminated)
 	c.where = c.condition("where", r.Where)
-	if c.reward == nil || len(c.state) == 0 || y.weighted() && c.propensity == nil {
+	if !given(r.Reward) && !given(r.Outcome) || len(c.state) == 0 || y.weighted() && c.propensity == nil {
 		c.fail("the state, the reward and a policy's propensity cannot be none")
 	}
+	c.compileDeferred()
 	c.stepInputs = slices.Compact(slices.Sorted(slices.Values(c.inputs)))
-	c.inputs = slices.Compact(slices.Sorted(slices.Values(append(idInputs, c.inputs...))))
+	c.inputs = slices.Compact(slices.Sorted(slices.Values(append(rowInputs, c.inputs...))))
 	return &c.program, c.err
 }
 
@@ -113,7 +128,7 @@ func (c *compiler) compileKey() {
 	for _, f := range slices.Concat(c.state, c.action) {
 		f.WholeCharacters()
 	}
-	c.keyFields = DistinctNames(slices.Concat(stateFields, keyActions), c.needs.Reserved, "state_")
+	c.keyFields = DistinctNames(slices.Concat(stateFields, keyActions), slices.Concat(c.needs.Reserved, column.Names(c.labelFields())), "state_")
 }
 
 func (y *Layout) compileFormula(source string, fields []column.Field) (*formula.Formula, error) {
@@ -135,7 +150,13 @@ func (c *compiler) formula(role, source string) *formula.Formula {
 	}
 	c.byRole[role] = append(c.byRole[role], f)
 	c.inputs = append(c.inputs, f.Inputs...)
-	if c.columns != nil { // Bind has checked them
+	for _, input := range f.Inputs {
+		if !slices.Contains(f.Optional, input) {
+			c.required = append(c.required, input)
+		}
+	}
+	c.checkEpisodeFunction(role, f)
+	if c.columns != nil || c.err != nil { // Bind has checked them
 		return f
 	}
 	for _, input := range f.Inputs {

@@ -22,13 +22,13 @@ type ratios struct {
 // weighted reports whether steps get ratios.
 func (y *Layout) weighted() bool { return y.needs.Policy != nil || y.Roles.Target != "" }
 
-// weigh sets the ratios of n rows.
-func (s *Scanner) weigh(n int, columns []*column.Vector) {
+// weigh sets the ratios. Targets is nil where a policy gives them.
+func (s *Scanner) weigh(propensities, targets *column.Vector) {
 	r := &s.ratios
-	propensities := s.propensity.Eval(n, columns).Flat(&s.flat[episode.Ratio])
-	r.out.Size(column.Float64, n)
-	if s.target != nil {
-		s.weighByTarget(s.target.Eval(n, columns).Flat(&r.flatTargets), propensities)
+	propensities = propensities.Flat(&s.flat[episode.Ratio])
+	r.out.Size(column.Float64, propensities.Len())
+	if targets != nil {
+		s.weighByTarget(targets.Flat(&r.flatTargets), propensities)
 	} else {
 		s.weighByPolicy(propensities)
 	}

@@ -36,10 +36,11 @@ type Scanner struct {
 	// failures has the first failure of each role.
 	failures map[string]error
 
-	parts                  []*column.Vector
-	flat                   [episode.Ratio + 1]column.Vector
-	rewards, orders, flags []uint64
-	tail                   []byte
+	parts                         []*column.Vector
+	flat                          [episode.Ratio + 1]column.Vector
+	extraWriter                   extraWriter
+	rewards, orders, flags, zeros []uint64
+	tail                          []byte
 }
 
 // NewScanner returns a scanner for one goroutine.
@@ -128,7 +129,7 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 	if err := s.setConditions(o, n, columns); err != nil {
 		return err
 	}
-	s.setRewards(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]))
+	s.setRewards(n, columns)
 	if err := s.setSequence(o, n, columns); err != nil {
 		return err
 	}
@@ -136,8 +137,13 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		return err
 	}
 	if s.propensity != nil {
-		s.weigh(n, columns)
+		var targets *column.Vector
+		if s.target != nil {
+			targets = s.target.Eval(n, columns)
+		}
+		s.weigh(s.propensity.Eval(n, columns), targets)
 	}
+	s.setExtras(n, columns)
 	s.noteFailures(o, first)
 	return nil
 }
@@ -192,14 +198,23 @@ func (s *Scanner) setSequence(o *Object, n int, columns []*column.Vector) error 
 
 // setKeys codes the state and the action, and leaves their parts in s.parts.
 func (s *Scanner) setKeys(o *Object, n int, columns []*column.Vector) error {
+	if s.deferred.key != nil {
+		s.batch.Words[episode.Key] = column.Grow(&s.zeros, n)[:n]
+		return nil
+	}
 	s.parts = evalAll(s.parts[:0], s.state, n, columns)
 	s.parts = evalAll(s.parts, s.action, n, columns)
+	return s.codeKey(o.Path)
+}
+
+// codeKey codes s.parts, which come from that source.
+func (s *Scanner) codeKey(source string) error {
 	for _, part := range s.parts {
 		s.mark(part.Missing(), episode.NoKey)
 	}
 	parts, err := s.casters.Cast(s.parts)
 	if err != nil {
-		return fault.Data("%s: the key %w, which earlier results gave it", o.Path, err)
+		return fault.Data("%s: the key %w, which earlier results gave it", source, err)
 	}
 	copy(s.parts, parts)
 	if !s.layout.needs.Pairs {
@@ -255,18 +270,13 @@ func (s *Scanner) addEndFlag(o *Object, role string, f *formula.Formula, flag ui
 	return nil
 }
 
-func (s *Scanner) setRewards(v *column.Vector) {
-	s.batch.Words[episode.Reward] = v.Words
-	if v.Nulls == nil {
+// setRewards sets the rows' own reward, which is zero if the first metric is absent or deferred.
+func (s *Scanner) setRewards(n int, columns []*column.Vector) {
+	if s.reward == nil {
+		s.batch.Words[episode.Reward] = column.Grow(&s.zeros, n)[:n]
 		return
 	}
-	s.rewards = append(s.rewards[:0], v.Words...)
-	for i, null := range v.Nulls {
-		if null {
-			s.rewards[i] = math.Float64bits(math.NaN())
-		}
-	}
-	s.batch.Words[episode.Reward] = s.rewards
+	s.batch.Words[episode.Reward] = nullsAsNaN(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]), &s.rewards)
 }
 
 // advanceClocks keeps a time more than a year from now off the clock. One such row would end every episode, and expire every id.

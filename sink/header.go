@@ -69,8 +69,10 @@ type Summary struct {
 
 // EpisodeCounts counts episodes. Truncated, Unfinished and Invalid ones are also among Counted or Dropped.
 type EpisodeCounts struct {
-	Counted    int64 `json:"counted"`
-	Dropped    int64 `json:"dropped"`
+	Counted int64 `json:"counted"`
+	Dropped int64 `json:"dropped"`
+	// Filtered counts those that --where-episode removed.
+	Filtered   int64 `json:"filtered,omitempty"`
 	Truncated  int64 `json:"truncated"`
 	Unfinished int64 `json:"unfinished"`
 	Invalid    int64 `json:"invalid"`
@@ -81,6 +83,7 @@ func (s *Summary) Add(other *Summary) {
 	s.Rows.Add(other.Rows)
 	s.Episodes.Counted += other.Episodes.Counted
 	s.Episodes.Dropped += other.Episodes.Dropped
+	s.Episodes.Filtered += other.Episodes.Filtered
 	s.Episodes.Truncated += other.Episodes.Truncated
 	s.Episodes.Unfinished += other.Episodes.Unfinished
 	s.Episodes.Invalid += other.Episodes.Invalid

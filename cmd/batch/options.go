@@ -40,9 +40,12 @@ func addFlag(c *cobra.Command, option spec.Option, field any) {
 	f, name, usage := c.Flags(), option.Name, option.Usage
 	switch field := field.(type) {
 	case *string:
-		if option.Choices != nil {
+		switch {
+		case option.Choices != nil:
 			choice(c, field, name, usage, option.Choices...)
-		} else {
+		case option.Joined:
+			f.Var(&joined{into: field}, name, usage)
+		default:
 			f.StringVarP(field, name, option.Shorthand, "", usage)
 		}
 	case *[]string:
@@ -64,6 +67,24 @@ func addFlag(c *cobra.Command, option spec.Option, field any) {
 	default:
 		panic(fmt.Sprintf("--%s has no kind of flag for a %T", name, field))
 	}
+}
+
+// joined is a flag that may be repeated, and joins its values with commas. It is a pflag.SliceValue.
+type joined struct {
+	into   *string
+	values []string
+}
+
+func (j *joined) String() string            { return *j.into }
+func (j *joined) Type() string              { return "value" }
+func (j *joined) GetSlice() []string        { return j.values }
+func (j *joined) Set(value string) error    { return j.Append(value) }
+func (j *joined) Append(value string) error { return j.Replace(append(j.values, value)) }
+
+func (j *joined) Replace(values []string) error {
+	j.values = values
+	*j.into = strings.Join(values, ",")
+	return nil
 }
 
 func optionalNumber(into **float64) *parsed {

@@ -50,7 +50,7 @@ func (l *lines) addCounts(s *sink.Summary) {
 	if r.AsLogged > 0 {
 		l.add("policy", "%s in states that the policy lacks, where it acts as logged", pipeline.Count(r.AsLogged, "step"))
 	}
-	episodes := spell(", ", tally{e.Counted, "counted"}, tally{e.Dropped, "dropped"}, tally{e.Truncated, "truncated"}, tally{e.Unfinished, "unfinished"}, tally{e.Invalid, "invalid"})
+	episodes := spell(", ", tally{e.Counted, "counted"}, tally{e.Filtered, "filtered"}, tally{e.Dropped, "dropped"}, tally{e.Truncated, "truncated"}, tally{e.Unfinished, "unfinished"}, tally{e.Invalid, "invalid"})
 	if e.Counted > 0 {
 		episodes += fmt.Sprintf("; mean return %.6g, mean length %.4g", s.Returns.Mean, s.Lengths.Mean)
 	}

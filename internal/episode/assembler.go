@@ -3,8 +3,6 @@ package episode
 import (
 	"slices"
 
-	"github.com/parquet-go/bitpack/unsafecast"
-
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/radix"
 )
@@ -157,9 +155,6 @@ func (a *Assembler) describe(rows *Rows, first, end int, ending Ending, last int
 	for _, words := range rows.Extra {
 		e.Extra = append(e.Extra, words[first:end+int(column.Bit(cut))])
 	}
-	if a.KeepTimes {
-		e.Times = unsafecast.Slice[int64](rows.Words[Order][first:end])
-	}
 	if a.KeepRefs {
 		e.Refs = rows.Words[RowRef][first:end]
 	}
@@ -185,12 +180,8 @@ func (a *Assembler) fold(rows int) error {
 	}
 	a.Rows.Counted += int64(rows)
 	a.Counted++
-	for t, ratio := range a.episode.Ratios {
-		if ratio == AsLogged {
-			a.episode.Ratios[t] = 1
-			a.Rows.AsLogged++
-		}
-	}
+	a.TakeAsLogged(a.episode.Ratios)
+	a.episode.Rows = rows
 	return a.To.Fold(&a.episode)
 }
 

@@ -25,17 +25,22 @@ func (e Ending) String() string {
 // Episode is a whole, checked episode. Its slices are valid only while it is being folded.
 type Episode struct {
 	ID ID
-	// Unit is the hash of what was sampled independently, if that is not the episode. Metric numbers the reward, from zero.
-	Unit   uint64
-	Metric int
+	// Unit is the hash of what was sampled independently, if that is not the episode.
+	Unit uint64
+	// An episode is folded once for each metric and segment. Both count from zero, and segment zero is the total.
+	Metric, Segment int
+	// Rows is how many rows of the log it accounts for.
+	Rows int
 	// Keys, Rewards and Ratios have an entry for each step. Ratios is empty without a policy.
 	Keys    []uint64
 	Rewards []float64
 	Ratios  []float64
+	// Returns has the return from each step, unless plain gamma defines that. Discounts then has the factor from each step
+	// to the next, if a return is its reward plus that multiple of the next return.
+	Returns, Discounts []float64
 	// Extra holds the extra columns, with an entry for each step and, if Cut is set, one for the state at the cut.
 	Extra [][]uint64
-	// Times holds each step's order, if Rules.KeepTimes is set. If Rules.KeepRefs is, Refs locates each step, and Steps has its number if the log has those.
-	Times  []int64
+	// If Rules.KeepRefs is, Refs locates each step, and Steps has its number if the log has those.
 	Refs   []uint64
 	Steps  []uint64
 	Ending Ending
@@ -46,6 +51,14 @@ type Episode struct {
 	End Moment
 	// Stretch, unless zero, is the same for episodes that follow each other in the log with none between them.
 	Stretch int64
+}
+
+// Series returns rewards, and a gamma under which their discounted sums are the episode's returns.
+func (e *Episode) Series(gamma float64) ([]float64, float64) {
+	if e.Returns != nil {
+		return e.Returns, 0
+	}
+	return e.Rewards, gamma
 }
 
 // Moment is a point in the sequence of a log.

@@ -188,9 +188,6 @@ func (a *Assembler) gather(steps, rewarded []int32) {
 	if len(from[Ratio]) > 0 {
 		to[Ratio] = column.Gather(to[Ratio], from[Ratio], steps)
 	}
-	if a.KeepTimes {
-		to[Order] = column.Gather(to[Order], from[Order], steps)
-	}
 	if a.KeepRefs {
 		to[RowRef] = column.Gather(to[RowRef], from[RowRef], steps)
 	}

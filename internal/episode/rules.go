@@ -54,8 +54,8 @@ type Rules struct {
 	FirstStep       int64
 	// Filters says that rows may have the flag Filtered.
 	Filters bool
-	// KeepTimes and KeepRefs ask for Episode.Times and Episode.Refs.
-	KeepTimes, KeepRefs bool
+	// KeepRefs asks for Episode.Refs and Episode.Steps.
+	KeepRefs bool
 	// ExtraRewards is how many of the first extra columns hold rewards, which RewardOnArrival shifts too.
 	ExtraRewards int
 	// CarryAll has a partial result count no episode.

@@ -47,6 +47,8 @@ const (
 	Repeat
 	Late
 	LoneRow
+	VaryingValue
+	BadEpisodeValue
 	Causes // how many there are
 )
 
@@ -59,9 +61,9 @@ type FindingCount struct {
 // Tally is what an assembler has seen.
 type Tally struct {
 	Rows RowCounts
-	// Counted and Dropped count episodes.
-	Counted, Dropped int64
-	Findings         [Causes]FindingCount
+	// These count episodes.
+	Counted, Dropped, Filtered int64
+	Findings                   [Causes]FindingCount
 	// FlagBeforeFinalRow says that some episode had its end flag on the row before its last.
 	FlagBeforeFinalRow bool
 	// Of the episodes that may go on and have the flag on their last row, these count those taken for whole and those kept open.
@@ -83,6 +85,7 @@ func (t *Tally) Add(other *Tally) {
 	t.Rows.Add(other.Rows)
 	t.Counted += other.Counted
 	t.Dropped += other.Dropped
+	t.Filtered += other.Filtered
 	for cause, count := range other.Findings {
 		t.Findings[cause].add(count)
 	}
@@ -90,6 +93,36 @@ func (t *Tally) Add(other *Tally) {
 	t.FlagOnFinalRow += other.FlagOnFinalRow
 	t.Awaiting += other.Awaiting
 	t.addHeadless(other.Headless, other.LeastStep)
+}
+
+// Filter moves an episode that was counted to those that --where-episode removes.
+func (t *Tally) Filter(e *Episode) {
+	t.uncount(e)
+	t.Filtered++
+	t.Rows.Filtered += int64(e.Rows)
+}
+
+// Reject moves an episode that was counted to those that are dropped, for a cause.
+func (t *Tally) Reject(e *Episode, cause Cause) {
+	t.uncount(e)
+	t.Dropped++
+	t.Rows.Dropped += int64(e.Rows)
+	t.Findings[cause].add(FindingCount{1, e.End.RowRef})
+}
+
+func (t *Tally) uncount(e *Episode) {
+	t.Counted--
+	t.Rows.Counted -= int64(e.Rows)
+}
+
+// TakeAsLogged counts the ratios that are AsLogged, and makes them one.
+func (t *Tally) TakeAsLogged(ratios []float64) {
+	for step, ratio := range ratios {
+		if ratio == AsLogged {
+			ratios[step] = 1
+			t.Rows.AsLogged++
+		}
+	}
 }
 
 func (t *Tally) addHeadless(count, step int64) {

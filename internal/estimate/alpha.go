@@ -117,7 +117,8 @@ func (a *alphaFolder) compose(e *episode.Episode) error {
 		*a.last = episode.Moment{Order: e.End.Order, OrderKey: bytes.Clone(e.End.OrderKey), RowRef: e.End.RowRef}
 	}
 	a.numberAll(e.Keys)
-	a.returns = reducer.Returns(a.returns, e.Rewards, a.gamma)
+	rewards, gamma := e.Series(a.gamma)
+	a.returns = reducer.Returns(a.returns, rewards, gamma)
 	column.Grow(&a.maps, len(a.seen))
 	for _, t := range slices.Backward(a.counted()) {
 		m := &a.maps[a.numbers[t]]

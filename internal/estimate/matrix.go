@@ -155,7 +155,7 @@ func (l *links) add(states int, parts []matrix, rowOf func(state int) int) {
 		next.starts[state] = end
 		targets, weights := l.row(state)
 		for i, to := range targets {
-			sums[to] = weights[i]
+			sums[to] += weights[i] // a target is listed twice if its weights have cancelled out
 		}
 		row, theirs := next.targets[end:], rowOf(state)
 		n := copy(row, targets)

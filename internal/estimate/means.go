@@ -58,7 +58,12 @@ func (m *means) newFolder(counts reducer.Counts) *meansFolder {
 
 func (f *meansFolder) Fold(e *episode.Episode) (float64, error) {
 	f.prepare(e)
-	g := f.table.AddEpisode(e.Keys, e.Rewards, f.gamma, f.counts)
+	rewards, gamma := e.Series(f.gamma)
+	if f.counts == reducer.EveryReward && e.Returns != nil { // TD sees the rewards themselves
+		f.table.AddEpisode(e.Keys, e.Rewards, 0, f.counts)
+		return e.Returns[0], f.table.Err()
+	}
+	g := f.table.AddEpisode(e.Keys, rewards, gamma, f.counts)
 	return g, f.table.Err()
 }
 

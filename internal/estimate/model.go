@@ -2,6 +2,7 @@ package estimate
 
 import (
 	"context"
+	"math"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -18,17 +19,21 @@ import (
 type Model struct {
 	visitor
 	td, bootstrapped bool
+	// stepwise says that episodes bring a discount for each step, in place of gamma.
+	stepwise bool
 
 	// ends says, for each key, that some visit's return was seen to its end.
 	ends  []bool
 	links links
 	// discounts has the powers of gamma, down to those too small to matter.
 	discounts []float64
+	// products has room for the discount from each step to a cut.
+	products []float64
 }
 
 func newModel(s *spec.Settings) *Model {
 	td := s.Method == spec.TD
-	return &Model{visitor: newVisitor(s), td: td, bootstrapped: td, discounts: []float64{1}}
+	return &Model{visitor: newVisitor(s), td: td, bootstrapped: td, stepwise: s.StepwiseDiscounts(), discounts: []float64{1}}
 }
 
 // Add takes an episode.
@@ -41,6 +46,9 @@ func (m *Model) Add(e *episode.Episode) {
 	column.Grow(&m.ends, len(m.seen))
 	switch {
 	case len(e.Keys) == 0:
+	case m.stepwise && (m.td || e.Cut):
+		m.addDiscounted(e.Discounts, cut)
+		m.bootstrapped = true
 	case m.td:
 		m.addSteps(cut)
 	case e.Cut:
@@ -84,6 +92,28 @@ func (m *Model) addCutReturns(cut int32) {
 		}
 	}
 	l.queued, l.queuedWeights = queued, weights
+}
+
+// addDiscounted links each visit to the next step for TD, or else to the cut, with the product of the discounts between.
+func (m *Model) addDiscounted(discounts []float64, cut int32) {
+	for t, next := len(discounts)-1, 1.0; t >= 0 && !m.td; t-- {
+		next *= discounts[t]
+		column.Grow(&m.products, len(discounts))[t] = next
+	}
+	for _, t := range m.counted() {
+		from, to, weight := m.numbers[t], cut, discounts[t]
+		if !m.td {
+			weight = m.products[t]
+		} else if int(t)+1 < len(m.numbers) {
+			to = m.numbers[t+1]
+		}
+		if to < 0 || math.Abs(weight) < 0x1p-500 {
+			m.ends[from] = true
+			continue
+		}
+		m.links.queued = append(m.links.queued, link{from, to})
+		m.links.queuedWeights = append(m.links.queuedWeights, weight)
+	}
 }
 
 // Close ends the episodes. A short queue waits for those of the other models.
@@ -139,7 +169,7 @@ func joinModels(models []*Model) *Model {
 // solve solves a joined model, and uses it up.
 func (m *Model) solve(ctx context.Context, means meanScanner, workers int) (*Solution, error) {
 	step := 1.0
-	if m.td {
+	if m.td && !m.stepwise {
 		step = m.gamma
 	}
 	states := len(m.ends)

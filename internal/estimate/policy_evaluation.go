@@ -35,7 +35,11 @@ func newPolicyEvaluation(env *Env) *policyEvaluation {
 
 func (p *policyEvaluation) newEvaluator() *Evaluator {
 	s := &p.Header.Settings
-	return &Evaluator{Gamma: *s.Gamma, Clip: s.Clip, HasUnits: s.HasUnits(), Guess: p.Baselines}
+	gamma := *s.Gamma
+	if !s.PlainReturns() { // the rewards have been turned into increments of the return
+		gamma = 1
+	}
+	return &Evaluator{Gamma: gamma, Clip: s.Clip, HasUnits: s.HasUnits(), Guess: p.Baselines}
 }
 
 func (p *policyEvaluation) NewFolder() Folder {

@@ -76,6 +76,8 @@ type samplingFolder struct {
 
 func (f *samplingFolder) Fold(e *episode.Episode) (float64, error) {
 	f.prepare(e)
-	g := f.table.AddWeightedEpisode(e.Keys, e.Rewards, e.Ratios, f.sampling)
+	rewards, gamma := e.Series(f.gamma)
+	f.sampling.Gamma = gamma
+	g := f.table.AddWeightedEpisode(e.Keys, rewards, e.Ratios, f.sampling)
 	return g, f.table.Err()
 }

@@ -41,7 +41,7 @@ func (s *Settings) Resolve(mode episode.Mode) error {
 	if s.OffPolicy() {
 		s.Weighting = cmp.Or(s.Weighting, Weighted)
 	}
-	return nil
+	return s.checkReturns()
 }
 
 func (s *Settings) checkCombination(mode episode.Mode) error {
@@ -62,8 +62,6 @@ func (s *Settings) checkCombination(mode episode.Mode) error {
 		return fault.Usage("--method td and bootstrap cannot be used with --policy, --target or --alpha")
 	case s.HasUnits() && (s.Alpha > 0 || s.Method == TD):
 		return fault.Usage("--alpha and --method td have no standard error, so --unit does not apply")
-	case s.Unit != "" && s.Unit != None:
-		return fault.Usage("--unit is %q; it must be none", s.Unit)
 	case s.Method == TD && s.Visit == FirstVisit:
 		return fault.Usage("--method td learns from every visit; leave out --visit first")
 	case s.Alpha > 0 && mode == episode.Partial:

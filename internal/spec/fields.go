@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -126,6 +127,9 @@ func (s *Settings) canonical() map[string]string {
 			terms = append(terms, strings.TrimPrefix(term.Name+"="+term.Source, "="))
 		}
 		values[flag.Name] = cmp.Or(strings.Join(terms, ","), "on")
+	}
+	if _, span, _ := s.horizon(); span != 0 {
+		values["horizon"] = time.Duration(span).String()
 	}
 	if s.FinalFlag == episode.Last { // it only confirms the default
 		delete(values, "final-flag")

@@ -31,6 +31,8 @@ type Option struct {
 	// Usage is its line of help. A word in backquotes names its value.
 	Usage   string
 	Choices []string
+	// Joined lets a flag whose field is one string be repeated. Its values are joined with commas.
+	Joined bool
 	// MayDiffer lets results be added up that differ in this setting.
 	MayDiffer bool
 }
@@ -54,16 +56,24 @@ var Topics = []Topic{
 		{Name: "terminated", Commands: readers, Usage: "`EXPR` that says that the episode ended at this row"},
 		{Name: "truncated", Commands: readers, Usage: "`EXPR` that says that a limit cut the episode at this row"},
 		{Name: "final-row", Commands: readers, Usage: "an episode's last row holds only its final state"},
+		{Name: "steps", Commands: readers, Usage: "a row is an episode, with a step for each element of this `LIST`, or of NAME=EXPR"},
 		{Name: "where", Commands: readers, Usage: "keep only the rows for which `EXPR` holds"},
+		{Name: "where-episode", Commands: readers, Usage: "keep only the episodes for which `EXPR` holds, such as episode_length() > 1"},
 	}},
 	{"States and rewards", []Option{
 		{Name: "state", Commands: readers, Usage: "`EXPR` for the state; a,b or a second --state makes a composite"},
 		{Name: "action", Commands: readers, Usage: "`EXPR` for the action, which makes the table Q"},
-		{Name: "reward", Commands: readers, Usage: "`EXPR` for the reward that followed the row's action"},
+		{Name: "reward", Commands: readers, Usage: "`EXPR` for the reward that followed the row's action; repeat it as NAME=EXPR for several metrics", Joined: true},
+		{Name: "outcome", Commands: readers, Usage: "`EXPR` for a reward of the whole episode, given at its last step"},
+		{Name: "by", Commands: estimators | Inspect, Usage: "give values for each segment of episodes by this `EXPR`, and in total; may be repeated"},
 		{Name: "reward-on-arrival", Commands: readers, Usage: "a row's reward belongs to the step into it"},
 	}},
 	{"Returns", []Option{
 		{Name: "gamma", Commands: readers, Usage: "the discount, a `NUMBER` from 0 to 1 (default 1)"},
+		{Name: "per", Commands: readers, Usage: "apply --gamma once for each `DURATION` of time, and not for each step"},
+		{Name: "horizon", Commands: readers, Usage: "count only the rewards within this `LIMIT`: a number of steps, or a duration such as 30m"},
+		{Name: "return", Commands: readers, Usage: "the `KIND` of return: sum (the default), max, or NAME=max for one metric"},
+		{Name: "sign", Commands: readers, Usage: "`EXPR`, 1 or -1, that multiplies each step's return, as for the player to move"},
 	}},
 	{"Estimators", []Option{
 		{Name: "method", Commands: estimators, Usage: "Monte Carlo (the default) or batch TD(0)", Choices: []string{MonteCarlo, TD}},

@@ -31,6 +31,11 @@ type Schema struct {
 	// Extra describes the extra columns of rows. Each holds codes of values of its type.
 	Extra []column.Field `json:"extra,omitempty"`
 
+	// Inputs describes the columns that were read, if episodes are transformed after they are assembled.
+	Inputs []Input `json:"inputs,omitempty"`
+	// DeferredKey says that keys and ratios are computed then, so that rows carry none.
+	DeferredKey bool `json:"deferred_key,omitempty"`
+
 	// Ticks holds the unit of each column of durations that was read.
 	Ticks map[string]time.Duration `json:"ticks,omitempty"`
 	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
@@ -39,9 +44,19 @@ type Schema struct {
 	ListOrder []string `json:"list_order,omitempty"`
 }
 
+// Input is a column of a log.
+type Input struct {
+	Name   string        `json:"name"`
+	Type   column.Type   `json:"type"`
+	Struct string        `json:"struct,omitempty"`
+	Tick   time.Duration `json:"tick,omitempty"`
+	// Optional says that it stands only left of ??, so that files may lack it.
+	Optional bool `json:"optional,omitempty"`
+}
+
 // RowKey returns the types of the key that each row carries.
 func (s *Schema) RowKey() []column.Type {
-	if s.OpaqueKeys {
+	if s.OpaqueKeys || s.DeferredKey {
 		return []column.Type{column.Integer(64, true)}
 	}
 	return column.Types(s.Key[s.Labels:])
@@ -61,10 +76,13 @@ func (s Schema) Union(other *Schema, name, otherName string) (Schema, error) {
 	if s.Members, err = u.members(s.Members, other.Members); err != nil {
 		return s, err
 	}
+	if s.Inputs, err = u.inputs(s.Inputs, other.Inputs); err != nil {
+		return s, err
+	}
 	if s.Key, err = u.fields("the key", s.Key, other.Key); err != nil {
 		return s, err
 	}
-	if s.Extra, err = u.fields("the expression", s.Extra, other.Extra); err != nil {
+	if s.Extra, err = u.fields("an expression over the episode", s.Extra, other.Extra); err != nil {
 		return s, err
 	}
 	if s.ID, err = u.encoded("the episode id", s.ID, other.ID); err != nil {
@@ -114,6 +132,23 @@ func (u union) members(a, b map[string][]string) (map[string][]string, error) {
 			return nil, u.differentParts(name, own, members)
 		}
 		both[name] = members
+	}
+	return both, nil
+}
+
+func (u union) inputs(a, b []Input) ([]Input, error) {
+	both := slices.Clone(a)
+	for _, input := range b {
+		i := slices.IndexFunc(a, func(own Input) bool { return own.Name == input.Name })
+		if i < 0 {
+			both = append(both, input)
+			continue
+		}
+		wide, ok := column.Widen(a[i].Type, input.Type)
+		if !ok {
+			return nil, u.differentTypes("the column "+input.Name, a[i].Type, input.Type)
+		}
+		both[i].Type = wide
 	}
 	return both, nil
 }

@@ -21,7 +21,8 @@ const (
 )
 
 // Roles says what the columns of a log mean. Each is a column's name or an
-// expression. One that is left empty is found by name. The JSON names are those of the flags.
+// expression. One that is left empty is found by name. Reward may be a list of metrics, as in "a=x,b=y".
+// The JSON names are those of the flags.
 type Roles struct {
 	Episode    []string `json:"episode,omitempty"`
 	Stream     []string `json:"stream,omitempty"`
@@ -35,6 +36,15 @@ type Roles struct {
 	Where      string   `json:"where,omitempty"`
 	Propensity string   `json:"propensity,omitempty"`
 	Target     string   `json:"target,omitempty"`
+
+	// Steps is a list that has an element for each step, where a row holds an episode.
+	Steps string `json:"steps,omitempty"`
+	// These take one value for each episode.
+	WhereEpisode string   `json:"where-episode,omitempty"`
+	Outcome      string   `json:"outcome,omitempty"`
+	By           []string `json:"by,omitempty"`
+	// Sign is 1 or -1 at each step.
+	Sign string `json:"sign,omitempty"`
 }
 
 // Settings is all that decides a table, given a log. Each has the name and
@@ -47,16 +57,21 @@ type Settings struct {
 
 	episode.Choices
 
-	Gamma     *float64 `json:"gamma,omitempty"`
-	Visit     string   `json:"visit,omitempty"`
-	Method    string   `json:"method,omitempty"`
-	Alpha     float64  `json:"alpha,omitempty"`
-	Initial   float64  `json:"initial,omitempty"`
-	Policy    string   `json:"policy,omitempty"`
-	Weighting string   `json:"weighting,omitempty"`
-	Clip      float64  `json:"clip,omitempty"`
-	InSample  bool     `json:"in-sample,omitempty"`
-	Unit      string   `json:"unit,omitempty"`
+	Gamma *float64 `json:"gamma,omitempty"`
+	Per   Duration `json:"per,omitempty"`
+	// Horizon is a number of steps, such as "10", or a duration, such as "30m".
+	Horizon string   `json:"horizon,omitempty"`
+	Return  []string `json:"return,omitempty"`
+
+	Visit     string  `json:"visit,omitempty"`
+	Method    string  `json:"method,omitempty"`
+	Alpha     float64 `json:"alpha,omitempty"`
+	Initial   float64 `json:"initial,omitempty"`
+	Policy    string  `json:"policy,omitempty"`
+	Weighting string  `json:"weighting,omitempty"`
+	Clip      float64 `json:"clip,omitempty"`
+	InSample  bool    `json:"in-sample,omitempty"`
+	Unit      string  `json:"unit,omitempty"`
 
 	FirstStep int64    `json:"first-step,omitempty"`
 	CarryAll  bool     `json:"carry-all,omitempty"`
@@ -96,5 +111,5 @@ func (s *Settings) Estimator() string {
 	if s.Gamma != nil {
 		name += fmt.Sprint(", gamma ", *s.Gamma)
 	}
-	return name
+	return name + s.describeReturns()
 }

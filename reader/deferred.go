@@ -1,0 +1,182 @@
+package reader
+
+import (
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/formula"
+)
+
+// deferred holds the formulas that a Transformer evaluates over whole episodes. Their row parts are computed
+// while reading, and travel as extra columns. A formula that is nil is absent, or is computed while reading.
+type deferred struct {
+	// key is the state and the action, if any part of those looks at other steps. The ratios then wait too.
+	key                []*formula.Formula
+	propensity, target *formula.Formula
+	// rewards has an entry for each metric.
+	rewards []*formula.Formula
+	// These have one value for an episode, but for sign.
+	where, outcome, unit, sign *formula.Formula
+	by                         []*formula.Formula
+
+	parts []*formula.Formula
+	// roles has the flag that each formula serves.
+	roles map[*formula.Formula]string
+}
+
+// episodeRoles are those in which an expression may look at other steps.
+var episodeRoles = []string{"state", "action", "reward", "where-episode", "outcome", "by", "unit", "sign"}
+
+// totalLabel is the value of by in the rows for all segments together.
+const totalLabel = "all"
+
+// checkEpisodeFunction refuses a function over an episode in a role that is needed before episodes are whole.
+func (c *compiler) checkEpisodeFunction(role string, f *formula.Formula) {
+	if name := f.EpisodeFunction(); name != "" && !slices.Contains(episodeRoles, role) {
+		c.fail("--%s cannot use %s(), which needs whole episodes; to keep or remove those, use --where-episode", role, name)
+	}
+}
+
+// compileRewards compiles each metric. The first that is computed while reading is the rows' own reward, and later ones are extra columns.
+func (c *compiler) compileRewards() {
+	c.deferred.rewards = make([]*formula.Formula, len(c.metrics))
+	for i, metric := range c.metrics {
+		f := c.number("reward", metric.Source, column.Float64)
+		switch {
+		case f == nil:
+		case f.EpisodeFunction() != "" && c.needs.RewardOnArrival:
+			c.fail("--reward cannot use %s() with --reward-on-arrival, which moves rewards to other rows", f.EpisodeFunction())
+		case f.EpisodeFunction() != "":
+			c.deferred.rewards[i] = f
+		case i == 0:
+			c.reward = f
+		default:
+			c.addExtra(rewardColumn(metric.Name), f)
+			c.extraRewards++
+		}
+	}
+}
+
+func rewardColumn(metric string) string { return "reward " + metric }
+
+// compileDeferred compiles the roles of whole episodes, and takes over those that look at other steps.
+func (c *compiler) compileDeferred() {
+	d, r := &c.deferred, &c.Roles
+	d.where = c.condition("where-episode", r.WhereEpisode)
+	d.outcome = c.number("outcome", r.Outcome, column.Float64)
+	d.sign = c.number("sign", r.Sign, column.Float64)
+	d.unit = c.formula("unit", c.needs.Unit)
+	c.compileSegments()
+	if c.err != nil {
+		return
+	}
+	if key := slices.Concat(c.state, c.action); slices.ContainsFunc(key, func(f *formula.Formula) bool { return f.EpisodeFunction() != "" }) {
+		d.key = key
+		d.propensity, c.propensity = c.propensity, nil
+		d.target, c.target = c.target, nil
+	}
+	c.splitDeferred()
+}
+
+func (c *compiler) compileSegments() {
+	for _, term := range c.terms("by", c.Roles.By) {
+		if term.Name == "by" { // terms gives an expression the name of its role
+			term.Name = term.Source
+		}
+		if term.Name == totalLabel || slices.Contains(c.byNames, term.Name) {
+			c.fail("--by has the name %s twice, counting the rows for all segments; give another, as in --by NAME=EXPR", term.Name)
+		}
+		c.byNames = append(c.byNames, term.Name)
+		c.deferred.by = append(c.deferred.by, c.formula("by", term.Source))
+	}
+	if slices.Contains(c.deferred.by, nil) {
+		c.fail("--by has a part that is empty or none")
+	}
+}
+
+// splitDeferred replaces each deferred formula with what is left of it beside its row parts.
+func (c *compiler) splitDeferred() {
+	d := &c.deferred
+	slots := []**formula.Formula{&d.propensity, &d.target, &d.where, &d.outcome, &d.unit, &d.sign}
+	for _, list := range [][]*formula.Formula{d.key, d.rewards, d.by} {
+		for i := range list {
+			slots = append(slots, &list[i])
+		}
+	}
+	slots = slices.DeleteFunc(slots, func(slot **formula.Formula) bool { return *slot == nil })
+	var whole, rests []*formula.Formula
+	for _, slot := range slots {
+		whole = append(whole, *slot)
+	}
+	d.parts, rests = formula.Split(whole)
+	d.roles = map[*formula.Formula]string{}
+	for i, slot := range slots {
+		d.roles[rests[i]] = c.roleOf(whole[i])
+		*slot = rests[i]
+	}
+}
+
+func (c *compiler) roleOf(f *formula.Formula) string {
+	for role, formulas := range c.byRole {
+		if slices.Contains(formulas, f) {
+			return role
+		}
+	}
+	return ""
+}
+
+// compileTime adds the time of each step as an extra column, for returns that go by time.
+func (c *compiler) compileTime() {
+	if !c.needs.Times || c.err != nil {
+		return
+	}
+	times, _ := c.composite("order", slices.Concat(c.ListOrder, c.rowOrder))
+	at := slices.IndexFunc(times, func(f *formula.Formula) bool { return f.Type.IsInstant() && (!c.Lists || len(c.listsOf(f)) > 0) })
+	if at < 0 {
+		c.fail("--per, and a --horizon that is a duration, need a timestamp for each step; give one with --order, such as --order \"from_unix(ts, 'ms')\" for a number")
+		return
+	}
+	inNanoseconds(times, column.Timestamp, column.Date)
+	c.addExtra(timeColumn, times[at])
+}
+
+const timeColumn = "time"
+
+// labelFields returns the columns that come before the state in a table's key.
+func (y *Layout) labelFields() (labels []column.Field) {
+	if y.metrics[0].Name != "" {
+		labels = append(labels, column.Field{Name: "metric", Type: column.String})
+	}
+	if givenList(y.Roles.By) {
+		labels = append(labels, column.Field{Name: "by", Type: column.String}, column.Field{Name: "segment", Type: column.String})
+	}
+	return labels
+}
+
+// findMetrics divides the reward into its metrics. A log that has only an outcome has one metric without a source.
+func (y *Layout) findMetrics(f *finder) {
+	r := &y.Roles
+	if r.Reward == "" {
+		f.one("reward", &r.Reward)
+		if outcome, err := y.compileFormula(r.Outcome, y.log.Fields); err == nil && slices.ContainsFunc(outcome.Inputs, func(c int) bool { return y.log.Fields[c].Name == r.Reward }) {
+			r.Reward = None // it would be counted twice
+		}
+	}
+	y.metrics = []formula.Term{{Source: r.Reward}}
+	if given(r.Reward) && y.log.fieldNamed(r.Reward).Name != r.Reward {
+		y.metrics = formula.Terms(r.Reward)
+	}
+	names := y.Metrics()
+	slices.Sort(names)
+	if len(names) > 1 && (names[0] == "" || len(slices.Compact(names)) < len(y.metrics)) {
+		f.problems = append(f.problems, "several rewards need a name each, as in --reward buys=bought --reward revenue=price")
+	}
+}
+
+// Metrics returns the name of each reward, which is empty for a lone one without a name.
+func (y *Layout) Metrics() (names []string) {
+	for _, metric := range y.metrics {
+		names = append(names, metric.Name)
+	}
+	return names
+}
