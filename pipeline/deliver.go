@@ -17,7 +17,7 @@ func deliver(ctx context.Context, p *pass) (*Result, error) {
 		p.spill.Close()
 		return nil, err
 	}
-	addNotes(p)
+	addNotes(ctx, p)
 	summary := newSummary(p.ws, p.plan, &p.header, p.header.Summary)
 	if p.header.Nightly != nil {
 		own.Keys = p.header.Summary.Keys

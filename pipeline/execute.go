@@ -15,9 +15,9 @@ func compute(ctx context.Context, ws *workspace, p *plan) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found := findings(ctx, done); len(found) > 0 {
+	if err := checkCounted(ctx, done); err != nil {
 		done.spill.Close()
-		return nil, &FindingsError{found}
+		return nil, err
 	}
 	return deliver(ctx, done)
 }

@@ -14,46 +14,55 @@ import (
 	"github.com/mcbatch/mcbatch/reader"
 )
 
-// Finding is something in a log that has no right default.
-type Finding struct {
-	// What says what was found, and how often.
-	What  string `json:"what"`
-	Count int64  `json:"count"`
-	// Example locates the first case.
-	Example string `json:"example"`
-	// Flag takes one of Choices to go on. Advice, if any, is a better remedy to try first.
-	Flag    string   `json:"flag"`
-	Choices []string `json:"choices"`
-	Advice  string   `json:"advice,omitempty"`
-}
+// Finding is something in a log that has no right default. It has What, Count, Example, Flag, Choices and Advice.
+type Finding = fault.Finding
 
-func (f Finding) String() string {
-	remedy := "--" + f.Flag + " " + strings.Join(f.Choices, ", or --"+f.Flag+" ")
-	if f.Advice != "" {
-		remedy = f.Advice + "; or else " + remedy
-	} else {
-		remedy = "use " + remedy
+// FindingsError lists in Findings all that stopped a job. It is an ErrData.
+type FindingsError = fault.FindingsError
+
+// checkCounted stops a pass that needs a choice, or whose choices have left nothing.
+func checkCounted(ctx context.Context, p *pass) error {
+	if found := findings(ctx, p); len(found) > 0 {
+		return &FindingsError{Findings: found}
 	}
-	return fmt.Sprintf("%s, such as %s\n    %s", f.What, f.Example, remedy)
+	return checkSomeLeft(ctx, p)
 }
 
-// FindingsError lists all findings that stopped a job. It is an ErrData.
-type FindingsError struct{ Findings []Finding }
-
-func (e *FindingsError) Error() string {
-	var text strings.Builder
-	text.WriteString("the log needs a choice before it can be counted:")
-	for _, f := range e.Findings {
-		text.WriteString("\n  " + f.String())
+func checkSomeLeft(ctx context.Context, p *pass) error {
+	own := countPass(p)
+	all := countAll(p.plan, &own)
+	if all.Episodes.Counted > 0 || all.Rows.Dropped == 0 || all.Rows.CarriedOut > 0 || !p.plan.seesWholeLog() {
+		return nil
 	}
-	return text.String()
+	var causes strings.Builder
+	for cause, d := range describeCauses(ctx, p) {
+		if seen := p.tally.Findings[cause]; seen.Count > 0 && d.chosen == episode.Drop {
+			fmt.Fprintf(&causes, "\n  --%s drop dropped %s %s, such as %s", d.flag, Count(seen.Count, d.unit), d.what, example(ctx, p, seen.RowRef))
+			if d.advice != "" {
+				causes.WriteString("\n    " + d.advice)
+			}
+		}
+	}
+	return fault.Data("every episode was dropped, so there is no table%s", causes.String())
 }
 
-// Is makes it an ErrData.
-func (*FindingsError) Is(target error) bool { return target == ErrData }
+// seesWholeLog is false of a shard and of a stage of a merge.
+func (p *plan) seesWholeLog() bool { return p.mode != episode.Partial && p.stage.Count == 0 }
 
-// findings lists what has been found and has no choice.
-func findings(ctx context.Context, p *pass) (found []Finding) {
+// findings lists what has been found and has no choice. Doubts about roles come first, as they may explain the rest.
+func findings(ctx context.Context, p *pass) []Finding {
+	found := doubts(ctx, p)
+	for cause, d := range describeCauses(ctx, p) {
+		if seen := p.tally.Findings[cause]; seen.Count > 0 && d.flag != "" && d.chosen == "" {
+			found = append(found, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,
+				Flag: d.flag, Choices: d.choices, Advice: cmp.Or(p.advice[cause], d.advice), Example: example(ctx, p, seen.RowRef)})
+		}
+	}
+	return found
+}
+
+// describeCauses leaves out the causes that doubts reports.
+func describeCauses(ctx context.Context, p *pass) [episode.Causes]described {
 	s := &p.header.Settings
 	ends := []string{episode.End, episode.Drop}
 	if !s.OffPolicy() && s.Alpha == 0 {
@@ -62,62 +71,77 @@ func findings(ctx context.Context, p *pass) (found []Finding) {
 	invalid := func(unit, what, advice string) described {
 		return described{unit, what, "on-invalid", s.OnInvalid, []string{episode.Drop}, advice}
 	}
-	restart := ""
-	ragged := ""
-	gap := "if the column does not count up by one, give it as --order with --step none"
-	after := "if the last row holds only a final state, use --final-row; if one id holds many episodes, use --stream"
-	if len(s.Episode) > 0 && !p.rules.Stream {
-		restart = "if ids restart in each file, use --episode " + shell.Quote("_file,"+strings.Join(s.Episode, ","))
-	}
-	if p.rules.Lists {
-		gap = "if the list does not count up by one, use --step none"
-		restart = strings.TrimPrefix(restart+"; if a row is one step, with its reward in a list, use --reward "+shell.Quote(s.Reward+"[0]"), "; ")
-	}
-	if len(p.header.ListOrder) > 0 {
-		ragged = reader.UnsortedAdvice
-	}
-	// An expression can also be null because it fails on a value, which a default would hide.
-	zero := ""
-	if !strings.ContainsAny(s.Reward, " +-*/([=") {
-		zero = "if a null means no reward, use --reward " + shell.Quote(s.Reward+" ?? 0")
+	var advice layoutAdvice
+	if len(p.plan.priors) == 0 { // a result that is being added to cannot change how its log is read
+		advice = adviseLayout(p)
 	}
 	finalRows := ""
 	if (s.FinalRow || s.RewardOnArrival) && !p.rules.AwaitFinalRow {
 		finalRows = "if they are final rows, whose episodes were counted without them, start a new output with --final-flag before"
 	}
-	// A result that is being added to cannot change how its log is read.
-	if len(p.plan.priors) > 0 {
-		restart = ""
-		ragged = ""
-		gap = ""
-		after = ""
-		if p.rules.Mode != episode.Nightly || p.plan.priors[0].Header.Summary.Episodes.Invalid > 0 {
-			zero = ""
-		}
-	}
-	for cause, d := range [episode.Causes]described{
+	return [episode.Causes]described{
 		episode.WasTruncated:    {"episode", "with the truncated flag", "on-truncated", s.OnTruncated, ends, ""},
 		episode.NeverEnded:      {"episode", "with no end flag", "on-unfinished", s.OnUnfinished, ends, ""},
-		episode.Gap:             invalid("episode", "with a gap in the steps", gap),
-		episode.Conflict:        invalid("episode", "with different rows for one step", restart),
-		episode.AfterEnd:        invalid("episode", "with rows after the end flag", after),
+		episode.Gap:             invalid("episode", "with a gap in the steps", advice.gap),
+		episode.Conflict:        invalid("episode", "with different rows for one step", advice.conflict),
+		episode.AfterEnd:        invalid("episode", "with rows after the end flag", advice.afterEnd),
 		episode.NullEpisode:     invalid("row", "with a null id", failing(p, "episode", "stream")),
 		episode.NullOrder:       invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", failing(p, "order", "step")),
 		episode.NullKey:         invalid("episode", "with a null or NaN state or action", failing(p, "steps", "state", "action")),
-		episode.NullReward:      invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), zero)),
-		episode.RaggedLists:     invalid("episode", "with lists of different lengths", ragged),
-		episode.Repeat:          {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, ""},
+		episode.NullReward:      invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), adviseReward(ctx, p))),
+		episode.RaggedLists:     invalid("episode", "with lists of different lengths", advice.ragged),
+		episode.Repeat:          {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, advice.repeat},
 		episode.LoneRow:         {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
 		episode.VaryingValue:    invalid("episode", "whose steps differ in a value that is one for the episode", ""),
 		episode.BadEpisodeValue: invalid("episode", "with a value that cannot be used", ""),
 		episode.Late:            {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, finalRows},
-	} {
-		if seen := p.tally.Findings[cause]; seen.Count > 0 && d.chosen == "" {
-			found = append(found, Finding{What: Count(seen.Count, d.unit) + " " + d.what, Count: seen.Count,
-				Flag: d.flag, Choices: d.choices, Advice: cmp.Or(p.advice[cause], d.advice), Example: example(ctx, p, seen.RowRef)})
-		}
 	}
-	return found
+}
+
+// layoutAdvice holds, for some causes, another way to read the log that would remove them.
+type layoutAdvice struct{ gap, conflict, afterEnd, ragged, repeat string }
+
+func adviseLayout(p *pass) layoutAdvice {
+	s := &p.header.Settings
+	advice := layoutAdvice{
+		gap:      "if the column does not count up by one, give it as --order with --step none",
+		afterEnd: "if the last row holds only a final state, use --final-row; if one id holds many episodes, use --stream",
+	}
+	flag, id := reader.PerFileID(&s.Roles, p.rules.Stream)
+	if flag == "episode" && len(p.plan.files) > 1 && !strings.Contains(strings.Join(s.Episode, ","), reader.FileColumn) {
+		restart := "if ids restart in each file, use --episode " + shell.Quote(id)
+		advice.conflict = restart
+		advice.repeat = restart
+		advice.afterEnd += "; " + restart
+	}
+	if p.rules.Lists {
+		advice.gap = "if the list does not count up by one, use --step none"
+		advice.conflict = strings.TrimPrefix(advice.conflict+"; if a row is one step, with its reward in a list, use --reward "+shell.Quote(s.Reward+"[0]"), "; ")
+	}
+	if len(p.header.ListOrder) > 0 {
+		advice.ragged = reader.UnsortedAdvice
+	}
+	return advice
+}
+
+// adviseReward offers a default that suits the first bad reward.
+func adviseReward(ctx context.Context, p *pass) string {
+	seen := p.tally.Findings[episode.NullReward]
+	if seen.Count == 0 || p.plan.layout == nil || p.plan.layout.PlainReward() == "" {
+		return ""
+	}
+	reward := p.plan.layout.PlainReward()
+	value := p.tasks.RewardAt(ctx, seen.RowRef)
+	priors := p.plan.priors
+	switch {
+	case strings.Contains(value, "NaN") && len(priors) == 0:
+		return "if NaN means no reward, use --reward " + shell.Quote(fmt.Sprintf("isnan(%s ?? 0) ? 0 : (%[1]s ?? 0)", reward))
+	case strings.Contains(value, "NaN") || strings.Contains(value, "Inf"):
+		return ""
+	case len(priors) > 0 && priors[0].Header.Summary.Episodes.Invalid > 0: // the default would have saved episodes that are gone
+		return ""
+	}
+	return "if a null means no reward, use --reward " + shell.Quote(reward+" ?? 0")
 }
 
 // failing names the first of the roles whose expression has failed on a value, and why.

@@ -91,6 +91,7 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	p.collectTallies()
+	p.header.FlatRewards = flatRewards(p)
 	if p.doubtsFinalRows() {
 		return errFinalRows
 	}
@@ -186,7 +187,7 @@ func (p *pass) group(ctx context.Context) error {
 	var oversize sync.Mutex
 	var done atomic.Int64
 	return spill.EachBucket(ctx, len(p.workers), func(worker int, buckets iter.Seq[int]) error {
-		grouper := &episode.Grouper{Target: b.groupRows, Limit: b.episodeRows, Scratch: scratch, Oversize: &oversize}
+		grouper := &episode.Grouper{Target: b.groupRows, Limit: b.episodeRows, Assembler: p.workers[worker].assembler, Scratch: scratch, Oversize: &oversize}
 		for bucket := range buckets {
 			if err := grouper.Group(ctx, &p.shuffled, bucket, p.workers[worker].assemble); err != nil {
 				return err

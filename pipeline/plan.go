@@ -92,6 +92,7 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		needs.ListOrder = earlier.ListOrder
 		needs.Order = earlier.Order
 		needs.Inputs = slices.Concat(earlier.Inputs, p.header.Inputs)
+		needs.Inferred = p.header.Inferred
 	}
 	p.policy, err = loadPolicy(ctx, ws, s.Policy)
 	if err != nil {
@@ -107,7 +108,7 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	p.header.Schema = spec.Schema{
 		Key: slices.Concat(y.Labels, y.Key), Labels: len(y.Labels), ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs, DeferredKey: y.DefersKey,
 		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order, Extra: y.Extra,
-		Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder,
+		Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder, Inferred: y.Inferred,
 	}
 	if p.transforms() {
 		p.header.Inputs = y.Inputs()
@@ -120,6 +121,11 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	}
 	if y.Policy != nil && (!needs.Pairs || p.annex) {
 		p.header.PolicyDigest = y.Policy.Digest()
+	}
+	if p.listing != nil && s.OnRepeat != episode.Keep {
+		if err := y.CheckCopies(ctx, p.listing.Entries); err != nil {
+			return err
+		}
 	}
 	return p.policy.checkUnits(&p.header)
 }
@@ -151,7 +157,7 @@ func (p *plan) numberFiles(samples map[string]string) (err error) {
 func (p *plan) rules() episode.Rules {
 	s := p.settings()
 	rules := episode.Rules{
-		Shape: p.header.Shape, Choices: s.Choices, Mode: p.mode, FinalRow: s.FinalRow, RewardOnArrival: s.RewardOnArrival,
+		Shape: p.header.Shape, Choices: s.Choices, Doubts: p.header.Inferred.Doubts(), Mode: p.mode, FinalRow: s.FinalRow, RewardOnArrival: s.RewardOnArrival,
 		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, Idle: int64(s.Idle),
 		Clock: *cmp.Or(p.header.Clock, new(int64(math.MinInt64))),
 		// Unless told where end flags go, a shard waits for a final row, and update goes by what it has seen.

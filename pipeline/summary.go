@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -46,7 +48,7 @@ func newSummary(ws *workspace, p *plan, h *sink.Header, counts sink.Summary) Sum
 // countPass accounts for what a pass itself has seen.
 func countPass(p *pass) sink.Summary {
 	t := &p.tally
-	s := sink.Summary{Rows: t.Rows, Episodes: sink.EpisodeCounts{
+	s := sink.Summary{Rows: t.Rows, FilteredReward: t.FilteredReward, Episodes: sink.EpisodeCounts{
 		Counted: t.Counted, Dropped: t.Dropped, Filtered: t.Filtered,
 		Truncated: t.Findings[episode.WasTruncated].Count, Unfinished: t.Findings[episode.NeverEnded].Count,
 	}}
@@ -63,6 +65,14 @@ func countPass(p *pass) sink.Summary {
 		}
 	}
 	return s
+}
+
+// coarserState says how to get fewer states. The layout is nil in a merge.
+func coarserState(layout *reader.Layout) string {
+	if layout != nil && layout.BinnedState() != "" {
+		return "group them, such as with --state " + shell.Quote(layout.BinnedState())
+	}
+	return "choose a coarser --state, with no id or time in it"
 }
 
 // countAll adds to the counts of a pass those of the plan's priors.
@@ -82,14 +92,17 @@ func countAll(p *plan, own *sink.Summary) (total sink.Summary) {
 	return total
 }
 
-func addNotes(p *pass) {
+func addNotes(ctx context.Context, p *pass) {
 	ws, s, t := p.ws, &p.header.Summary, &p.tally
 	if listing := p.plan.listing; listing != nil && len(listing.Passed) > 0 {
 		ws.note("passed by %s of another kind, such as %s", Count(int64(len(listing.Passed)), "file"), slices.Min(listing.Passed))
 	}
 	if s.Rows.Counted >= 100 && s.Keys*10 >= s.Rows.Counted*9 {
-		ws.note("nearly every state is distinct (%s in %s), so most values rest on one return; group them, such as with --state %s",
-			humanize.Comma(s.Keys), Count(s.Rows.Counted, "step"), shell.Quote("bin("+p.header.Key[p.header.Labels].Name+", 0.1)"))
+		ws.note("nearly every state is distinct (%s in %s), so most values rest on one return; %s",
+			humanize.Comma(s.Keys), Count(s.Rows.Counted, "step"), coarserState(p.plan.layout))
+	}
+	if share := t.DominantShare(); share > 0 {
+		ws.note("one id holds %.0f%% of the rows, from %s; if it is a bot or a default value, remove it with --where", 100*share, example(ctx, p, t.LargestID.RowRef))
 	}
 	if t.Awaiting > t.Counted && p.rules.FinalFlag == "" {
 		ws.note("%s with an end flag stayed open, in case a final row follows; if the flag is on the final row, use --final-flag last", Count(t.Awaiting, "episode"))

@@ -77,6 +77,7 @@ func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 		was := &previous.Header.Settings
 		p.priors = []*ledger.Prior{prior}
 		*p.header.Nightly = *previous.Header.Nightly
+		p.header.Inferred = previous.Header.Inferred.Without(opts.Roles)
 		*s = was.Overlay(&opts.Settings, opts.Explicit...)
 		if len(s.Order) == 0 {
 			s.Order = []string{spec.None}

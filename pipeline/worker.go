@@ -77,6 +77,9 @@ func (w *worker) route(b *episode.Batch) error {
 	if p.header.Forgotten != nil || p.plan.minRowRef > 0 {
 		p.plan.markTooOld(b)
 	}
+	if p.rules.Filters {
+		w.assembler.AddFilteredReward(&b.Rows)
+	}
 	if w.lister != nil {
 		if err := w.lister.addNames(b, w.scanner); err != nil {
 			return err

@@ -163,10 +163,11 @@ func (w *world) play(streams bool) {
 			now += 2 + rng.Int64N(idle.Milliseconds()-2)
 			e.steps = append(e.steps, trueStep{
 				state: rng.Int64N(pick[int64](rng, 3, states)), action: rng.Int64N(2),
-				reward: offset + math.Round(rng.NormFloat64()*100)/10, filtered: w.filtered && rng.IntN(4) == 0, time: now,
+				reward: offset + math.Round(rng.NormFloat64()*100)/10, filtered: w.filtered && rng.IntN(4) == 0 && n+len(e.steps) > 0, time: now,
 			})
 		}
-		e.invalid = w.invalid && rng.IntN(5) == 0 && !e.steps[0].filtered && w.final != "arrival"
+		// The first episode always counts, since a run that drops them all fails.
+		e.invalid = w.invalid && rng.IntN(5) == 0 && n > 0 && !e.steps[0].filtered && w.final != "arrival"
 		clocks[e.id], latest, w.episodes = now, now, append(w.episodes, e)
 	}
 }

@@ -7,23 +7,23 @@ import (
 	"slices"
 	"strings"
 
-	shell "al.essio.dev/pkg/shellescape"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
-// PerFileAdvice says how to keep ids of different files apart. It is empty where rows have no id.
-func PerFileAdvice(r *Roles) string {
+// PerFileID returns the flag and value that keep the ids of different files apart. They are empty for rows of lists without an id.
+func PerFileID(r *Roles, stream bool) (flag, value string) {
 	switch {
-	case len(r.Stream) > 0:
-		return "if ids restart in each file, use --stream " + shell.Quote(FileColumn+","+strings.Join(r.Stream, ","))
 	case givenList(r.Episode):
-		return "if ids restart in each file, use --episode " + shell.Quote(FileColumn+","+strings.Join(r.Episode, ","))
+		return "episode", FileColumn + "," + strings.Join(r.Episode, ",")
+	case stream:
+		return "stream", strings.Join(append([]string{FileColumn}, r.Stream...), ",")
 	}
-	return ""
+	return "", ""
 }
 
 // CheckCopies refuses a file of the log that has the same bytes as another listed file, where nothing in the rows would show that they repeat.
@@ -66,11 +66,17 @@ func (y *Layout) CheckCopies(ctx context.Context, listed []Entry) error {
 	}
 	first := suspects[0]
 	second := suspects[1+slices.IndexFunc(suspects[1:], func(s suspect) bool { return s.key == first.key })]
-	advice := PerFileAdvice(&y.Roles)
-	if advice != "" {
-		advice += "; "
+	finding := fault.Finding{
+		What: "identical files, whose rows would count twice", Count: int64(len(suspects)), Example: first.Path + " and " + second.Path,
+		Advice: "remove the copy", Flag: "on-repeat", Choices: []string{episode.Keep},
 	}
-	return fault.Data("%s and %s are identical, so their rows would count twice; remove the copy; %sor else use --on-repeat keep", first.Path, second.Path, advice)
+	if len(y.ID) > 0 && !y.needs.Recalled {
+		flag, value := PerFileID(&y.Roles, y.Stream)
+		finding.Advice += "; if each id goes on from one to the other, use --on-repeat keep"
+		finding.Flag = flag
+		finding.Choices = []string{value}
+	}
+	return fault.Found(finding)
 }
 
 // suspect is a file that may be a copy.

@@ -155,12 +155,31 @@ func hashID(key []byte) episode.ID {
 
 var errFound = errors.New("found")
 
-// IDAt spells the id of the row at a place, for a message. Rows carry only a
-// hash of it, so it reads the row again. It returns "" if that cannot be done.
-func (p *Plan) IDAt(ctx context.Context, place uint64) (id string) {
-	object, row := episode.SplitRowRef(place)
+// IDAt spells the id of a row, for a message, as rows carry only a hash of it. It returns "" if the row cannot be read again.
+func (p *Plan) IDAt(ctx context.Context, ref uint64) string {
+	return p.spellRow(ctx, ref, func(s *Scanner, rows int, columns []*column.Vector) []*column.Vector {
+		return evalAll(nil, s.id, rows, columns)
+	})
+}
+
+// RewardAt is IDAt for the columns that the reward reads.
+func (p *Plan) RewardAt(ctx context.Context, ref uint64) string {
+	return p.spellRow(ctx, ref, func(s *Scanner, _ int, columns []*column.Vector) (read []*column.Vector) {
+		if s.reward == nil {
+			return nil
+		}
+		for _, c := range s.reward.Inputs {
+			read = append(read, columns[c])
+		}
+		return read
+	})
+}
+
+// spellRow reads a row again, and spells its values in the vectors that pick makes of its batch.
+func (p *Plan) spellRow(ctx context.Context, ref uint64, pick func(s *Scanner, rows int, columns []*column.Vector) []*column.Vector) (text string) {
+	object, row := episode.SplitRowRef(ref)
 	s, err := p.layout.NewScanner()
-	if err != nil || len(s.id) == 0 {
+	if err != nil {
 		return ""
 	}
 	for holder := range p.splitsFrom(ctx, object, row) {
@@ -168,12 +187,14 @@ func (p *Plan) IDAt(ctx context.Context, place uint64) (id string) {
 			if row >= first+int64(rows) {
 				return nil
 			}
-			id = column.RowText(evalAll(nil, s.id, rows, columns), int(row-first))
+			if picked := pick(s, rows, columns); len(picked) > 0 {
+				text = column.RowText(picked, int(row-first))
+			}
 			return errFound
 		})
 		if err != nil {
 			break
 		}
 	}
-	return id
+	return text
 }

@@ -7,10 +7,10 @@ import (
 	"math"
 	"slices"
 
-	shell "al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
 )
@@ -32,7 +32,7 @@ func (c *compiler) inferredFlag(role, name string) {
 		return
 	}
 	if !f.Type.IsNumber() {
-		c.fail("%s", notAFlag(role, name, "it is "+f.Type.String(), ""))
+		c.fail("the column %s was taken for the %s flag by its name, but it is %v; give --%[2]s none, or another column or a condition", name, role, f.Type)
 		return
 	}
 	if !f.Type.Is(column.Int, column.Uint) {
@@ -41,12 +41,9 @@ func (c *compiler) inferredFlag(role, name string) {
 	c.inferredFlags = append(c.inferredFlags, inferredFlag{role: role, name: name, values: f})
 }
 
-func notAFlag(role, name, why, more string) string {
-	return fmt.Sprintf("the column %s was taken for the %s flag by its name, but %s; give --%[2]s none, or another column or condition%[4]s", name, role, why, more)
-}
-
-// check refuses any value but 0, 1, NaN and null.
-func (f *inferredFlag) check(o *Object, n int, columns []*column.Vector) error {
+// check refuses any value but 0, 1, NaN and null. The refs are those of the rows.
+func (f *inferredFlag) check(o *Object, refs []uint64, columns []*column.Vector) error {
+	n := len(refs)
 	v := f.values.Eval(n, columns).Flat(&f.flat)
 	one := uint64(1)
 	if v.Type.Is(column.Float) {
@@ -59,8 +56,12 @@ func (f *inferredFlag) check(o *Object, n int, columns []*column.Vector) error {
 		if word == 0 || word == one || one != 1 && !(math.Abs(v.Floats()[i]) > 0) {
 			continue
 		}
-		keep := fmt.Sprintf(", or --%s %s if every number but 0 ends an episode", f.role, shell.Quote(f.name))
-		return fault.Data("%s: %s", o.Path, notAFlag(f.role, f.name, "it holds "+v.Text(i), keep))
+		_, row := episode.SplitRowRef(refs[i])
+		return fault.Found(fault.Finding{
+			What:  fmt.Sprintf("the column %s has the name of an end flag, but values other than 0 and 1", f.name),
+			Count: 1, Example: fmt.Sprintf("%s in %s row %d", v.Text(i), o.Path, row+1),
+			Flag: f.role, Choices: []string{None, f.name},
+		})
 	}
 	return nil
 }
@@ -87,9 +88,12 @@ func (y *Layout) timeOfSteps() string {
 	return found[0]
 }
 
-// StepAdvice says what to do about an inferred step that disagrees with the time.
-func StepAdvice(step string) string {
-	return "give --step none to go by the time, or --step " + shell.Quote(step) + " to go by the step"
+// StepFinding is for an inferred step that disagrees with the time.
+func StepFinding(step, time, example string, count int64) fault.Finding {
+	return fault.Finding{
+		What:  fmt.Sprintf("the column %s has the name of a step, but repeats or goes back in an episode while %s goes on", step, time),
+		Count: count, Example: example, Flag: "step", Choices: []string{None, step},
+	}
 }
 
 // checkStep compares an inferred step with the time, in the first rows of the first and the last file. A pass that
@@ -160,8 +164,8 @@ func (y *Layout) checkStepIn(ctx context.Context, o *Object) error {
 	for i := 1; i < len(sample); i++ {
 		a, b := sample[i-1], sample[i]
 		if a.episode == b.episode && a.time < b.time && step(b) <= step(a) {
-			return fault.Data("%s row %d: the column %s was taken for the step by its name, but by %s, step %s comes after step %s of the same episode; %s",
-				o.Path, b.row+1, y.Roles.Step, y.stepTime, steps.Text(b.index), steps.Text(a.index), StepAdvice(y.Roles.Step))
+			example := fmt.Sprintf("%s after %s in %s row %d", steps.Text(b.index), steps.Text(a.index), o.Path, b.row+1)
+			return fault.Found(StepFinding(y.Roles.Step, y.stepTime, example, 1))
 		}
 	}
 	return nil

@@ -34,7 +34,7 @@ type Needs struct {
 	ListOrder []string
 	// Order has the type of each part of the order.
 	Order    []column.Type
-	Inferred Inferred
+	Inferred spec.Inferred
 	// Members has the order in which earlier files had the fields of each struct.
 	Members map[string][]string
 	Inputs  []spec.Input
@@ -46,7 +46,7 @@ type Needs struct {
 type Layout struct {
 	// Roles has those that were found by name filled in, and those that are not read left out.
 	Roles    Roles
-	Inferred Inferred
+	Inferred spec.Inferred
 	episode.Shape
 	// Key holds the parts of the state, and then ActionParts of the action. In a table, Labels come before them.
 	Labels      []column.Field
@@ -185,7 +185,11 @@ func (y *Layout) bindPolicy() (err error) {
 func (y *Layout) findRoles() error {
 	r := &y.Roles
 	f := &finder{log: y.log}
+	named := r.Reward != ""
 	y.findMetrics(f)
+	if !named && given(r.Reward) {
+		y.Inferred.Reward = r.Reward
+	}
 	f.many("state", &r.State)
 	y.Lists = y.stepList != "" || y.rewardIsList()
 	if y.Lists && (len(r.Stream) > 0 || y.needs.Pauses) {

@@ -46,7 +46,7 @@ func (y *Layout) Propose(ctx context.Context, s *spec.Settings) ([]Proposal, err
 	p.proposeEpisodes()
 	r := &y.Roles
 	p.take(slices.Concat(r.Episode, r.Stream, r.Order, r.State, r.Action, []string{r.Step, r.Reward, r.Terminated, r.Truncated})...)
-	if r.Reward == "" {
+	if r.Reward == "" && !given(r.Outcome) {
 		p.proposeReward()
 	}
 	if len(r.State) == 0 {

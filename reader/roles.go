@@ -16,35 +16,6 @@ const None = spec.None
 // Roles says what the columns of a log mean.
 type Roles = spec.Roles
 
-// Inferred holds the columns that took a role by their name alone, and whose values are therefore checked against that role.
-// Results store it, because their Roles do not say which were named.
-type Inferred struct {
-	// Step must agree with the log's time.
-	Step string `json:"step,omitempty"`
-	// Order may not be a point in time, so it must agree with input order.
-	Order string `json:"order,omitempty"`
-	// Terminated and Truncated must hold only 0 and 1.
-	Terminated string `json:"terminated,omitempty"`
-	Truncated  string `json:"truncated,omitempty"`
-}
-
-// Without leaves out the roles that the user has now named.
-func (in Inferred) Without(named Roles) Inferred {
-	if named.Step != "" {
-		in.Step = ""
-	}
-	if len(named.Order) > 0 {
-		in.Order = ""
-	}
-	if named.Terminated != "" {
-		in.Terminated = ""
-	}
-	if named.Truncated != "" {
-		in.Truncated = ""
-	}
-	return in
-}
-
 // usualNames lists the column names that take each role. "done" is the terminated flag of a log that has no better one.
 var usualNames = map[string][]string{
 	"episode":    {"episode_id", "episode", "episode_index", "eps_id", "session_id", "trajectory_id", "mdp_id"},
@@ -182,7 +153,7 @@ func (f *finder) require(role string, present bool, advice string) {
 
 // endFlags finds the flags that are not given. Those that share the reward's prefix win,
 // because a log with next.reward has the flags of the previous step at its root.
-func (f *finder) endFlags(r *Roles, inferred *Inferred, rewardPrefix string) {
+func (f *finder) endFlags(r *Roles, inferred *spec.Inferred, rewardPrefix string) {
 	beside := func(role string) []string { return f.log.candidatesUnder(rewardPrefix, usualNames[role]...) }
 	anywhere := func(role string) []string { return f.log.candidates(usualNames[role]...) }
 	if r.Truncated == "" {

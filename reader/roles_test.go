@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/logtest"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
@@ -79,11 +80,11 @@ func TestBindRecordsWhatItInferred(t *testing.T) {
 	for _, c := range []struct {
 		roles Roles
 		needs Needs
-		want  Inferred
+		want  spec.Inferred
 	}{
-		{want: Inferred{Step: "step", Terminated: "done", Truncated: "timeout"}},
-		{roles: Roles{Step: None, Terminated: "done", Truncated: None}, want: Inferred{Order: "time"}},
-		{roles: Roles{Step: "step", Terminated: "done", Truncated: "timeout"}, needs: Needs{Recalled: true, Inferred: Inferred{Terminated: "done"}}, want: Inferred{Terminated: "done"}},
+		{want: spec.Inferred{Step: "step", Terminated: "done", Truncated: "timeout", Reward: "reward"}},
+		{roles: Roles{Reward: "reward", Step: None, Terminated: "done", Truncated: None}, want: spec.Inferred{Order: "time"}},
+		{roles: Roles{Reward: "reward", Step: "step", Terminated: "done", Truncated: "timeout"}, needs: Needs{Recalled: true, Inferred: spec.Inferred{Terminated: "done"}}, want: spec.Inferred{Terminated: "done"}},
 	} {
 		y, err := log.Bind(t.Context(), c.roles, c.needs)
 		if err != nil || y.Inferred != c.want {
@@ -100,7 +101,7 @@ func TestAnInferredStepAgreesWithTheTime(t *testing.T) {
 		roles   Roles
 		refusal string
 	}{
-		{"a funnel", []string{funnel}, Roles{}, "row 4: the column step was taken for the step by its name, but by ts, step 1 comes after step 2"},
+		{"a funnel", []string{funnel}, Roles{}, "step has the name of a step, but repeats or goes back in an episode while ts goes on, such as 1 after 2 in"},
 		{"in the last file", []string{"episode state reward step ts:time; 7 1 0 1 10:00", funnel}, Roles{}, "1.parquet row 4"},
 		{"named", []string{funnel}, Roles{Step: "step"}, ""},
 		{"the time is ruled out", []string{funnel}, Roles{Order: []string{None}}, ""},

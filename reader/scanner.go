@@ -151,7 +151,7 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 // setConditions sets the end flags and Filtered.
 func (s *Scanner) setConditions(o *Object, n int, columns []*column.Vector) error {
 	for i := range s.inferredFlags {
-		if err := s.inferredFlags[i].check(o, n, columns); err != nil {
+		if err := s.inferredFlags[i].check(o, s.batch.Words[episode.RowRef], columns); err != nil {
 			return err
 		}
 	}

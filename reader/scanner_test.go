@@ -68,10 +68,10 @@ func TestScan(t *testing.T) {
 		{name: "lists sorted by named text", table: `states:[int] rewards:[int] at:[text]; [1,2] [5,6] ["2026-03-01T10:00:00.4Z","2026-03-01T10:00:00Z"]`, roles: Roles{Order: []string{"at"}}, want: "1:5 0:6 |"},
 
 		{name: "a flag of floats", table: "episode state reward terminal:float; 1 1 1 NaN; 1 1 1 -0; 1 1 1 null; 1 1 1 1", want: "1 1 1 1T |"},
-		{name: "a till number", table: "episode state reward terminal; 1 1 1 0; 1 1 1 3", refusal: "terminal was taken for the terminated flag by its name, but it holds 3; give --terminated none"},
-		{name: "a limit in seconds", table: "episode state reward timeout:float; 1 1 1 0.5", refusal: "it holds 0.5; give --truncated none"},
-		{name: "a count that is done", table: "episode state reward done timeout; 1 1 1 -1 0", refusal: "done was taken"},
-		{name: "a list of flags", table: "states:[int] rewards:[int] dones:[int]; [1,2] [5,6] [0,2]", refusal: "it holds 2"},
+		{name: "a till number", table: "episode state reward terminal; 1 1 1 0; 1 1 1 3", refusal: "0.parquet row 2\n    use --terminated none, or --terminated terminal"},
+		{name: "a limit in seconds", table: "episode state reward timeout:float; 1 1 1 0.5", refusal: "such as 0.5 in"},
+		{name: "a count that is done", table: "episode state reward done timeout; 1 1 1 -1 0", refusal: "the column done has"},
+		{name: "a list of flags", table: "states:[int] rewards:[int] dones:[int]; [1,2] [5,6] [0,2]", refusal: "such as 2 in"},
 		{name: "any number in a named flag", table: "episode state reward terminal; 1 1 1 0; 1 1 1 3", roles: Roles{Terminated: "terminal"}, want: "1 1T |"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -4,6 +4,7 @@ package sink
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 
 	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
@@ -46,6 +47,9 @@ type Header struct {
 	// Semantics is the oldest version of the expression semantics by which any of the rows were read.
 	Semantics int `json:"semantics,omitempty"`
 
+	// FlatRewards is the evidence so far that an inferred reward is an outcome.
+	FlatRewards episode.FlatRewards `json:"flat_rewards,omitzero"`
+
 	// Clock is the latest time in the log, and Forgotten the latest of any id that has expired.
 	Clock     *int64 `json:"clock,omitempty"`
 	Forgotten *int64 `json:"forgotten,omitempty"`
@@ -65,6 +69,8 @@ type Summary struct {
 	Objects int                 `json:"objects"`
 	Returns histogram.Histogram `json:"returns"`
 	Lengths histogram.Histogram `json:"lengths"`
+	// FilteredReward is the sum of the rewards of the rows that --where removed.
+	FilteredReward float64 `json:"filtered_reward,omitempty"`
 }
 
 // EpisodeCounts counts episodes. Truncated, Unfinished and Invalid ones are also among Counted or Dropped.
@@ -87,6 +93,7 @@ func (s *Summary) Add(other *Summary) {
 	s.Episodes.Truncated += other.Episodes.Truncated
 	s.Episodes.Unfinished += other.Episodes.Unfinished
 	s.Episodes.Invalid += other.Episodes.Invalid
+	s.FilteredReward = max(min(s.FilteredReward+other.FilteredReward, math.MaxFloat64), -math.MaxFloat64) // JSON has no infinity
 	s.Returns.Merge(&other.Returns)
 	s.Lengths.Merge(&other.Lengths)
 }

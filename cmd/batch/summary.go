@@ -44,6 +44,9 @@ func (l *lines) addCounts(s *sink.Summary) {
 	r, e := &s.Rows, &s.Episodes
 	l.add("rows", "%s = %s", spell(" + ", tally{r.Read, "read"}, tally{r.CarriedIn, "carried in"}),
 		spell(" + ", tally{r.Counted, "counted"}, tally{r.CarriedOut, "carried out"}, tally{r.Repeated, "repeated"}, tally{r.Filtered, "filtered"}, tally{r.Dropped, "dropped"}))
+	if s.FilteredReward != 0 {
+		l.add("filtered", "--where removed a reward of %.6g in all", s.FilteredReward)
+	}
 	if r.Tied > 0 {
 		l.add("ties", "%s with the order of the one before, placed by input order", pipeline.Count(r.Tied, "row"))
 	}

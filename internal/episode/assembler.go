@@ -52,11 +52,15 @@ func (a *Assembler) runs(b *Batch, from, to int, pieces bool) error {
 	for run := from; run < to; run++ {
 		first, end := b.Start(run), int(b.Ends[run])
 		a.id = b.IDs[run]
-		var err error
-		switch {
-		case a.id == NullID:
+		if a.id == NullID {
 			a.anonymous(first, end)
 			continue
+		}
+		if !pieces {
+			a.measureID(first, end)
+		}
+		var err error
+		switch {
 		case (allRegular || simple && a.regular(first, b.Ends[run:run+1])) && a.whole(first, end):
 			err = a.foldRegular(first, end)
 		case pieces:
@@ -177,6 +181,9 @@ func (a *Assembler) fold(rows int) error {
 		a.Findings[Late].add(FindingCount{int64(rows), a.episode.End.RowRef})
 		a.drop(rows)
 		return nil
+	}
+	if a.Doubts.Reward && !a.FlatRewards.Refuted {
+		a.FlatRewards.observe(a.episode.Rewards)
 	}
 	a.Rows.Counted += int64(rows)
 	a.Counted++

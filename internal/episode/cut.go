@@ -27,7 +27,9 @@ func (a *Assembler) cut(rows []int32) error {
 		a.reject(NullOrder, rows[at], rows)
 		return nil
 	}
-	if tied := a.sortByOrder(rows); tied {
+	tied := a.sortByOrder(rows)
+	a.checkOrder(rows)
+	if tied {
 		rows = a.dropRepeats(rows)
 	}
 	if a.Mode == Nightly && a.Stream && a.HasStep && a.Idle == 0 {

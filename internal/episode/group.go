@@ -27,6 +27,8 @@ type Grouper struct {
 	Target int
 	// Limit is the most rows that one id may have.
 	Limit int64
+	// Assembler has the rules by which a bucket over that limit is thinned, and counts the rows that go.
+	Assembler *Assembler
 	// Scratch holds the buckets that a large one is divided into.
 	Scratch *spill.Store
 	// Oversize is shared by all groupers, so that only one at a time holds more than Target.
@@ -61,15 +63,25 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 		defer g.Oversize.Unlock()
 		defer func() { g.batch, g.arranger = Batch{}, arranger{} }()
 	}
+	g.batch.Reset()
+	drain := g.load
+	if rows > g.Limit {
+		drain = g.loadThinned
+	}
+	if err := drain(buckets, bucket, rows); err != nil || g.batch.Len() == 0 {
+		return err
+	}
+	g.arranger.arrange(&g.batch, true, nil)
+	return use(&g.batch)
+}
+
+// load drains a bucket of that many rows into the batch.
+func (g *Grouper) load(buckets *spill.Buckets, bucket int, rows int64) error {
 	b := &g.batch
-	b.Reset()
-	err := buckets.Drain(bucket, &g.buffer, func(segment []byte) error {
+	return buckets.Drain(bucket, &g.buffer, func(segment []byte) error {
 		first := b.Len() == 0
 		if _, err := g.segments.Read(b, segment); err != nil || !first {
 			return err
-		}
-		if rows > g.Limit {
-			return &TooLongError{b.Words[RowRef][0], rows}
 		}
 		for c := range b.width() {
 			if words := b.column(c); len(*words) > 0 {
@@ -78,11 +90,6 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	g.arranger.arrange(b, true, nil)
-	return use(b)
 }
 
 func (g *Grouper) divide(ctx context.Context, buckets *spill.Buckets, bucket, level int, use func(*Batch) error) error {

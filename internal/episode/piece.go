@@ -19,7 +19,13 @@ func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 	if a.HasStep {
 		sort = a.sortByStep
 	}
+	if a.Doubts.Step && a.Cuts() && a.HasOrder {
+		a.checkSteps(rows)
+	}
 	uneven := sort(rows)
+	if !a.HasStep && !a.Cuts() && !p.found {
+		a.checkOrder(rows)
+	}
 	if a.Mode != Finish && !a.Lists && closed == notClosed && !a.complete(rows) {
 		return true, a.carry(rows)
 	}

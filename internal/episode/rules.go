@@ -6,6 +6,7 @@ const (
 	Drop      = "drop"
 	Bootstrap = "bootstrap"
 	Keep      = "keep"
+	Join      = "join"
 	Before    = "before"
 	Last      = "last"
 )
@@ -16,7 +17,8 @@ type Choices struct {
 	OnUnfinished string `json:"on-unfinished,omitempty"`
 	OnInvalid    string `json:"on-invalid,omitempty"`
 	OnRepeat     string `json:"on-repeat,omitempty"`
-	// FinalFlag says which row has the end flag in a stream with final rows and no steps. Empty means Last, unless the log looks otherwise.
+	OnRestart    string `json:"on-restart,omitempty"`
+	// FinalFlag says which row has the end flag in a stream with final rows and no steps. Empty is read as Last.
 	FinalFlag string `json:"final-flag,omitempty"`
 }
 
@@ -48,6 +50,7 @@ const (
 type Rules struct {
 	Shape
 	Choices
+	Doubts          Doubts
 	Mode            Mode
 	FinalRow        bool
 	RewardOnArrival bool

@@ -1,5 +1,11 @@
 package episode
 
+import (
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+)
+
 // RowCounts accounts for every row, or for every step where rows hold lists:
 // Read + CarriedIn = Counted + CarriedOut + Repeated + Filtered + Dropped.
 type RowCounts struct {
@@ -49,6 +55,9 @@ const (
 	LoneRow
 	VaryingValue
 	BadEpisodeValue
+	Restart
+	Reordered
+	StepAgainstOrder
 	Causes // how many there are
 )
 
@@ -71,6 +80,16 @@ type Tally struct {
 	// Headless counts open episodes that lack only the first step, and LeastStep is where they start.
 	Headless  int64
 	LeastStep int64
+
+	// SplitStarts counts the ids whose first rows lie in different files. RestartsAtTop says that a Restart is at the first row of both.
+	SplitStarts   int64
+	RestartsAtTop bool
+	FlatRewards   FlatRewards
+	// IDs counts the ids, and LargestID the rows of the one that has the most.
+	IDs       int64
+	LargestID FindingCount
+	// FilteredReward is the sum of the finite rewards of the rows that --where removed.
+	FilteredReward float64
 }
 
 func (s *FindingCount) add(other FindingCount) {
@@ -93,6 +112,31 @@ func (t *Tally) Add(other *Tally) {
 	t.FlagOnFinalRow += other.FlagOnFinalRow
 	t.Awaiting += other.Awaiting
 	t.addHeadless(other.Headless, other.LeastStep)
+	t.SplitStarts += other.SplitStarts
+	t.RestartsAtTop = t.RestartsAtTop || other.RestartsAtTop
+	t.FlatRewards.Add(other.FlatRewards)
+	t.IDs += other.IDs
+	if other.LargestID.Count > t.LargestID.Count {
+		t.LargestID = other.LargestID
+	}
+	t.addFilteredReward(other.FilteredReward)
+}
+
+// AddFilteredReward takes rows as they are read. It has no branch, as filters are unpredictable.
+func (t *Tally) AddFilteredReward(rows *Rows) {
+	const exponent = 0x7ff << 52
+	rewards := rows.Words[Reward]
+	var sum float64
+	for i, flags := range rows.Words[Flags][:len(rewards)] {
+		counts := column.Bit(flags&Filtered != 0) & column.Bit(rewards[i]&exponent != exponent)
+		sum += math.Float64frombits(rewards[i] & -counts)
+	}
+	t.addFilteredReward(sum)
+}
+
+// addFilteredReward saturates, as JSON has no infinity.
+func (t *Tally) addFilteredReward(sum float64) {
+	t.FilteredReward = max(min(t.FilteredReward+sum, math.MaxFloat64), -math.MaxFloat64)
 }
 
 // Filter moves an episode that was counted to those that --where-episode removes.

@@ -96,6 +96,7 @@ var Topics = []Topic{
 		{Name: "on-unfinished", Commands: mergers, Usage: "what to do with episodes that have no end flag", Choices: endChoices},
 		{Name: "on-invalid", Commands: mergers, Usage: "what to do with episodes that have gaps, conflicts or nulls", Choices: []string{episode.Drop}},
 		{Name: "on-repeat", Commands: mergers, Usage: "what to do with equal rows in a log without steps", Choices: []string{episode.Keep, episode.Drop}},
+		{Name: "on-restart", Commands: mergers, Usage: "what to do with ids that start at the same order in two files", Choices: []string{episode.Join}},
 		{Name: "final-flag", Commands: mergers, Usage: "with --final-row, which row has the end flag, where the log cannot tell", Choices: []string{episode.Before, episode.Last}},
 	}},
 	{"Night by night", []Option{

@@ -42,6 +42,7 @@ type Schema struct {
 	Members map[string][]string `json:"members,omitempty"`
 	// ListOrder holds the parts of the order by which the steps of each row's lists were sorted.
 	ListOrder []string `json:"list_order,omitempty"`
+	Inferred  Inferred `json:"inferred,omitzero"`
 }
 
 // Input is a column of a log.
