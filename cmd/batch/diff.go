@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -62,7 +63,7 @@ The verdicts rose and fell allow for the number of keys, so noise alone rarely g
 		}
 		var l lines
 		l.addChanges(s.Changes)
-		l.add("test", "%s", s.Relation.Assumption())
+		l.add("test", "%s", strings.Join(comparison.Assumptions(), "\n"))
 		if s.Output != "" {
 			l.add("result", "%s", s.Output)
 		}

@@ -127,7 +127,7 @@ func (c *Comparison) measure(p *pair, change *Change) gap {
 	change.Low = share * g.low
 	change.High = share * g.high
 	switch {
-	case c.Relation != Segments && c.onlyRounding(change):
+	case c.Relation != Segments && change.onlyRounding():
 		change.Verdict = Unchanged
 		return gap{}
 	case g.testable():
@@ -138,13 +138,21 @@ func (c *Comparison) measure(p *pair, change *Change) gap {
 	return g
 }
 
-func (c *Comparison) onlyRounding(change *Change) bool {
-	returns := &c.Result.Header.Summary.Returns
-	size := math.Abs(change.Difference())
-	return Finite(size) && size <= 1e-12*max(-returns.Min, returns.Max, math.Abs(change.Now.Value))
+func (c *Change) onlyRounding() bool {
+	size := math.Abs(c.Difference())
+	return Finite(size) && size <= 1e-12*max(-c.Now.Returns.Min, c.Now.Returns.Max, math.Abs(c.Now.Value))
 }
 
-// BorrowsSpread reports whether just one side is TD, and so borrows the other's spread.
-func (c *Comparison) BorrowsSpread() bool {
-	return (c.Result.Header.Settings.Method == spec.TD) != (c.Baseline.Header.Settings.Method == spec.TD)
+// Assumptions says what the test assumes of the two sides, and of their samples.
+func (c *Comparison) Assumptions() []string {
+	h, old := c.Result.Header, c.Baseline.Header
+	sample := "Episodes are taken to be independent; if one user makes many, compute with --unit."
+	if h.ByUnit() && old.ByUnit() {
+		sample = "The unit, and not the episode, is the sample. Units that are on both sides make the test cautious."
+	}
+	all := []string{c.Relation.assumption(), sample}
+	if (h.Settings.Method == spec.TD) != (old.Settings.Method == spec.TD) {
+		all = append(all, "TD has no standard error, and is taken to be as noisy as Monte Carlo on as many episodes.")
+	}
+	return all
 }

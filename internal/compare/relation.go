@@ -25,8 +25,7 @@ const (
 	Unknown  Relation = "unknown"
 )
 
-// Assumption says what the test assumes under a relation.
-func (r Relation) Assumption() string {
+func (r Relation) assumption() string {
 	switch r {
 	case Separate:
 		return "The two results read different files, and are taken to be independent. If some files are copies, the test misses real moves."

@@ -9,15 +9,22 @@ import (
 )
 
 // changes keeps the states of a comparison that the page lists.
-type changes struct{ moved, unproven, appeared, gone top }
+type changes struct {
+	moved, unproven, appeared, gone top
+	// Relative ranks differences by their share of the values, because metrics have different units.
+	Relative bool
+}
 
-func newChanges() *changes {
+func newChanges(relative bool) *changes {
 	empty := top{limit: longList}
-	return &changes{empty, empty, empty, empty}
+	return &changes{empty, empty, empty, empty, relative}
 }
 
 func (c *changes) add(s *state) {
 	size := math.Abs(s.Difference())
+	if c.Relative && size > 0 {
+		size /= max(math.Abs(s.Now.Value), math.Abs(s.Before.Value))
+	}
 	switch s.Verdict {
 	case compare.New:
 		c.appeared.offer(rank{score: s.Now.Evidence}, s)

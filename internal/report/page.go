@@ -57,7 +57,7 @@ func newPage(ctx context.Context, c *compare.Comparison) (*page, error) {
 	}
 	p.Title, p.BaselineTitle = titles(c)
 	if c.Baseline != nil {
-		p.Changes = newChanges()
+		p.Changes = newChanges(hasMetrics(h))
 	}
 	views, err := p.makeViews(ctx)
 	if err != nil {

@@ -11,7 +11,9 @@ import (
 	"github.com/mcbatch/mcbatch/internal/breakdown"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/compare"
+	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/histogram"
+	"github.com/mcbatch/mcbatch/sink"
 )
 
 // mostViews bounds the size of a page.
@@ -131,13 +133,23 @@ func (v *view) finish(p *page) {
 	v.BestActions = valueList(keys, p.Weighted(), section{"", v.bestActions.first(shortList)})
 	v.Distributions = []distribution{
 		newDistribution("Values", p.Noun, v.values, false),
-		newDistribution("Returns", "episode", p.Header.Summary.Returns, false),
+		newDistribution(returnsTitle(p.Header), "episode", p.Header.Summary.Returns, false),
 		newDistribution("Episode lengths", "episode", p.Header.Summary.Lengths, true),
 	}
 	if v.HeatMap != nil {
 		v.HeatMap.finish(p.Weighted())
 	}
 }
+
+// returnsTitle says what the summary's returns are of: the first metric, in all segments.
+func returnsTitle(h *sink.Header) string {
+	if !hasMetrics(h) {
+		return "Returns"
+	}
+	return "Returns of " + readable(formula.Terms(h.Settings.Reward)[0].Name)
+}
+
+func hasMetrics(h *sink.Header) bool { return h.Labels > 0 && h.Key[0].Name == breakdown.Metric }
 
 // extremes returns the best states and the worst, both from the highest value down. No state is in both.
 func (v *view) extremes() (best, worst []state) {

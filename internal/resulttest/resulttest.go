@@ -57,7 +57,11 @@ func Save(t testing.TB, h *sink.Header, rows ...Row) string {
 	for _, r := range rows {
 		h.Summary.Returns.Add(r.value - 1)
 		h.Summary.Returns.Add(r.value + 1)
-		h.Widen("", interval.Empty().With(r.value-1).With(r.value+1))
+		metric := ""
+		if h.Labels > 0 && h.Key[0].Name == "metric" {
+			metric = r.key[0].(string)
+		}
+		h.Widen(metric, interval.Empty().With(r.value-1).With(r.value+1))
 	}
 	builder := sink.NewBuilder(h)
 	figures := column.New(column.Float64, column.Float64)

@@ -12,5 +12,6 @@ func SegmentedHeader() *sink.Header {
 		h.Key = append(h.Key, column.Field{Name: name, Type: column.String})
 	}
 	h.Labels = 3
+	h.Settings.Reward = "orders=bought,revenue=price"
 	return h
 }
