@@ -89,7 +89,9 @@ var databricksTransaction = regexp.MustCompile(`-tid-(\d+)-`)
 // readDatabricksCommits follows Databricks' commit protocol. A job writes _started_ID, then files with
 // tid-ID in their names, then _committed_ID, which lists the files that it adds and removes.
 func readDatabricksCommits(ctx context.Context, store storage.Store, _ string, found []storage.Entry) (manifest, error) {
-	marked, added, removed := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	marked := map[string]bool{}
+	added := map[string]bool{}
+	removed := map[string]bool{}
 	for _, e := range found {
 		id, isCommit := strings.CutPrefix(e.Below, "_committed_")
 		marked[strings.TrimPrefix(id, "_started_")] = true

@@ -33,7 +33,8 @@ func (s *settings) chooseKeys(auth string) (keySource, error) {
 	default:
 		return keySource{}, fault.Usage("--s3-auth must be auto, iam or anonymous")
 	}
-	id, secret := env("AWS_ACCESS_KEY_ID"), env("AWS_SECRET_ACCESS_KEY")
+	id := env("AWS_ACCESS_KEY_ID")
+	secret := env("AWS_SECRET_ACCESS_KEY")
 	switch {
 	case id != "" || secret != "":
 		return staticKeys("the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", id, secret, env("AWS_SESSION_TOKEN"))
@@ -106,7 +107,8 @@ func (s *settings) profileKeys(name string, chain []string) (keySource, error) {
 	origin := "profile " + name
 	// A profile may be its own source: the second visit takes its keys instead of its role.
 	hasRole := profile["role_arn"] != "" && !slices.Contains(chain, name)
-	id, secret := profile["aws_access_key_id"], profile["aws_secret_access_key"]
+	id := profile["aws_access_key_id"]
+	secret := profile["aws_secret_access_key"]
 	switch {
 	case hasRole && profile["web_identity_token_file"] != "":
 		return s.webIdentityKeys("the web identity of "+origin, profile)

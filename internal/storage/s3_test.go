@@ -329,7 +329,8 @@ func TestS3ConditionsHoldAtTheLastMoment(t *testing.T) {
 		var expected string
 		// The lost reply is that of a refusal, which must not pass for our own write.
 		for i, inject := range []s3test.Fault{s3test.None, s3test.None, s3test.LostReply} {
-			rival, reply := fmt.Sprint("rival ", i), once(isCommit, inject)
+			rival := fmt.Sprint("rival ", i)
+			reply := once(isCommit, inject)
 			p, _ := behind(t, server, func(n int, r *http.Request) s3test.Fault {
 				if isCommit(r) {
 					server.Put(t, key, []byte(rival))
