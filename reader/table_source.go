@@ -160,17 +160,23 @@ func (*tableSource) NewDecoder() Decoder { return new(tableDecoder) }
 
 type tableDecoder struct {
 	parquet parquetDecoder
-	// live has the indexes in a batch of the rows that are not deleted.
-	live    []int32
+	// live has the rows of a batch that are not deleted.
+	live    []rowRun
 	buffers []tableColumn
 	batch   []*column.Vector
 }
 
 // tableColumn holds the memory for one column of a batch.
 type tableColumn struct {
-	caster                 column.Caster
-	kept, copied, repeated column.Vector
+	caster                column.Caster
+	kept, lists, repeated column.Vector
+	words                 []uint64
+	index                 []int32
+	nulls                 []bool
 }
+
+// rowRun is rows [from, to) of a batch.
+type rowRun struct{ from, to int }
 
 func (d *tableDecoder) Decode(r Read, use BatchFunc) error {
 	s := r.Source.(*tableSource)
@@ -218,34 +224,54 @@ func (d *tableDecoder) Decode(r Read, use BatchFunc) error {
 }
 
 // findLive counts the rows of a batch that are not deleted. If that is not all of them, it sets d.live.
-func (d *tableDecoder) findLive(deleted *roaring64.Bitmap, position int64, rows int) int {
+func (d *tableDecoder) findLive(deleted *roaring64.Bitmap, position int64, rows int) (live int) {
 	if deleted == nil {
 		return rows
 	}
 	d.live = d.live[:0]
 	gaps := deleted.Iterator()
 	gaps.AdvanceIfNeeded(uint64(position))
-	for row := 0; row < rows; row++ {
+	for from := 0; from < rows; {
 		gap := rows
 		if gaps.HasNext() {
 			gap = int(min(gaps.Next()-uint64(position), uint64(rows)))
 		}
-		for ; row < gap; row++ {
-			d.live = append(d.live, int32(row))
+		if gap > from {
+			d.live = append(d.live, rowRun{from, gap})
+			live += gap - from
 		}
+		from = gap + 1
 	}
-	return len(d.live)
+	return live
 }
 
-// keep returns some rows of v. Lists are copied, as their readers expect no gaps between the elements.
-func (b *tableColumn) keep(v *column.Vector, rows []int32) *column.Vector {
-	if v.Type.Depth == 0 {
-		b.kept.Take(v, rows)
-		return &b.kept
+// keep returns some rows of v. The elements of lists are copied too, as their readers expect no gaps between them.
+func (b *tableColumn) keep(v *column.Vector, runs []rowRun) *column.Vector {
+	if v.Type.Depth > 0 {
+		b.lists.Reset(v.Type)
+		for _, run := range runs {
+			b.lists.Append(new(v.Slice(run.from, run.to)))
+		}
+		return &b.lists
 	}
-	b.copied.Reset(v.Type)
-	for _, row := range rows {
-		b.copied.AppendValue(v, int(row))
+	b.kept = *v
+	if v.Dict != nil {
+		b.kept.Index = joinRuns(&b.index, v.Index, runs)
+	} else {
+		b.kept.Words = joinRuns(&b.words, v.Words, runs)
 	}
-	return &b.copied
+	if v.Nulls != nil {
+		b.kept.Nulls = joinRuns(&b.nulls, v.Nulls, runs)
+	}
+	return &b.kept
+}
+
+// joinRuns copies whole runs, which is several times as fast as a gather when few rows are deleted.
+func joinRuns[T any](buffer *[]T, values []T, runs []rowRun) []T {
+	joined := (*buffer)[:0]
+	for _, run := range runs {
+		joined = append(joined, values[run.from:run.to]...)
+	}
+	*buffer = joined
+	return joined
 }

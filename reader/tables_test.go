@@ -228,6 +228,19 @@ func TestIcebergRefusesFilesThatAreNotParquet(t *testing.T) {
 	wantFault(t, err, fault.ErrData, "ORC and not Parquet")
 }
 
+func TestIcebergIsKnownAmongManyOtherFiles(t *testing.T) {
+	files := tree{}
+	for i := range 200 {
+		files[fmt.Sprintf("metadata/.%d.avro.crc", i)] = "x"
+	}
+	c := &tabletest.Iceberg{T: t, Root: files.write(t), Columns: "a:long", Transform: "void"}
+	c.Data("data/uncommitted", "a\n2", 0)
+	c.Commit(c.Data("data/1", "a\n1", 0))
+	listQuery{input: c.Root}.wantRows(t, "a", "1")
+	_, err := listQuery{input: c.Root + "data"}.rows(t)
+	wantFault(t, err, fault.ErrData, "in the Iceberg format")
+}
+
 func TestWhereSkipsIcebergsHiddenPartitions(t *testing.T) {
 	const firstOf2026 = 20454
 	for transform, partitions := range map[string][3]int{

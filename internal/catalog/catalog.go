@@ -53,21 +53,17 @@ func List(ctx context.Context, store storage.Store, input, snapshot string) (Sna
 	return Snapshot{}, errOtherKind
 }
 
-// probe looks below an input for the files that a kind of table has. It leaves a
-// wrong or forbidden input to the folder's catalog, which reports it in the user's terms.
-func probe(ctx context.Context, store storage.Store, input, prefix string) ([]storage.Entry, error) {
-	const enough = 100
-	if input == "" {
-		return nil, nil
-	}
-	found, err := store.Find(ctx, storage.Query{Prefix: storage.WithSlash(input) + prefix, Limit: enough})
+// probe looks below an input for the files that a kind of table has, and returns errOtherKind if there are
+// none. It leaves a wrong or forbidden input to the folder's catalog, which reports it in the user's terms.
+func probe(ctx context.Context, store storage.Store, input, prefix string, limit int) ([]storage.Entry, error) {
+	found, err := store.Find(ctx, storage.Query{Prefix: storage.WithSlash(input) + prefix, Limit: limit})
 	switch {
-	case errors.Is(err, fault.ErrUsage), storage.Denied(err):
-		return nil, nil
-	case err != nil:
+	case err != nil && !errors.Is(err, fault.ErrUsage) && !storage.Denied(err):
 		return nil, fmt.Errorf("%s: %w", input, errors.Unwrap(err))
+	case len(found) == 0 || input == "":
+		return nil, errOtherKind
 	}
-	return found, nil
+	return found, err
 }
 
 // maxRequests bounds the files of metadata that are read at a time.

@@ -149,6 +149,7 @@ func TestConstants(t *testing.T) {
 		{money, big.NewRat(-1, 4), "-0.25"},
 		{money, "0.001", ""},
 		{column.Days, "1969-12-31", "1969-12-31"},
+		{column.Days, int32(-1), "1969-12-31"},
 		{column.Int32, "2147483648", ""},
 		{column.Float64, float32(0.1), "0.10000000149011612"},
 		{primitives["timestamptz"], "2026-01-02T03:04:05.000006+02:00", "2026-01-02T01:04:05.000006Z"},

@@ -63,6 +63,13 @@ func appendValue(v *column.Vector, value any) error {
 		return appendText(v, uuid.UUID(value).String())
 	case *big.Rat:
 		return appendText(v, value.FloatString(int(v.Type.Scale)))
+	case int32:
+		return appendValue(v, int64(value))
+	case int64: // Not every writer gives a time its logical type.
+		if v.Type.Is(column.Date, column.Time, column.Timestamp) {
+			v.AppendWord(uint64(value))
+			return nil
+		}
 	case float32: // Its column may have been widened since.
 		return appendValue(v, float64(value))
 	case time.Duration:

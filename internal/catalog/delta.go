@@ -31,9 +31,8 @@ func refuseInsideDelta(_ context.Context, _ storage.Store, root string, found []
 }
 
 func (d delta) List(ctx context.Context, input string) (Snapshot, error) {
-	found, err := probe(ctx, d.store, input, deltaLog)
-	if err != nil || len(found) == 0 {
-		return Snapshot{}, cmp.Or(err, errOtherKind)
+	if _, err := probe(ctx, d.store, input, deltaLog, 1); err != nil {
+		return Snapshot{}, err
 	}
 	table, err := newTable("Delta", input)
 	if err != nil {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -24,7 +23,7 @@ type iceberg struct {
 }
 
 // icebergFile matches what tells Iceberg's folder from any other that is named metadata.
-var icebergFile = regexp.MustCompile(`^(v\d+|\d+-[-0-9a-f]{36})(\.gz)?\.metadata\.json(\.gz)?$|-m\d+\.avro$|-of-\d+\.avro$|^version-hint\.text$`)
+var icebergFile = regexp.MustCompile(`^(v\d+|\d+-[-0-9a-f]{36})(\.gz)?\.metadata\.json(\.gz)?$|-m\d+\.avro$`)
 
 func isIcebergFile(e storage.Entry) bool { return icebergFile.MatchString(e.Below) }
 
@@ -90,15 +89,18 @@ func (c iceberg) writtenRoot(ctx context.Context, table *Table, snapshot *iceber
 }
 
 func (c iceberg) openRoot(ctx context.Context, root string) (*Table, *tableMetadata, error) {
-	found, err := probe(ctx, c.store, root, icebergMetadata)
-	if err != nil || !slices.ContainsFunc(found, isIcebergFile) {
-		return nil, nil, cmp.Or(err, errOtherKind)
+	found, err := probe(ctx, c.store, root, icebergMetadata, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !slices.ContainsFunc(found, isIcebergFile) {
+		return nil, nil, errOtherKind
 	}
 	table, err := newTable("Iceberg", root)
 	if err != nil {
 		return nil, nil, err
 	}
-	metadata, err := c.currentMetadata(ctx, table)
+	metadata, err := c.currentMetadata(ctx, table, found)
 	return table, metadata, err
 }
 

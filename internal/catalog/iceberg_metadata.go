@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/gzip"
+	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/storage"
@@ -93,18 +94,18 @@ func (m *tableMetadata) findSnapshot(name string) (*icebergSnapshot, bool) {
 	if name == "" && (m.CurrentID == nil || *m.CurrentID == -1) {
 		return nil, true
 	}
-	id, err := strconv.ParseInt(name, 10, 64)
+	id := name
 	if ref, ok := m.Refs[name]; ok {
-		id, err = ref.ID, nil
+		id = strconv.FormatInt(ref.ID, 10)
+	} else if name == "" {
+		id = strconv.FormatInt(*m.CurrentID, 10)
 	}
-	if name == "" {
-		id, err = *m.CurrentID, nil
+	for i := range m.Snapshots {
+		if strconv.FormatInt(m.Snapshots[i].ID, 10) == id {
+			return &m.Snapshots[i], true
+		}
 	}
-	i := slices.IndexFunc(m.Snapshots, func(s icebergSnapshot) bool { return s.ID == id })
-	if i < 0 || err != nil {
-		return nil, false
-	}
-	return &m.Snapshots[i], true
+	return nil, false
 }
 
 func (m *tableMetadata) schema(id int) (Schema, error) {
@@ -119,6 +120,7 @@ func (m *tableMetadata) schema(id int) (Schema, error) {
 		return schema, err
 	}
 	if mapping := m.Properties["schema.name-mapping.default"]; mapping != "" {
+		schema.mappingHash ^= xxh3.HashString(mapping)
 		err = json.Unmarshal([]byte(mapping), &schema.nameMapping)
 	}
 	return schema, err
@@ -156,11 +158,7 @@ func sortMetadataFiles(entries []storage.Entry) metadataFiles {
 
 // currentMetadata reads the metadata file with the highest number. Where a catalog commits,
 // only it knows whether that one was committed, so any sign that it was not is an error.
-func (c iceberg) currentMetadata(ctx context.Context, table *Table) (*tableMetadata, error) {
-	entries, err := c.store.Find(ctx, storage.Query{Prefix: table.Root + icebergMetadata})
-	if err != nil {
-		return nil, err
-	}
+func (c iceberg) currentMetadata(ctx context.Context, table *Table, entries []storage.Entry) (*tableMetadata, error) {
 	unsure := func(format string, args ...any) error {
 		return fault.Data("cannot tell which metadata file of the Iceberg table %s is current: %s; ask the table's catalog for its metadata location, and give that file as the input",
 			table.Root, fmt.Sprintf(format, args...))

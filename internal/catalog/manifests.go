@@ -28,7 +28,7 @@ type manifest func(below string) bool
 
 var markers = []marker{
 	{prefixes: []string{deltaLog}, atRoot: true, read: refuseInsideDelta, limit: 1},
-	{prefixes: []string{icebergMetadata}, atRoot: true, read: refuseInsideIceberg, limit: 100},
+	{prefixes: []string{icebergMetadata}, atRoot: true, read: refuseInsideIceberg},
 	{prefixes: []string{".hoodie/", ".hoodie_partition_metadata"}, atRoot: true, read: refuseHudi, limit: 1},
 	{prefixes: []string{"_spark_metadata/"}, atRoot: true, evenEmpty: true, read: readSparkStream},
 	{prefixes: []string{"_started_", "_committed_"}, read: readDatabricksCommits},

@@ -24,10 +24,17 @@ func (d disk) List(ctx context.Context, input string) ([]Entry, error) {
 	return nil, err
 }
 
-func (d disk) Find(ctx context.Context, query Query) ([]Entry, error) {
+func (disk) Find(ctx context.Context, query Query) ([]Entry, error) {
 	folder, start := filepath.Split(query.Prefix)
 	children, err := os.ReadDir(folder + ".")
-	if err != nil && !absent(err) {
+	if absent(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, at(query.Prefix, err)
+	}
+	canonicalFolder, err := canonical(folder)
+	if err != nil {
 		return nil, at(query.Prefix, err)
 	}
 	var entries []Entry
@@ -36,19 +43,21 @@ func (d disk) Find(ctx context.Context, query Query) ([]Entry, error) {
 		if !strings.HasPrefix(name, start) || name <= query.After {
 			continue
 		}
-		object, err := d.Stat(ctx, folder+name)
-		if errors.Is(err, errNoFile) || errors.Is(err, errFolder) {
-			continue
+		s := lstat(filepath.Join(canonicalFolder, name))
+		if child.Type()&fs.ModeSymlink != 0 {
+			s = followLink(s.path)
 		}
-		if err != nil {
-			return nil, err
+		if s.err != nil && !absent(s.err) {
+			return nil, at(folder+name, s.err)
 		}
-		entries = append(entries, Entry{Object: object, Path: folder + name, Below: name})
-		if len(entries) == query.Limit {
+		if s.err == nil && s.info.Mode().IsRegular() {
+			entries = append(entries, Entry{Object: diskObject(s.path, s.info), Path: folder + name, Below: name})
+		}
+		if query.Limit > 0 && len(entries) == query.Limit {
 			break
 		}
 	}
-	return entries, nil
+	return entries, at(query.Prefix, ctx.Err())
 }
 
 func walkGlob(ctx context.Context, input string) ([]Entry, error) {
@@ -149,6 +158,11 @@ type status struct {
 	err  error
 }
 
+func lstat(path string) status {
+	info, err := os.Lstat(path)
+	return status{path, info, err}
+}
+
 // statAll asks for many children at once, as that is most of the time that listing takes.
 func (w *walker) statAll(r route, children []fs.DirEntry) []status {
 	const maxLanes, laneChildren = 16, 128
@@ -160,9 +174,7 @@ func (w *walker) statAll(r route, children []fs.DirEntry) []status {
 			for i := lane; i < len(children) && w.ctx.Err() == nil; i += lanes {
 				name := children[i].Name()
 				if w.mayPickIn(r.below + name) {
-					s := &statuses[i]
-					s.path = filepath.Join(r.folder(), name)
-					s.info, s.err = os.Lstat(s.path)
+					statuses[i] = lstat(filepath.Join(r.folder(), name))
 				}
 			}
 		})
