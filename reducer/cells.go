@@ -23,18 +23,11 @@ type cells struct {
 	totals []Stats
 	places []int32
 
-	// groups is empty without units. groupSums counts the sums that it has taken since it was empty.
-	groups    []groupCell
-	groupSums int
+	// units is empty without units.
+	units unitLog
 }
 
 const cellEpisodes = 1024
-
-// groupCell holds a slot's Groups. For first visits, stamp is that of the latest episode in them.
-type groupCell struct {
-	Groups
-	stamp uint32
-}
 
 // current describes the episode that is being added.
 type current struct {
@@ -48,25 +41,6 @@ type current struct {
 }
 
 func (s *cells) slots() int { return max(len(s.first), len(s.every), len(s.weighted)) }
-
-// addToGroup adds an episode's Y and D in a slot to its unit's group. s.groups must have that slot.
-func (s *cells) addToGroup(slot uint64, group uint8, y, d float64) {
-	s.groupSums += int(column.Bit(s.groups[slot].Add(group, y, d)))
-}
-
-// takeGroups moves a slot's groups into stats, which must be in the same scale.
-func (s *cells) takeGroups(slot int, stats *Stats) {
-	if slot >= len(s.groups) {
-		return
-	}
-	c := &s.groups[slot]
-	stats.Groups.merge(&c.Groups)
-	c.reset()
-	c.stamp = 0
-	if cap(c.Sums) > 4 { // the next key in this slot is unlikely to need as many
-		c.Sums = nil
-	}
-}
 
 func (s *cells) total(slot uint64) *Stats {
 	place := &column.Grow(&s.places, int(slot)+1)[slot]
@@ -89,10 +63,12 @@ func (s *cells) take(slot int, stats *Stats) bool {
 	default: // a cell always keeps its latest episode, so the slot has no total either
 		return false
 	}
-	s.takeGroups(slot, stats)
 	if slot < len(s.places) && s.places[slot] != 0 {
 		stats.Merge(s.total(uint64(slot)))
 		s.places[slot] = 0
+	}
+	if len(s.units.entries) > 0 {
+		s.units.addTo(stats, slot)
 	}
 	return true
 }

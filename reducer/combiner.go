@@ -30,17 +30,12 @@ func (r *Reducer) NewCombiner() *Combiner {
 
 // Combine adds up one of the spill.Fanout buckets.
 func (c *Combiner) Combine(bucket int) error {
-	var skipped Stats
 	err := c.reducer.partials.Drain(bucket, &c.buffer, func(block []byte) error {
 		c.data = append(column.Room(c.data, len(block)), block...)
 		for len(block) > 0 {
 			code, stats := binary.LittleEndian.Uint64(block), block[8:]
 			c.partials = append(column.Room(c.partials, 1), radix.Pair{Key: code, Value: uint64(len(c.data) - len(stats))})
-			if isUnitVisit(stats[0]) {
-				block = stats[unitVisitSize:]
-			} else {
-				block = skipped.read(stats)
-			}
+			block = skip(stats)
 		}
 		return c.emitIfFull()
 	})

@@ -41,9 +41,9 @@ func (s *cells) addEveryVisit(slots []uint64, rewards []float64, gamma float64, 
 	}
 	episode.returns = returns
 	if episode.hasUnit {
-		column.Grow(&s.groups, len(cells))
+		s.units.prepare(tagOf(episode.group, 0), int(n), len(cells))
 		for _, slot := range touched[:n] {
-			s.addToGroup(slot, episode.group, cells[slot].y, float64(cells[slot].visits))
+			s.units.add(slot, cells[slot].y, float64(cells[slot].visits))
 		}
 	}
 	s.endEpisode(touched[:n])

@@ -52,7 +52,7 @@ func (s *cells) addFirstVisits(slots []uint64, rewards []float64, gamma float64,
 		s.first[slot].visit(g, episode.stamp)
 	}
 	if episode.hasUnit {
-		s.groupFirstVisits(slots, episode)
+		s.logFirstVisits(slots, episode.group)
 	}
 	return g, true
 }
@@ -78,14 +78,14 @@ func addUsualVisits(cells []firstCell, slots []uint64, rewards []float64, gamma,
 	return -1, g
 }
 
-// groupFirstVisits adds the returns that wait in the episode's cells to its unit's group.
-func (s *cells) groupFirstVisits(slots []uint64, episode *current) {
-	groups := column.Grow(&s.groups, len(s.first))
+// logFirstVisits logs the returns that wait in the episode's cells. It clears their stamps, so that a second visit adds zeros.
+func (s *cells) logFirstVisits(slots []uint64, group uint8) {
+	s.units.prepare(tagOf(group, 0), len(slots), len(s.first))
 	for _, slot := range slots {
-		if groups[slot].stamp != episode.stamp {
-			groups[slot].stamp = episode.stamp
-			s.addToGroup(slot, episode.group, s.first[slot].waiting, 1)
-		}
+		c := &s.first[slot]
+		counts := float64(int(column.Bit(c.stamp != 0)))
+		c.stamp = 0
+		s.units.add(slot, counts*c.waiting, counts)
 	}
 }
 

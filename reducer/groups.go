@@ -14,68 +14,68 @@ const GroupCount = 64
 // A unit's episodes are correlated, and may lie in any shard or night. A sum for each unit would grow with the log.
 // A group holds whole units, so groups are independent samples too, and their sums merge.
 type Groups struct {
-	// Mask has a bit for each group that visits the key, and Sums an entry for each bit, in order.
-	Mask uint64
-	Sums []GroupSum
+	// mask has a bit for each group in sums. A group may come more than once there, until compact adds those up.
+	mask uint64
+	sums []GroupSum
 }
 
-// GroupSum is one group's part of ΣY and ΣD.
-type GroupSum struct{ Y, D float64 }
+// GroupSum is a group's part of ΣY and ΣD.
+type GroupSum struct {
+	Y, D  float64
+	Group uint8
+}
 
 // GroupOf returns the group of a unit, from the unit's hash, whose top bits must be well mixed.
 func GroupOf(unit uint64) uint8 { return uint8(unit >> 58) }
 
-// Add adds to a group's sums, and reports whether the group is new to the key.
-func (g *Groups) Add(group uint8, y, d float64) (isNew bool) {
-	bit := uint64(1) << (group % GroupCount)
-	at := bits.OnesCount64(g.Mask & (bit - 1))
-	if g.Mask&bit != 0 {
-		g.Sums[at].Y += y
-		g.Sums[at].D += d
-		return false
+// Add adds to a group's sums.
+func (g *Groups) Add(group uint8, y, d float64) {
+	if len(g.sums) >= 4*GroupCount {
+		g.compact()
 	}
-	g.Mask |= bit
-	sums := append(g.Sums, GroupSum{})
-	for i := len(sums) - 1; i > at; i-- { // most keys have so few groups that this beats a call of copy
-		sums[i] = sums[i-1]
-	}
-	sums[at] = GroupSum{y, d}
-	g.Sums = sums
-	return true
+	g.mask |= 1 << (group % GroupCount)
+	g.sums = append(g.sums, GroupSum{y, d, group % GroupCount})
 }
 
-// All yields each group that visits the key, in order, with its sums.
-func (g *Groups) All(yield func(group uint8, sum GroupSum) bool) {
-	mask := g.Mask
-	for _, sum := range g.Sums {
-		if !yield(uint8(bits.TrailingZeros64(mask)), sum) {
-			return
-		}
-		mask &= mask - 1
+// Sums returns the sums of each group that visits the key, in no set order.
+func (g *Groups) Sums() []GroupSum {
+	if len(g.sums) != bits.OnesCount64(g.mask) {
+		g.compact()
 	}
+	return g.sums
 }
 
-func (g *Groups) first() uint8 { return uint8(bits.TrailingZeros64(g.Mask)) }
+func (g *Groups) compact() {
+	var totals [GroupCount]struct{ y, d float64 }
+	for _, sum := range g.sums {
+		total := &totals[sum.Group%GroupCount]
+		total.y += sum.Y
+		total.d += sum.D
+	}
+	g.sums = g.sums[:0]
+	for mask := g.mask; mask != 0; mask &= mask - 1 {
+		group := bits.TrailingZeros64(mask)
+		g.sums = append(g.sums, GroupSum{totals[group].y, totals[group].d, uint8(group)})
+	}
+}
 
 func (g *Groups) merge(other *Groups) {
-	if g.Mask == 0 {
-		g.Mask = other.Mask
-		g.Sums = append(g.Sums, other.Sums...)
-		return
+	if len(g.sums) >= 4*GroupCount {
+		g.compact()
 	}
-	for group, sum := range other.All {
-		g.Add(group, sum.Y, sum.D)
-	}
+	g.mask |= other.mask
+	g.sums = append(g.sums, other.sums...)
 }
 
-// reset empties g, and keeps its memory.
-func (g *Groups) reset() { g.Mask, g.Sums = 0, g.Sums[:0] }
+// Reset empties g, and keeps its memory.
+func (g *Groups) Reset() { g.mask, g.sums = 0, g.sums[:0] }
 
 // unitError returns the standard error of Value with the groups as the samples, and the effective number of units.
 func (s *Stats) unitError() (stdErr, units float64) {
 	value := (s.Sum + s.Residue) / s.Weight
 	var spread, squares float64
-	for _, sum := range s.Groups.Sums {
+	sums := s.Groups.Sums()
+	for _, sum := range sums {
 		distance := sum.Y - value*sum.D
 		spread += distance * distance
 		squares += sum.D * sum.D
@@ -85,7 +85,7 @@ func (s *Stats) unitError() (stdErr, units float64) {
 	if !(total > squares*(1+1e-9)) {
 		return math.NaN(), 1
 	}
-	n := float64(len(s.Groups.Sums))
+	n := float64(len(sums))
 	// Units fall into groups at random, so the variance of the groups' D tells the sum of the units' D².
 	// That is at least the episodes' own.
 	unitSquares := (squares*GroupCount - total) / (GroupCount - 1)

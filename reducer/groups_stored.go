@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"math/bits"
 )
 
 // The stored form of Groups, which docs/format.md describes. It rounds each group's distance from
@@ -31,11 +30,11 @@ func (s *Stats) storedScale() (value, step float64) {
 
 // AppendGroups adds the stored form of the groups. The first has no figures, as it is what the others leave of the whole.
 func (s *Stats) AppendGroups(dst []byte) []byte {
-	sums, mask := s.Groups.Sums, s.Groups.Mask
+	sums := s.Groups.Sums()
 	if len(sums) == 0 {
 		return dst
 	}
-	dst = append(dst, s.Groups.first())
+	dst = append(dst, sums[0].Group)
 	if len(sums) == 1 {
 		return dst
 	}
@@ -48,13 +47,11 @@ func (s *Stats) AppendGroups(dst []byte) []byte {
 	dst = binary.LittleEndian.AppendUint16(dst, uint16(exponent))
 	perDistance, perCount := powerOfTwo(-exponent), 1/step
 	for _, sum := range sums[1:] {
-		mask &= mask - 1
-		group := byte(bits.TrailingZeros64(mask))
 		count := uint64(sum.D*perCount + 0.5)
 		if count == 1 {
-			dst = append(dst, group)
+			dst = append(dst, sum.Group)
 		} else {
-			dst = binary.AppendUvarint(append(dst, group|countFollows), count)
+			dst = binary.AppendUvarint(append(dst, sum.Group|countFollows), count)
 		}
 		distance := int16(math.RoundToEven((sum.Y - value*sum.D) * perDistance))
 		dst = binary.LittleEndian.AppendUint16(dst, uint16(distance))
@@ -69,7 +66,7 @@ var errGroups = errors.New("its groups of units are damaged")
 
 // ReadGroups undoes AppendGroups, in stats whose other fields are set.
 func (s *Stats) ReadGroups(data []byte) error {
-	s.Groups.reset()
+	s.Groups.Reset()
 	if len(data) == 0 {
 		return nil
 	}
@@ -87,15 +84,15 @@ func (s *Stats) ReadGroups(data []byte) error {
 		if group&countFollows != 0 {
 			count, size = binary.Uvarint(data[1:])
 		}
-		if size < 0 || len(data) < 1+size+2 {
+		if size < 0 || len(data) < 1+size+2 || len(s.Groups.sums) == GroupCount {
 			return errGroups
 		}
 		data = data[1+size:]
 		d := float64(count) * step
 		y := value*d + float64(int16(binary.LittleEndian.Uint16(data)))*distanceStep
 		s.Groups.Add(group, y, d)
-		s.Groups.Sums[0].Y -= y
-		s.Groups.Sums[0].D -= d
+		s.Groups.sums[0].Y -= y
+		s.Groups.sums[0].D -= d
 	}
 	return nil
 }

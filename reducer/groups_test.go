@@ -2,6 +2,7 @@ package reducer_test
 
 import (
 	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -72,7 +73,7 @@ func TestGroupsAndRangeMatchPlainSums(t *testing.T) {
 				if how.weighted { // a weight that needs a scale
 					ratios[5] *= 0x1p128
 				}
-				unit := index.Mix(rng.Uint64N(500))
+				unit := index.Mix(uint64(episode / (1 + episode%1000/500*40) % 500)) // in runs, half of the time
 				table.SetUnit(unit)
 				switch {
 				case how.offPolicy:
@@ -160,8 +161,40 @@ func FuzzReadGroups(f *testing.F) {
 	f.Add([]byte{1, 0xf0, 0xff, 2, 9, 0, 0x43, 0x85, 1, 0, 0x80})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := reducer.Stats{Count: 200, Episodes: 200, Sum: 3, Weight: 200, Squares: 200}
-		if s.ReadGroups(data) == nil && len(s.Groups.Sums) > reducer.GroupCount {
-			t.Errorf("%d groups", len(s.Groups.Sums))
+		if s.ReadGroups(data) == nil && len(s.Groups.Sums()) > reducer.GroupCount {
+			t.Errorf("%d groups", len(s.Groups.Sums()))
 		}
 	})
+}
+
+// BenchmarkUnits takes visits all the way to the stored form. Units come group by group, as streams do.
+func BenchmarkUnits(b *testing.B) {
+	const steps, length = 1 << 21, 8
+	for _, keys := range []uint64{3000, 30_000, 500_000} {
+		codes, rewards := make([]uint64, steps), make([]float64, steps)
+		for i := range codes {
+			codes[i], rewards[i] = rand.Uint64N(keys), rand.Float64()
+		}
+		for _, byUnit := range []bool{false, true} {
+			b.Run(fmt.Sprintf("keys=%d/units=%t", keys, byUnit), func(b *testing.B) {
+				for b.Loop() {
+					r := newReducer(b, 24<<20)
+					table := r.NewTable()
+					for i := 0; i < steps; i += length {
+						if byUnit {
+							table.SetUnit(uint64(i) * (math.MaxUint64 / steps))
+						}
+						table.AddEpisode(codes[i:i+length], rewards[i:i+length], 0.99, reducer.FirstReturns)
+					}
+					var estimate interval.Estimate
+					var stored []byte
+					scan(b, r, table, func(_ []byte, s *reducer.Stats) {
+						s.Estimate(&estimate, &reducer.Basis{ByUnit: byUnit})
+						stored = s.AppendGroups(stored[:0])
+					})
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N)/steps, "ns/step")
+			})
+		}
+	}
 }

@@ -79,9 +79,6 @@ const dominant = 64
 
 func (s *cells) addWeighted(touched []uint64, episode *current) {
 	cells := s.weighted
-	if episode.hasUnit {
-		column.Grow(&s.groups, len(cells))
-	}
 	for _, slot := range touched {
 		c := &cells[slot]
 		v := &c.current
@@ -93,7 +90,8 @@ func (s *cells) addWeighted(touched []uint64, episode *current) {
 			s.restartWeighted(slot, d)
 		}
 		if episode.hasUnit {
-			s.addToGroup(slot, episode.group, v.Sum, d)
+			s.units.prepare(tagOf(episode.group, v.Scale), 1, len(cells))
+			s.units.add(slot, v.Sum, d)
 		}
 		distance := v.Sum - c.centre*d
 		sum, lost := twoSum(c.sum, distance)
@@ -118,7 +116,6 @@ func (s *cells) restartWeighted(slot uint64, d float64) {
 	if c.episodes > 0 {
 		var stats Stats
 		s.emptyWeighted(c, &stats)
-		s.takeGroups(int(slot), &stats) // they are in the cell's scale, which may now change
 		s.total(slot).Merge(&stats)
 	}
 	c.current = latest

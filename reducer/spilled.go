@@ -3,6 +3,7 @@ package reducer
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -20,15 +21,9 @@ const (
 	ordinaryForm = groupsForm + 1
 	weightedForm = ordinaryForm + 1
 
-	unitVisitSize = 9
+	sumSize, singleSumSize = 17, 9
 	// maxSpilled is the size of the longest stats.
-	maxSpilled = 2 + 17*GroupCount + 1 + figuresSize
-)
-
-// The byte of a spilled group has its number, and a bit for each figure that follows.
-const (
-	yFollows = GroupCount << iota
-	dFollows
+	maxSpilled = 3 + sumSize*GroupCount + 1 + figuresSize
 )
 
 func isUnitVisit(form byte) bool { return form-unitVisitForm < GroupCount }
@@ -39,11 +34,12 @@ func appendUnitVisit(dst []byte, group uint8, g float64) []byte {
 
 func (s *Stats) appendTo(dst []byte) []byte {
 	singleVisits := !s.Weighted && s.Mass == 0 && s.Scale == 0 && s.Count == s.Episodes
-	if s.Groups.Mask != 0 {
+	if s.Groups.mask != 0 {
+		sums := s.Groups.Sums()
 		if singleVisits && s.Count == 1 {
-			return appendUnitVisit(dst, s.Groups.first(), s.Sum+s.Residue)
+			return appendUnitVisit(dst, sums[0].Group, s.Sum+s.Residue)
 		}
-		dst = s.Groups.appendTo(dst)
+		dst = appendSums(dst, sums, !s.Weighted && s.Count == int64(len(sums)))
 	}
 	switch {
 	case singleVisits && s.Episodes < unitVisitForm:
@@ -61,15 +57,16 @@ func (s *Stats) appendTo(dst []byte) []byte {
 	return append(append(dst, longForm), s.figures()[:]...)
 }
 
-// read undoes appendTo, and returns what follows.
-func (s *Stats) read(data []byte) []byte {
+// read undoes appendTo.
+func (s *Stats) read(data []byte) {
 	s.Reset()
 	if data[0] == groupsForm {
 		data = s.Groups.read(data)
 	}
 	form := data[0]
 	if form == longForm {
-		return data[1+copy(s.figures()[:], data[1:]):]
+		copy(s.figures()[:], data[1:])
+		return
 	}
 	s.Sum = floatAt(data[1:])
 	if form >= ordinaryForm {
@@ -84,7 +81,7 @@ func (s *Stats) read(data []byte) []byte {
 			s.Weight = s.Mass
 		}
 		s.Squares, s.MassSquares = s.Weight*s.Weight, s.Mass*s.Mass
-		return data[25:]
+		return
 	}
 	visits := form
 	if isUnitVisit(form) {
@@ -93,45 +90,56 @@ func (s *Stats) read(data []byte) []byte {
 	}
 	s.Count, s.Episodes = int64(visits), int64(visits)
 	s.Weight, s.Squares = float64(visits), float64(visits)
-	if visits == 1 {
-		return data[9:]
+	if visits > 1 {
+		s.Spread = floatAt(data[9:])
 	}
-	s.Spread = floatAt(data[9:])
-	return data[17:]
 }
 
-func (g *Groups) appendTo(dst []byte) []byte {
-	dst = append(dst, groupsForm, byte(len(g.Sums)))
-	for group, sum := range g.All {
-		dst = append(dst, group|yFollows*byte(column.Bit(sum.Y != 0))|dFollows*byte(column.Bit(sum.D != 1)))
-		if sum.Y != 0 {
-			dst = appendFloat(dst, sum.Y)
-		}
-		if sum.D != 1 {
+// appendSums adds the number of sums, their size, and each one's group, Y and D. It leaves out D where each is one.
+func appendSums(dst []byte, sums []GroupSum, allSingle bool) []byte {
+	size := sumSize
+	if allSingle {
+		size = singleSumSize
+	}
+	dst = append(slices.Grow(dst, 3+len(sums)*size), groupsForm, byte(len(sums)), byte(size))
+	for _, sum := range sums {
+		dst = appendFloat(append(dst, sum.Group), sum.Y)
+		if !allSingle {
 			dst = appendFloat(dst, sum.D)
 		}
 	}
 	return dst
 }
 
-// read undoes appendTo in empty groups, and returns what follows.
+// read undoes appendSums, and returns what follows.
 func (g *Groups) read(data []byte) []byte {
-	count := data[1]
-	data = data[2:]
+	count, size := int(data[1]), int(data[2])
+	data = data[3:]
 	for range count {
-		head := data[0]
-		data = data[1:]
-		sum := GroupSum{D: 1}
-		if head&yFollows != 0 {
-			sum.Y, data = floatAt(data), data[8:]
+		d := 1.0
+		if size == sumSize {
+			d = floatAt(data[9:])
 		}
-		if head&dFollows != 0 {
-			sum.D, data = floatAt(data), data[8:]
-		}
-		g.Mask |= 1 << (head % GroupCount)
-		g.Sums = append(g.Sums, sum)
+		g.Add(data[0], floatAt(data[1:]), d)
+		data = data[size:]
 	}
 	return data
+}
+
+// skip returns what follows the stats that data starts with.
+func skip(data []byte) []byte {
+	if data[0] == groupsForm {
+		data = data[3+int(data[1])*int(data[2]):]
+	}
+	switch form := data[0]; {
+	case form == 1 || isUnitVisit(form):
+		return data[9:]
+	case form == longForm:
+		return data[1+figuresSize:]
+	case form >= ordinaryForm:
+		return data[25:]
+	}
+	return data[17:]
 }
 
 func appendFloat(dst []byte, f float64) []byte {

@@ -41,14 +41,14 @@ func (s *Stats) figures() *[figuresSize]byte { return (*[figuresSize]byte)(unsaf
 // Reset empties s, and keeps the memory of its groups. Setting fields after that is several times as fast as copying a literal.
 func (s *Stats) Reset() {
 	*s.figures() = [figuresSize]byte{}
-	s.Groups.reset()
+	s.Groups.Reset()
 }
 
 // Merge adds other's episodes. Up to rounding, it is associative and commutative.
 func (s *Stats) Merge(other *Stats) {
 	if s.Episodes == 0 {
 		*s.figures() = *other.figures()
-		s.Groups.reset()
+		s.Groups.Reset()
 		s.Groups.merge(&other.Groups)
 		return
 	}
@@ -72,7 +72,7 @@ func (s *Stats) Merge(other *Stats) {
 	s.Squares += other.Squares
 	s.Mass += other.Mass
 	s.MassSquares += other.MassSquares
-	if other.Groups.Mask != 0 {
+	if other.Groups.mask != 0 {
 		s.Groups.merge(&other.Groups)
 	}
 }
@@ -112,7 +112,7 @@ func (s *Stats) uncentre(centre, sum float64) {
 // align brings s and a copy of other to the scale of the one with the larger weights.
 func (s *Stats) align(other Stats) *Stats {
 	if other.Mass == 0 || s.Mass != 0 && s.Scale > other.Scale {
-		other.Groups.Sums = slices.Clone(other.Groups.Sums)
+		other.Groups.sums = slices.Clone(other.Groups.sums)
 		other.rescale(s.Scale)
 	} else {
 		s.rescale(other.Scale)
@@ -135,8 +135,8 @@ func (s *Stats) rescale(scale int32) {
 	s.Squares = math.Ldexp(s.Squares, 2*byD)
 	s.Mass = math.Ldexp(s.Mass, byY)
 	s.MassSquares = math.Ldexp(s.MassSquares, 2*byY)
-	for i, sum := range s.Groups.Sums {
-		s.Groups.Sums[i] = GroupSum{math.Ldexp(sum.Y, byY), math.Ldexp(sum.D, byD)}
+	for i, sum := range s.Groups.sums {
+		s.Groups.sums[i] = GroupSum{math.Ldexp(sum.Y, byY), math.Ldexp(sum.D, byD), sum.Group}
 	}
 }
 

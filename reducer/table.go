@@ -44,8 +44,7 @@ func (t *Table) TakeReturns() interval.Range {
 func (t *Table) SetUnit(unit uint64) {
 	t.episode.group = GroupOf(unit)
 	t.episode.hasUnit = true
-	const sumSize = 32 // with the room that a slice has to grow
-	if (t.direct.groupSums+t.hashed.groupSums)*sumSize > t.out.reducer.memory {
+	if (len(t.direct.units.entries)+len(t.hashed.units.entries))*unitEntrySize > t.out.reducer.memory/2 {
 		t.evictAll()
 	}
 }
@@ -173,6 +172,9 @@ func (s *sieve) distinct(codes []uint64) bool {
 
 // evict empties the first slots of some cells, whose codes codeOf gives.
 func (t *Table) evict(s *cells, slots int, codeOf func(slot int) uint64) {
+	if t.episode.hasUnit {
+		s.units.sort(slots)
+	}
 	var stats Stats
 	for slot := range slots {
 		switch {
@@ -184,7 +186,7 @@ func (t *Table) evict(s *cells, slots int, codeOf func(slot int) uint64) {
 		}
 	}
 	s.totals = s.totals[:0]
-	s.groupSums = 0
+	s.units.reset()
 }
 
 func (t *Table) evictHashed() {

@@ -14,7 +14,7 @@ import (
 )
 
 func newReducer(t testing.TB, memory int) *reducer.Reducer {
-	store := spill.NewStore(t.TempDir(), 1<<20)
+	store := spill.NewStore(t.TempDir(), int64(4*memory))
 	t.Cleanup(store.Close)
 	return reducer.New(store, memory, binary.BigEndian.AppendUint64)
 }
@@ -43,7 +43,7 @@ func (y *tally) add(codes []uint64, rewards []float64) {
 }
 
 // scan closes the reducer's only table, and gives use each key.
-func scan(t *testing.T, r *reducer.Reducer, table *reducer.Table, use func(key []byte, s *reducer.Stats)) {
+func scan(t testing.TB, r *reducer.Reducer, table *reducer.Table, use func(key []byte, s *reducer.Stats)) {
 	t.Helper()
 	err := table.Close()
 	combiner := r.NewCombiner()

@@ -1,16 +1,14 @@
 package estimate
 
 import (
-	"math/bits"
-
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
-// storedStats is the layout of reducer.Stats in the block of an evaluation. Its groups follow in a list of their own.
+// storedStats is the layout of reducer.Stats in the block of an evaluation. Groups counts its sums in the list that follows.
 type storedStats struct {
 	Count, Episodes                                                 int64
 	Sum, Residue, Weight, Spread, Cross, Squares, Mass, MassSquares float64
-	Groups                                                          uint64
+	Groups                                                          uint8
 	Scale                                                           int32
 	Weighted                                                        bool
 }
@@ -21,9 +19,9 @@ func (v *Evaluator) encode() []byte {
 	for _, s := range v.all() {
 		stats = append(stats, storedStats{
 			s.Count, s.Episodes, s.Sum, s.Residue, s.Weight, s.Spread, s.Cross, s.Squares, s.Mass, s.MassSquares,
-			s.Groups.Mask, s.Scale, s.Weighted,
+			uint8(len(s.Groups.Sums())), s.Scale, s.Weighted,
 		})
-		groups = append(groups, s.Groups.Sums...)
+		groups = append(groups, s.Groups.Sums()...)
 	}
 	data := appendSlice(nil, stats)
 	data = appendSlice(data, groups)
@@ -42,14 +40,17 @@ func (v *Evaluator) decode(data []byte) error {
 		return errState
 	}
 	for i, s := range stats {
-		count := bits.OnesCount64(s.Groups)
+		count := int(s.Groups)
 		if count > len(groups) {
 			return errState
 		}
 		*all[i] = reducer.Stats{
 			Count: s.Count, Episodes: s.Episodes, Sum: s.Sum, Residue: s.Residue, Weight: s.Weight,
 			Spread: s.Spread, Cross: s.Cross, Squares: s.Squares, Mass: s.Mass, MassSquares: s.MassSquares,
-			Scale: s.Scale, Weighted: s.Weighted, Groups: reducer.Groups{Mask: s.Groups, Sums: groups[:count:count]},
+			Scale: s.Scale, Weighted: s.Weighted,
+		}
+		for _, sum := range groups[:count] {
+			all[i].Groups.Add(sum.Group, sum.Y, sum.D)
 		}
 		groups = groups[count:]
 	}
