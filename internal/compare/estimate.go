@@ -14,15 +14,13 @@ const EnoughEpisodes = 30
 // Estimate is what one result says of a key. A NaN stands for a null.
 type Estimate struct {
 	interval.Estimate
-	// Low and High bound the 95% interval.
-	Low, High float64
 	// Evidence is Episodes, or their effective sample size if they are weighted.
 	Evidence        float64
 	Count, Episodes int64
 }
 
 // absent stands in where a result lacks a key.
-var absent = Estimate{Estimate: interval.Estimate{Value: math.NaN(), StdErr: math.NaN()}, Low: math.NaN(), High: math.NaN()}
+var absent = Estimate{Estimate: interval.Estimate{Value: math.NaN(), StdErr: math.NaN()}}
 
 // estimateOf reads a row, which may be nil.
 func estimateOf(h *sink.Header, row *sink.Row) Estimate {
@@ -35,7 +33,6 @@ func estimateOf(h *sink.Header, row *sink.Row) Estimate {
 		e.Evidence = min(stats.EffectiveSize(), e.Evidence)
 	}
 	e.Estimate = row.Estimate()
-	e.Low, e.High = e.Bounds()
 	return e
 }
 

@@ -57,7 +57,7 @@ func (p *page) Largest() list {
 	}
 	l.Head = append(l.Head, number("baseline episodes"), number("episodes"), cell{Text: "verdict"})
 	for _, s := range states {
-		difference := estimateCells(s.Difference(), s.Low, s.High)
+		difference := intervalCells(s.Difference(), s.Low, s.High)
 		difference[0].Class += " " + string(s.Verdict)
 		if s.Difference() > 0 {
 			difference[0].Text = "+" + difference[0].Text
@@ -87,7 +87,7 @@ func (p *page) oneSided(from *top) list {
 		if s.Verdict == compare.Gone {
 			e = s.Before
 		}
-		l.Rows = append(l.Rows, listRow{Cells: append(keys.cells(s.Key), estimateCells(e.Value, e.Low, e.High)[0], episodesCell(e))})
+		l.Rows = append(l.Rows, listRow{Cells: append(keys.cells(s.Key), estimateCells(e)[0], episodesCell(e))})
 	}
 	return l
 }

@@ -108,11 +108,7 @@ func (m *heatMap) describe(c *heatCell, weighted bool) string {
 	if m.Binned() {
 		return figure(c.Value, m.Scale.span()/100) + " from " + pipeline.Count(c.States, "state")
 	}
-	figures := estimateCells(c.Value, c.Low, c.High)
-	text := fmt.Sprintf("%s (%s) from %s", figures[0].Text, figures[1].Text, pipeline.Count(c.Episodes, "episode"))
-	if weighted {
-		text += ", effective sample size " + round(c.Evidence, 1)
-	}
+	text := describe(c.Estimate, weighted)
 	if c.Best != "" {
 		text += "; best action: " + string(c.Best)
 	}

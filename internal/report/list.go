@@ -1,12 +1,14 @@
 package report
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/mcbatch/mcbatch/internal/compare"
+	"github.com/mcbatch/mcbatch/pipeline"
 )
 
 // list is a short table.
@@ -48,10 +50,11 @@ type plot struct {
 }
 
 func newPlot(s scale, e compare.Estimate) *plot {
-	p := &plot{Value: s.At(e.Value), HasInterval: compare.Finite(e.High - e.Low)}
+	low, high := e.Bounds()
+	p := &plot{Value: s.At(e.Value), HasInterval: compare.Finite(high - low)}
 	if p.HasInterval {
-		p.Low = s.At(e.Low)
-		p.High = s.At(e.High)
+		p.Low = s.At(low)
+		p.High = s.At(high)
 	}
 	switch {
 	case e.Value < s.Low:
@@ -75,14 +78,30 @@ func plotScale(estimates []compare.Estimate) scale {
 	ends := []float64{usual.Low, usual.High}
 	for _, e := range estimates {
 		if usual.holds(e.Value) && (allThin || !e.Thin()) {
-			ends = append(ends, max(e.Low, usual.Low-usual.span()), min(e.High, usual.High+usual.span()))
+			low, high := e.Bounds()
+			ends = append(ends, max(low, usual.Low-usual.span()), min(high, usual.High+usual.span()))
 		}
 	}
 	return scaleOf(ends...)
 }
 
-// estimateCells spells a value and its interval, as finely as the interval's nearer end calls for.
-func estimateCells(value, low, high float64) []cell {
+func estimateCells(e compare.Estimate) []cell {
+	low, high := e.Bounds()
+	return intervalCells(e.Value, low, high)
+}
+
+// describe spells an estimate in a phrase.
+func describe(e compare.Estimate, weighted bool) string {
+	figures := estimateCells(e)
+	text := fmt.Sprintf("%s (%s) from %s", figures[0].Text, figures[1].Text, pipeline.Count(e.Episodes, "episode"))
+	if weighted {
+		text += ", effective sample size " + round(e.Evidence, 1)
+	}
+	return text
+}
+
+// intervalCells spells a value and its interval, as finely as the interval's nearer end calls for.
+func intervalCells(value, low, high float64) []cell {
 	detail := math.Inf(1)
 	for _, reach := range []float64{value - low, high - value} {
 		if reach > 1e-12*math.Abs(value) {
@@ -133,7 +152,7 @@ func valueList(keys keySpeller, weighted bool, sections ...section) list {
 			if i == 0 {
 				row.Heading = part.title
 			}
-			row.Cells = slices.Concat(keys.cells(s.Key), estimateCells(s.Now.Value, s.Now.Low, s.Now.High), []cell{episodesCell(s.Now)})
+			row.Cells = slices.Concat(keys.cells(s.Key), estimateCells(s.Now), []cell{episodesCell(s.Now)})
 			if weighted {
 				row.Cells = append(row.Cells, number(round(s.Now.Evidence, 1)))
 			}

@@ -93,6 +93,9 @@ func newPage(ctx context.Context, c *compare.Comparison) (*page, error) {
 	return p, nil
 }
 
+// stateSpeller leaves out the metric and the segment.
+func (p *page) stateSpeller() keySpeller { return keySpeller{fields: p.Key, skip: p.Header.Labels} }
+
 // Listed is how many keys the table holds.
 func (p *page) Listed() int64 { return int64(len(p.Table.Rows)) }
 

@@ -55,8 +55,14 @@ func evidence(s *state) string {
 func figureColumns(c *compare.Comparison, states []state) []tableColumn {
 	columns := []tableColumn{
 		figureColumn("value", func(s *state) float64 { return s.Now.Value }),
-		figureColumn("low", func(s *state) float64 { return s.Now.Low }),
-		figureColumn("high", func(s *state) float64 { return s.Now.High }),
+		figureColumn("low", func(s *state) float64 {
+			low, _ := s.Now.Bounds()
+			return low
+		}),
+		figureColumn("high", func(s *state) float64 {
+			_, high := s.Now.Bounds()
+			return high
+		}),
 		countColumn("episodes", func(s *state) int64 { return s.Now.Episodes }),
 		countColumn("count", func(s *state) int64 { return s.Now.Count }),
 	}

@@ -90,7 +90,7 @@ func (v *view) Search() string {
 
 // add takes a row, and its key without the leading columns.
 func (v *view) add(s *state, stateKey []byte) {
-	e := s.Now
+	e := &s.Now
 	v.Keys++
 	if e.Thin() {
 		v.Thin++
@@ -107,8 +107,9 @@ func (v *view) add(s *state, stateKey []byte) {
 		v.Infinite++
 	default:
 		v.values.Add(e.Value)
-		v.best.offer(extremeRank(e, e.Value, e.Low), s)
-		v.worst.offer(extremeRank(e, -e.Value, -e.High), s)
+		low, high := e.Bounds()
+		v.best.offer(extremeRank(e, e.Value, low), s)
+		v.worst.offer(extremeRank(e, -e.Value, -high), s)
 		if v.HeatMap != nil {
 			v.HeatMap.add(s, stateKey)
 		}
@@ -116,7 +117,7 @@ func (v *view) add(s *state, stateKey []byte) {
 }
 
 // extremeRank keeps luck out of the lists of extremes. Thin states come after all others, and go by the cautious end of their interval.
-func extremeRank(e compare.Estimate, value, cautious float64) rank {
+func extremeRank(e *compare.Estimate, value, cautious float64) rank {
 	switch {
 	case !e.Thin():
 		return rank{0, value}
@@ -127,7 +128,7 @@ func extremeRank(e compare.Estimate, value, cautious float64) rank {
 }
 
 func (v *view) finish(p *page) {
-	keys := keySpeller{fields: p.Key, skip: len(breakdown.Columns(p.Header))}
+	keys := p.stateSpeller()
 	best, worst := v.extremes()
 	v.Extremes = valueList(keys, p.Weighted(), section{"Best", best}, section{"Worst", worst})
 	v.BestActions = valueList(keys, p.Weighted(), section{"", v.bestActions.first(shortList)})

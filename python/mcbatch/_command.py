@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import itertools
 import json
+import logging
 import os
 import subprocess
 import tempfile
@@ -25,6 +26,8 @@ Flag: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
 Summary: TypeAlias = dict[str, Any]
 
 SUMMARY_KEY = b"mcbatch.summary"
+
+_log = logging.getLogger("mcbatch")
 
 # The commands whose arguments are results, and not logs.
 _READ_RESULTS = {"show", "merge", "improve", "diff", "report"}
@@ -48,15 +51,19 @@ def binary() -> Path:
 def call(command: str, *inputs: Input, **flags: Flag) -> Summary:
     """Run any command, and return the JSON that it prints. With an output, no table is loaded."""
     with tempfile.TemporaryFile() as stdout:
-        _execute(command, inputs, {**flags, "json": True}, stdout)
+        _execute(command, inputs, {**flags, "json": True, "quiet": True}, stdout)
         document: Summary = json.load(stdout)
+    for note in document.get("notes") or []:
+        _log.warning("%s", note)
     return document
 
 
 def printed_table(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag]) -> pa.Table:
     """Run a command that prints a table."""
     with tempfile.TemporaryFile() as stdout:
-        _execute(command, inputs, {**flags, "format": "arrow", "json": False}, stdout)
+        note = _execute(command, inputs, {**flags, "format": "arrow", "json": False}, stdout)
+        if note:
+            _log.warning("%s", note)
         return pa.ipc.open_stream(stdout).read_all()
 
 
@@ -82,10 +89,11 @@ def _result_of(table: ArrowStream) -> Path | None:
     return next(Path(folder.name).glob("result.parquet"), None) if folder else None
 
 
-def _execute(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag], stdout: IO[bytes]) -> None:
+def _execute(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag], stdout: IO[bytes]) -> str:
+    """Run a command, rewind its output, and return what it printed to stderr."""
     with tempfile.TemporaryDirectory(prefix="mcbatch-") as folder:
         files = (Path(folder, f"table-{n}") for n in itertools.count(1))
-        words = [str(binary()), command, "--quiet"]
+        words = [str(binary()), command]
         for name, flag in flags.items():
             words += [f"--{name.rstrip('_').replace('_', '-')}={text}" for text in _spell_flag(flag, files)]
         words += ["--", *_spell_inputs(command, inputs, files)]
@@ -98,9 +106,10 @@ def _execute(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag], s
                 raise
     stdout.seek(0)
     code = process.returncode
+    message = stderr.decode(errors="replace").strip().removeprefix("batch: ")
     if code != 0:
-        message = stderr.decode(errors="replace").strip().removeprefix("batch: ") or f"mcbatch was ended by signal {-code}"
-        raise errors.for_exit_code(code, message, _findings(stdout))
+        raise errors.for_exit_code(code, message or f"mcbatch was ended by signal {-code}", _findings(stdout))
+    return message
 
 
 def _findings(stdout: IO[bytes]) -> list[dict[str, Any]]:

@@ -158,6 +158,14 @@ def test_tables_stand_for_their_results() -> None:
             mcbatch.diff(other, new)
 
 
+def test_notes_are_logged(caplog: pytest.LogCaptureFixture) -> None:
+    shard = mcbatch.run(BLACKJACK, shard="0/2")
+    for look in (mcbatch.show, lambda result: mcbatch.diff(result, result)):
+        caplog.clear()
+        look(shard)
+        assert "holds 1 of 2 shards" in caplog.text
+
+
 def test_errors() -> None:
     with pytest.raises(mcbatch.UsageError, match="unknown flag: --gama") as usage:
         mcbatch.run(THREE_EPISODES, gama=0.9)
