@@ -14,7 +14,8 @@ type entry struct {
 
 // Accounts accounts for every row and episode.
 func (p *page) Accounts() []account {
-	r, e := p.Header.Summary.Rows, p.Header.Summary.Episodes
+	r := p.Header.Summary.Rows
+	e := p.Header.Summary.Episodes
 	return []account{
 		{"Rows that came in", r.Read + r.CarriedIn, []entry{
 			{"read", "from the log", r.Read},
@@ -24,15 +25,16 @@ func (p *page) Accounts() []account {
 			{"counted", "in the table", r.Counted},
 			{"carried out", "in episodes still open", r.CarriedOut},
 			{"repeated", "copies of other rows", r.Repeated},
-			{"filtered", "by --where", r.Filtered},
+			{"filtered", "by --where or --where-episode", r.Filtered},
 			{"dropped", "by your choice", r.Dropped},
 		}},
-		{"Episodes", e.Counted + e.Dropped, []entry{
+		{"Episodes", e.Counted + e.Dropped + e.Filtered, []entry{
 			{"counted", "in the table", e.Counted},
 			{"dropped", "by your choice", e.Dropped},
 			{"truncated", "among those", e.Truncated},
 			{"unfinished", "among those", e.Unfinished},
 			{"invalid", "among the dropped", e.Invalid},
+			{"filtered", "by --where-episode", e.Filtered},
 		}},
 	}
 }
