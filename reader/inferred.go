@@ -124,13 +124,13 @@ type timedStep struct {
 
 func (y *Layout) checkStepIn(ctx context.Context, o *Object) error {
 	c := y.newCompiler(y.log.Fields)
-	formulas := []*formula.Formula{c.formula("step", y.Roles.Step), c.formula("order", y.stepTime)}
+	formulas := []*formula.Formula{c.formula("step", y.Roles.Step), y.checkedFormula(y.stepTime)}
 	if !y.Lists {
 		ids, _ := c.composite("episode", y.Roles.Episode)
 		formulas = append(formulas, c.condition("where", cmp.Or(y.Roles.Where, "true")))
 		formulas = append(formulas, ids...)
 	}
-	if c.err != nil || formulas[0].Type.Depth != formulas[1].Type.Depth {
+	if c.err != nil || formulas[1] == nil || formulas[0].Type.Depth != formulas[1].Type.Depth {
 		return nil // there is no usable time to compare with
 	}
 	values, err := y.log.sample(ctx, o, formulas...)

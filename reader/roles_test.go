@@ -103,6 +103,8 @@ func TestAnInferredStepAgreesWithTheTime(t *testing.T) {
 	}{
 		{"a funnel", []string{funnel}, Roles{}, "step has the name of a step, but repeats or goes back in an episode while ts goes on, such as 1 after 2 in"},
 		{"in the last file", []string{"episode state reward step ts:time; 7 1 0 1 10:00", funnel}, Roles{}, "1.parquet row 4"},
+		{"a file without the time", []string{"episode state reward step; 7 1 0 1", funnel}, Roles{}, "1.parquet row 4"},
+		{"times of no one type", []string{"episode state reward step ts:text; 7 1 0 1 x", funnel}, Roles{}, ""},
 		{"named", []string{funnel}, Roles{Step: "step"}, ""},
 		{"the time is ruled out", []string{funnel}, Roles{Order: []string{None}}, ""},
 		{"filtered rows do not count", []string{funnel}, Roles{Where: "ts.Minute() < 2"}, ""},

@@ -18,9 +18,13 @@ const (
 
 var errSampled = errors.New("the sample is complete")
 
-// checkedFormula compiles source over whole rows. It returns nil for one that a pass could not read, and leaves the message to compile.
+// checkedFormula compiles source over whole rows, for a sample. It returns nil for one that cannot be read, and leaves any message to compile.
 func (y *Layout) checkedFormula(source string) *formula.Formula {
-	return y.newCompiler(y.log.Fields).formula("", source)
+	f, err := y.compileFormula(source, y.log.Fields)
+	if err != nil || slices.ContainsFunc(f.Inputs, func(c int) bool { return y.log.check(c, true) != nil }) {
+		return nil
+	}
+	return f
 }
 
 // sample returns the values of the formulas in the first rows of an object, even if those belong to another shard.
