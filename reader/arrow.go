@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
 	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/storage"
@@ -18,6 +16,8 @@ type arrowSource struct {
 	fields []column.Field
 	// batchRows has the rows of each record batch, if workers can share the file.
 	batchRows []int64
+	// memory is the size of the largest record batch that a worker reads whole.
+	memory int64
 }
 
 func openArrow(c *candidate) (Source, error) {
@@ -29,9 +29,9 @@ func openArrow(c *candidate) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := &arrowSource{oneGroup: oneGroup{c.Size}, fields: file.Schema.Fields}
+	source := &arrowSource{oneGroup: oneGroup{c.Size}, fields: file.Schema.Fields, memory: c.memory / 2} // Arrow's reader copies a batch
 	if !storage.Remote(c.URL) {
-		source.batchRows, err = file.Sizes(c.memory)
+		source.batchRows, err = file.Sizes()
 	}
 	return source, err
 }
@@ -62,12 +62,12 @@ func (*arrowSource) NewDecoder() Decoder { return new(arrowDecoder) }
 type arrowDecoder struct{ arrowio.Decoder }
 
 func (d *arrowDecoder) Decode(r Read, use BatchFunc) error {
-	file, err := arrowio.Open(r.File, r.Source.(*arrowSource).size)
+	source := r.Source.(*arrowSource)
+	file, err := arrowio.Open(r.File, source.size)
 	if err != nil {
 		return err
 	}
-	next := use.numbered(r.Splits[0].FirstRow)
-	return file.Each(int(r.Splits[0].From), int(r.Splits[len(r.Splits)-1].To), func(record arrow.Record) error {
-		return d.Scan(file.Schema, record, 0, int(record.NumRows()), r.Columns, next)
-	})
+	first, last := r.Splits[0], r.Splits[len(r.Splits)-1]
+	batches := arrowio.Batches{From: int(first.From), To: int(last.To), Fields: r.Columns, MaxBytes: source.memory, ReadAhead: r.ReadAhead}
+	return file.Scan(&d.Decoder, batches, use.numbered(first.FirstRow))
 }

@@ -35,15 +35,21 @@ type level struct {
 // Scan gives use those fields of rows [from, end) of a record, in batches that are valid only during the call.
 // The fields must be the same for as long as the schema is.
 func (d *Decoder) Scan(schema *Schema, record arrow.Record, from, end int, fields []int, use func(rows int, columns []*column.Vector) error) error {
-	if d.batch = column.Resize(d.batch, len(fields)); d.schema != schema {
-		d.schema, d.levels = schema, make([]level, len(fields))
+	return d.scan(schema, record.Columns(), from, end, fields, use)
+}
+
+func (d *Decoder) scan(schema *Schema, arrays []arrow.Array, from, end int, fields []int, use func(int, []*column.Vector) error) error {
+	d.batch = column.Resize(d.batch, len(fields))
+	if d.schema != schema {
+		d.schema = schema
+		d.levels = make([]level, len(fields))
 	}
 	for ; from < end; from += batchRows {
 		to := min(from+batchRows, end)
 		for i, f := range fields {
 			path := schema.paths[f]
 			var err error
-			if d.batch[i], err = d.levels[i].decode(record.Column(path[0]), path[1:], from, to); err != nil {
+			if d.batch[i], err = d.levels[i].decode(arrays[path[0]], path[1:], from, to); err != nil {
 				return fmt.Errorf("column %s: %w", schema.Fields[f].Name, err)
 			}
 		}

@@ -1,14 +1,13 @@
 package arrowio
 
 import (
-	"bufio"
-	"bytes"
 	"io"
 	"math/bits"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
@@ -20,7 +19,7 @@ const (
 
 const endOfStream = StreamMagic + "\x00\x00\x00\x00"
 
-// maxBuffer bounds a record batch, and so what a damaged length can allocate.
+// maxBuffer bounds a record batch that is read whole, and so what a damaged length can allocate.
 const maxBuffer = 4 << 30
 
 // maxRatio is the most that compression can gain: zstd takes 4 bytes for a block of 128 KiB.
@@ -42,7 +41,8 @@ func (r *recycler) Allocate(size int) []byte {
 	free := &r.free[bits.Len(uint(size))]
 	if last := len(*free) - 1; last >= 0 {
 		b := (*free)[last]
-		if *free = (*free)[:last]; cap(b) >= size {
+		*free = (*free)[:last]
+		if cap(b) >= size {
 			return b[:size]
 		}
 	}
@@ -71,14 +71,12 @@ func recoverDamage(err *error) {
 	}
 }
 
-// File reads the records of an IPC file or stream.
+// File reads the record batches of an IPC file or stream.
 type File struct {
-	Schema  *Schema
-	source  watchedSource
-	section *io.SectionReader
-	// A stream has no footer, and is read in turn whatever number is asked for.
-	footer []byte
-	read   func(number int) (arrow.Record, error)
+	Schema   *Schema
+	source   watchedSource
+	messages messages
+	records  *ipc.Reader
 }
 
 // watchedSource tells a failure of storage from damage, which Arrow's errors do not.
@@ -98,56 +96,84 @@ func (s *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
 // Open reads the schema of a file that starts with FileMagic or StreamMagic.
 func Open(r io.ReaderAt, size int64) (*File, error) {
 	f := &File{source: watchedSource{ReaderAt: r}}
-	f.section = io.NewSectionReader(&f.source, 0, size)
-	return f, f.guard(func() error {
-		tail := make([]byte, len(endOfStream))
-		if _, err := f.section.ReadAt(tail, size-int64(len(tail))); err != nil {
+	return f, f.guard(func() (err error) {
+		if err := f.messages.open(io.NewSectionReader(&f.source, 0, size)); err != nil {
 			return err
 		}
-		allocator, isFile := ipc.WithAllocator(&recycler{fileSize: size}), bytes.HasSuffix(tail, []byte(FileMagic))
-		// Arrow's reader takes a stream that was cut short for a whole one.
-		if !isFile && string(tail) != endOfStream {
-			return io.ErrUnexpectedEOF
-		}
-		footer, err := checkSchema(f.section, isFile)
+		f.records, err = ipc.NewReaderFromMessageReader(&f.messages, ipc.WithAllocator(&recycler{fileSize: size}))
 		if err != nil {
 			return err
 		}
-		if isFile {
-			file, err := ipc.NewFileReader(f.section, allocator)
-			if err != nil {
-				return err
-			}
-			f.Schema, f.footer, f.read = Flatten(file.Schema()), footer, func(number int) (arrow.Record, error) {
-				if number == file.NumRecords() {
-					return nil, io.EOF
-				}
-				return file.Record(number)
-			}
-			return nil
-		}
-		stream, err := ipc.NewReader(bufio.NewReaderSize(f.section, 64<<10), allocator)
-		if err == nil {
-			f.Schema, f.read = Flatten(stream.Schema()), func(int) (arrow.Record, error) { return stream.Read() }
-		}
-		return err
+		f.Schema = Flatten(f.records.Schema())
+		return nil
 	})
 }
 
-// Each gives use records [from, to), or as many as there are. Each is valid only during that call. A stream must be read from 0.
-func (f *File) Each(from, to int, use func(arrow.Record) error) error {
-	for number := from; number < to; number++ {
-		var record arrow.Record
-		err := f.guard(func() (err error) {
-			if record, err = f.read(number); err == io.EOF { //nolint:errorlint // a wrapped EOF is damage
-				record, err = nil, nil
+// Sizes returns the rows of each record batch of a file, without reading it. For a stream it returns nil.
+func (f *File) Sizes() (rows []int64, err error) {
+	err = f.guard(func() error {
+		for _, block := range f.messages.batches {
+			m, err := f.messages.read(block)
+			if err != nil {
+				return err
 			}
-			return err
+			rows = append(rows, m.rows())
+		}
+		return nil
+	})
+	return rows, err
+}
+
+// Batches is some record batches and fields of a File.
+type Batches struct {
+	// From and To bound the batches; To may lie past the last. A stream must be read from 0.
+	From, To int
+	Fields   []int
+	// MaxBytes is the size over which a batch is read a few rows at a time, with reads of ReadAhead bytes.
+	MaxBytes  int64
+	ReadAhead int
+}
+
+// Scan gives use the rows of the batches, in vectors that are valid only during the call. A File can be scanned once.
+func (f *File) Scan(d *Decoder, b Batches, use func(rows int, columns []*column.Vector) error) error {
+	f.messages.want(b, f.Schema)
+	for {
+		var record arrow.Record
+		err := f.guard(func() error {
+			if f.records.Next() {
+				record = f.records.Record()
+			}
+			return f.records.Err()
 		})
 		if err != nil || record == nil {
 			return err
 		}
-		if err := use(record); err != nil {
+		if large := f.messages.large; large != nil {
+			err = f.scanLarge(d, large, record, b.Fields, use)
+		} else {
+			err = d.Scan(f.Schema, record, 0, int(record.NumRows()), b.Fields, use)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// scanLarge takes the dictionaries and types of a large batch from an empty copy of it.
+func (f *File) scanLarge(d *Decoder, large *largeBatch, empty arrow.Record, fields []int, use func(int, []*column.Vector) error) error {
+	defer large.close()
+	for left := large.rows; left > 0; {
+		rows := int(min(left, large.windowRows))
+		left -= int64(rows)
+		var columns []arrow.Array
+		err := f.guard(func() error {
+			columns = large.next(empty, rows)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := d.scan(f.Schema, columns, 0, rows, fields, use); err != nil {
 			return err
 		}
 	}

@@ -2,8 +2,6 @@ package arrowio
 
 import (
 	"encoding/base64"
-	"encoding/binary"
-	"io"
 	"time"
 
 	flatbuffers "github.com/google/flatbuffers/go"
@@ -82,28 +80,6 @@ func (s *rawSchema) field(field flatbuffers.Table, depth int) {
 	case len(children) == 0:
 		s.ticks = append(s.ticks, 0)
 	}
-}
-
-// checkSchema walks the schema in a file's footer, or in a stream's first message, and returns that.
-func checkSchema(r *io.SectionReader, isFile bool) ([]byte, error) {
-	lengthAt, field := int64(len(StreamMagic)), flatbuffers.VOffsetT(messageHeader)
-	if isFile {
-		lengthAt, field = r.Size()-int64(len(FileMagic))-4, footerSchema
-	}
-	var length uint32
-	if err := binary.Read(io.NewSectionReader(r, lengthAt, 4), binary.LittleEndian, &length); err != nil {
-		return nil, err
-	}
-	start := int64(messagePrefix)
-	if isFile {
-		start = lengthAt - int64(length)
-	}
-	data := make([]byte, min(int64(length), r.Size()))
-	if _, err := r.ReadAt(data, start); err != nil {
-		return nil, err
-	}
-	walkSchema(data, field)
-	return data, nil
 }
 
 // SetTicks gives the durations among a Parquet file's fields their unit. Parquet has no such type, so Arrow's

@@ -16,11 +16,12 @@ type Schema struct {
 	Fields []column.Field
 	// paths holds, for each field, which child to take at the top and in each struct below.
 	paths [][]int
+	top   []arrow.Field
 }
 
 // Flatten lists the leaves of a schema.
 func Flatten(schema *arrow.Schema) *Schema {
-	s := new(Schema)
+	s := &Schema{top: schema.Fields()}
 	for i, f := range schema.Fields() {
 		s.add(f.Type, []string{f.Name}, []int{i}, 0)
 	}

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apache/arrow/go/v17/arrow"
-
 	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -79,25 +77,30 @@ func readParquet(data []byte) (leaves, error) {
 	return got, nil
 }
 
-func readArrow(data []byte) (leaves, error) {
+func readArrow(data []byte) (leaves, error) { return readArrowWithin(data, math.MaxInt64) }
+
+// readArrowInWindows takes every record batch for one that is too large to read whole.
+func readArrowInWindows(data []byte) (leaves, error) { return readArrowWithin(data, 0) }
+
+func readArrowWithin(data []byte, maxBytes int64) (leaves, error) {
 	file, err := arrowio.Open(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, err
 	}
 	got, all := newLeaves(file.Schema.Fields)
-	sizes, err := file.Sizes(math.MaxInt64)
+	sizes, err := file.Sizes()
 	if err != nil {
 		return nil, err
 	}
-	return got, file.Each(0, math.MaxInt, func(record arrow.Record) error {
-		if sizes != nil {
-			if sizes[0] != record.NumRows() {
-				panic("the sizes are not those of the records")
-			}
-			sizes = sizes[1:]
-		}
-		return new(arrowio.Decoder).Scan(file.Schema, record, 0, int(record.NumRows()), all, got.add)
-	})
+	err = file.Scan(new(arrowio.Decoder), arrowio.Batches{To: math.MaxInt, Fields: all, MaxBytes: maxBytes, ReadAhead: 100}, got.add)
+	var rows int64
+	for _, n := range sizes {
+		rows += n
+	}
+	if err == nil && sizes != nil && len(got) > 0 && rows != int64(len(got[0])) {
+		panic("the sizes are not those of the records")
+	}
+	return got, err
 }
 
 func check(t testing.TB, err error) {

@@ -120,6 +120,7 @@ func TestDamagedArrowTakesLittleMemory(t *testing.T) {
 		damaged[at] ^= 0x70
 		runtime.ReadMemStats(&before)
 		mustNotCrash(t, readArrow, damaged)
+		mustNotCrash(t, readArrowInWindows, damaged)
 		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 128<<20 {
 			t.Fatalf("damage at byte %d of %d took %d bytes", at, len(data), after.TotalAlloc-before.TotalAlloc)
 		}
@@ -139,7 +140,10 @@ func FuzzParquet(f *testing.F) {
 
 func FuzzArrow(f *testing.F) {
 	f.Add(readFile(f, logtest.Path("testdata", "recipes", "minari", "data", "0", "part-0.arrow")))
-	f.Fuzz(func(t *testing.T, data []byte) { mustNotCrash(t, readArrow, data) })
+	f.Fuzz(func(t *testing.T, data []byte) {
+		mustNotCrash(t, readArrow, data)
+		mustNotCrash(t, readArrowInWindows, data)
+	})
 }
 
 func TestArrowDamaged(t *testing.T) {
@@ -153,6 +157,7 @@ func TestArrowDamaged(t *testing.T) {
 		damaged := bytes.Clone(data)
 		damaged[at] ^= 0x7f
 		mustNotCrash(t, readArrow, damaged)
+		mustNotCrash(t, readArrowInWindows, damaged)
 		if _, err := readArrow(data[:at]); !errors.Is(err, fault.ErrData) {
 			t.Fatalf("a file cut at byte %d gave %v", at, err)
 		}
