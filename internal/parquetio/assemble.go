@@ -27,12 +27,11 @@ type assembler struct {
 
 // flatRows returns the next n rows, which the current page must hold.
 func (a *assembler) flatRows(n int) (*column.Vector, error) {
-	from := a.at
 	values, err := a.take(n)
 	if err != nil || values.Len() == n {
 		return values, err
 	}
-	return a.withNulls(values, a.def[from:a.at], 0), nil
+	return a.withNulls(values, a.def, 0), nil
 }
 
 // withNulls spreads values over the entries whose level is at least floor.
@@ -101,17 +100,19 @@ func (a *assembler) padDefs() {
 
 // collect copies the page's entries up to end, and keeps their dictionary while all share it.
 func (a *assembler) collect(end int) error {
-	if len(a.leaf.lists) > 1 {
-		a.reps = append(a.reps, a.rep[a.at:end]...)
+	entries := end - a.at
+	values, err := a.take(entries)
+	if err != nil {
+		return err
 	}
+	a.reps = append(a.reps, a.rep...)
 	if a.def != nil {
 		a.padDefs()
-		a.defs = append(a.defs, a.def[a.at:end]...)
+		a.defs = append(a.defs, a.def...)
 	}
-	a.entries += end - a.at
-	values, err := a.take(end - a.at)
+	a.entries += entries
 	switch {
-	case err != nil || values.Len() == 0:
+	case values.Len() == 0:
 	case a.entries > maxListValues || len(a.elems.Data) > maxPageSize:
 		err = fault.Data("a row is over the limit of 1 GiB or %d list elements", maxListValues)
 	case values.Dict != nil && (a.elems.Len() == 0 || a.elems.Dict != nil):

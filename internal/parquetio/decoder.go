@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
@@ -25,6 +27,7 @@ type Slice struct {
 type Decoder struct {
 	assemblers []*assembler
 	batch      []*column.Vector
+	staging    []byte
 }
 
 // Scan gives each batch of the slice to use. A batch is valid only during that call.
@@ -35,7 +38,7 @@ func (d *Decoder) Scan(source io.ReaderAt, readAhead int, s Slice, use func(rows
 		return nil
 	}
 	for len(d.assemblers) < len(s.Columns) {
-		d.assemblers = append(d.assemblers, new(assembler))
+		d.assemblers = append(d.assemblers, &assembler{pages: pages{staging: &d.staging}})
 	}
 	d.batch = column.Resize(d.batch, len(s.Columns))
 	most := int64(batchValues)
@@ -56,6 +59,25 @@ func (d *Decoder) Scan(source io.ReaderAt, readAhead int, s Slice, use func(rows
 		}
 	}
 	return nil
+}
+
+// PageBytes estimates the memory that the pages of a slice take as it is scanned, by the first data page of each column.
+func PageBytes(source io.ReaderAt, s Slice) (total int64, err error) {
+	defer recoverDamage(&err)
+	var staging int64
+	for _, c := range s.Columns {
+		var p pages
+		p.open(source, 0, &s.File.leaves[c], s.File.Groups[s.Group].Chunks[c])
+		for first := true; first || p.header.Type == format.DictionaryPage; first = false {
+			if err := p.readHeader(); err != nil {
+				return 0, err
+			}
+			total += int64(p.header.UncompressedSize)
+			staging = max(staging, int64(p.header.CompressedSize))
+			p.discard(int(p.header.CompressedSize))
+		}
+	}
+	return total + staging, nil
 }
 
 // decode fills the batch with up to n rows. It stops at the first page's end

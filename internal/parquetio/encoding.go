@@ -51,27 +51,93 @@ func (h *hybrid) next(n int) (count int, value uint32, packed []byte, err error)
 	return min(count, n), value, nil, nil
 }
 
-// decodeHybrid fills dst with values that must be below limit.
-func decodeHybrid(dst []int32, src []byte, width uint, limit int) error {
+// levelWindow is how many indexes or levels are decoded at a time. Ordinary pages
+// have fewer, but DuckDB writes all lists of a row group as one page of millions.
+const levelWindow = 1 << 16
+
+// levels decodes the indexes or levels of a page as they are taken.
+type levels struct {
+	runs hybrid
+	// limit is above every valid value.
+	limit int
+	// undecoded counts the values after those in decoded, of which at have been taken.
+	undecoded, at int
+	decoded       []int32
+	// What is left of the current run.
+	count  int
+	value  uint32
+	packed []byte
+}
+
+// open starts on n values of that width.
+func (l *levels) open(src []byte, width uint, limit, n int) error {
+	*l = levels{runs: hybrid{src, width}, limit: limit, undecoded: n, decoded: l.decoded[:0]}
 	if width > 32 {
 		return damaged("a page has %d-bit indexes", width)
 	}
-	for h, rest := (hybrid{src, width}), dst; len(rest) > 0; {
-		count, value, packed, err := h.next(len(rest))
+	return nil
+}
+
+// take returns the next n values, which are valid until the next call.
+func (l *levels) take(n int) ([]int32, error) {
+	if l.at+n > len(l.decoded) {
+		kept := copy(l.decoded, l.decoded[l.at:])
+		l.at = 0
+		if err := l.decode(kept, max(n-kept, levelWindow)); err != nil {
+			return nil, err
+		}
+	}
+	l.at += n
+	return l.decoded[l.at-n : l.at], nil
+}
+
+// decode adds at least n values, or all that are left, after those that are kept.
+func (l *levels) decode(kept, n int) (err error) {
+	const group = 8 // packed values end on a byte only after so many
+	l.decoded = column.Room(l.decoded[:kept], min(n+group, l.undecoded))
+	for n > 0 && l.undecoded > 0 {
+		if l.count == 0 {
+			l.count, l.value, l.packed, err = l.runs.next(l.undecoded)
+			if err != nil {
+				return err
+			}
+		}
+		count := min(l.count, (n+group-1)/group*group)
+		start := len(l.decoded)
+		l.decoded = l.decoded[:start+count]
+		if l.packed == nil {
+			column.Fill(l.decoded[start:], int32(l.value), count)
+		} else {
+			bitpack.Unpack(l.decoded[start:], l.packed, l.runs.width)
+			l.packed = l.packed[count/group*int(l.runs.width):]
+		}
+		l.count -= count
+		l.undecoded -= count
+		n -= count
+	}
+	// A page of the library's finds its bounds several times as fast as a loop can.
+	fresh := l.decoded[kept:]
+	least, most, _ := parquet.Int32Type.NewPage(0, len(fresh), encoding.Int32Values(fresh)).Bounds()
+	if len(fresh) > 0 && (least.Int32() < 0 || int(most.Int32()) >= l.limit) {
+		return damaged("a page holds an index or level of %d or more", l.limit)
+	}
+	return nil
+}
+
+// each gives use all the values of levels that were just opened, a window at a time, and leaves them untaken.
+func (l *levels) each(use func(first int, values []int32)) error {
+	start := *l
+	for first := 0; first < start.undecoded; first += levelWindow {
+		values, err := l.take(min(levelWindow, start.undecoded-first))
 		if err != nil {
 			return err
 		}
-		if packed == nil {
-			column.Fill(rest, int32(value), count)
-		} else {
-			bitpack.Unpack(rest[:count], packed, width)
-		}
-		rest = rest[count:]
+		use(first, values)
 	}
-	// A page of the library's finds its bounds several times as fast as a loop can.
-	page := parquet.Int32Type.NewPage(0, len(dst), encoding.Int32Values(dst))
-	if least, most, _ := page.Bounds(); len(dst) > 0 && (least.Int32() < 0 || int(most.Int32()) >= limit) {
-		return damaged("a page holds an index or level of %d or more", limit)
+	l.at = 0
+	if start.undecoded > levelWindow {
+		start.decoded = l.decoded[:0]
+		*l = start
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ type Chunk struct {
 	Offset, Size int64
 	// Values counts nulls and list elements too.
 	Values       int64
-	uncompressed int64
+	Uncompressed int64
 	codec        format.CompressionCodec
 	// The statistics of a column of signed integers.
 	hasBounds, mayBeNull bool
@@ -172,7 +172,7 @@ func (f *File) addGroups(meta *fileMetaData) error {
 				return fault.Data("it only points to other files, such as %s; give their folder", strings.Clone(described.FilePath))
 			}
 			m := described.MetaData
-			chunk := Chunk{Offset: m.DataOffset, Size: m.CompressedSize, Values: m.NumValues, uncompressed: m.UncompressedSize, codec: m.Codec}
+			chunk := Chunk{Offset: m.DataOffset, Size: m.CompressedSize, Values: m.NumValues, Uncompressed: m.UncompressedSize, codec: m.Codec}
 			chunk.setBounds(m.Statistics, &f.leaves[c])
 			if m.DictionaryOffset > 0 && m.DictionaryOffset < m.DataOffset {
 				chunk.Offset = m.DictionaryOffset

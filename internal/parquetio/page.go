@@ -19,6 +19,9 @@ const (
 	maxHeaderSize = 16 << 20
 )
 
+// largePage is the size from which a page is not ordinary.
+const largePage = 4 << 20
+
 // pages reads the pages of a column chunk, one at a time.
 type pages struct {
 	leaf  *leaf
@@ -31,20 +34,27 @@ type pages struct {
 	offset    int64  // of window[0] in the file
 	window    []byte // the part of buffer that has not been used
 
-	// The current page has count entries, of which at have been used.
-	// def is nil if all are defined. starts holds the unused entries that start
-	// a row of lists, and rep is needed beside it only if lists are nested.
-	count, at        int
-	rep, def, starts []int32
-	values           values
+	// The current page has count entries, of which at have been used. starts holds
+	// the unused entries that start a row of lists.
+	count, at int
+	starts    []int32
+	values    values
+	// The repetition levels are needed only if lists are nested, and the definition levels only if some entry has no value.
+	repLevels, defLevels levels
+	allDefined           bool
+	// rep and def hold the levels of the entries that were last taken, or are nil if those are not needed.
+	rep, def []int32
 
-	thrift                  thriftReader
-	header                  pageHeader
-	buffer, page            []byte
-	defBuffer, startsBuffer []int32
-	dictWords               []uint64
-	dictNulls               []bool
-	dictData                []byte
+	// staging holds a large page until it is decompressed. The columns of a Decoder share it.
+	staging *[]byte
+
+	thrift       thriftReader
+	header       pageHeader
+	buffer, page []byte
+	startsBuffer []int32
+	dictWords    []uint64
+	dictNulls    []bool
+	dictData     []byte
 }
 
 func (p *pages) open(source io.ReaderAt, readAhead int, l *leaf, chunk Chunk) {
@@ -96,7 +106,7 @@ func (p *pages) readHeader() error {
 	switch {
 	case h.CompressedSize < 0 || int64(h.CompressedSize) > p.bytesLeft():
 		return damaged("a page runs past the end of its column")
-	case h.UncompressedSize < 0 || int64(h.UncompressedSize) > p.chunk.uncompressed ||
+	case h.UncompressedSize < 0 || int64(h.UncompressedSize) > p.chunk.Uncompressed ||
 		min(h.V1.NumValues, h.V2.NumValues) < 0 || int64(values) > p.unread:
 		return damaged("a page is larger than its column")
 	case max(h.CompressedSize, h.UncompressedSize) > maxPageSize || values > maxPageValues:
@@ -137,11 +147,11 @@ func (p *pages) next(skip int64) (skipped int64, err error) {
 // body returns the page's first bytes, which are stored as they are, and the rest decompressed.
 func (p *pages) body(stored int, compressed bool) (head, rest []byte, err error) {
 	size := int(p.header.CompressedSize)
-	data, err := p.peek(size)
+	compressed = compressed && p.chunk.codec != format.Uncompressed
+	data, err := p.stored(size, compressed && stored == 0)
 	if err != nil {
 		return nil, nil, err
 	}
-	data = data[:size]
 	p.discard(size)
 	if crc, ok := p.header.CRC.Get(); ok && uint32(crc) != crc32.ChecksumIEEE(data) {
 		return nil, nil, damaged("a page fails its checksum")
@@ -149,12 +159,24 @@ func (p *pages) body(stored int, compressed bool) (head, rest []byte, err error)
 	if stored > min(size, int(p.header.UncompressedSize)) {
 		return nil, nil, errShortPage
 	}
-	if !compressed || p.chunk.codec == format.Uncompressed {
+	if !compressed {
 		return data[:stored], data[stored:], nil
 	}
 	size = int(p.header.UncompressedSize) - stored
 	p.page = column.Resize(p.page, size+padding)[:size]
 	return data[:stored], p.page, decompress(p.chunk.codec, p.page, data[stored:])
+}
+
+// stored returns the next size bytes. If they are needed only briefly, a large page does not grow the column's own buffer.
+func (p *pages) stored(size int, briefly bool) ([]byte, error) {
+	if !briefly || size < largePage || size <= len(p.window) {
+		data, err := p.peek(size)
+		return data[:min(size, len(data))], err
+	}
+	*p.staging = column.Resize(*p.staging, size)
+	have := copy(*p.staging, p.window)
+	_, err := p.source.ReadAt((*p.staging)[have:], p.offset+int64(have))
+	return *p.staging, err
 }
 
 func (p *pages) loadDictionary() error {
@@ -195,10 +217,12 @@ func (p *pages) loadData() error {
 	if err := p.loadRepetitions(rep); err != nil {
 		return err
 	}
-	if err := p.loadDefinitions(def); err != nil {
+	defined, err := p.loadDefinitions(def)
+	if err != nil {
 		return err
 	}
-	return p.values.load(max(p.header.V1.Encoding, p.header.V2.Encoding), data, p.defined(0, p.count))
+	p.allDefined = defined == p.count
+	return p.values.load(max(p.header.V1.Encoding, p.header.V2.Encoding), data, defined)
 }
 
 // sections splits a data page into repetition levels, definition levels and values.
@@ -241,50 +265,60 @@ func (p *pages) loadRepetitions(src []byte) (err error) {
 	case 1:
 		starts, err = decodeZeros(starts, src, p.count)
 	default:
-		p.rep = column.Resize(p.rep, p.count)
-		err = decodeHybrid(p.rep, src, uint(bits.Len(uint(depth))), depth+1)
-		for i, level := range p.rep {
-			if level == 0 {
-				starts = append(starts, int32(i))
-			}
+		if err := p.repLevels.open(src, uint(bits.Len(uint(depth))), depth+1, p.count); err != nil {
+			return err
 		}
+		err = p.repLevels.each(func(first int, levels []int32) {
+			for i, level := range levels {
+				if level == 0 {
+					starts = append(starts, int32(first+i))
+				}
+			}
+		})
 	}
-	p.starts, p.startsBuffer = starts, starts
+	p.starts = starts
+	p.startsBuffer = starts
 	return err
 }
 
-func (p *pages) loadDefinitions(src []byte) error {
-	p.def = nil
+// loadDefinitions returns how many entries have a value.
+func (p *pages) loadDefinitions(src []byte) (defined int, err error) {
 	maxDef := p.leaf.maxDef
 	runs := hybrid{src, uint(bits.Len8(maxDef))}
 	// Writers mark every column optional, but most pages are one run that says "all defined".
-	if count, level, packed, _ := runs.next(p.count); maxDef == 0 || count == p.count && packed == nil && level == uint32(maxDef) {
-		return nil
+	count, level, packed, _ := runs.next(p.count)
+	if maxDef == 0 || count == p.count && packed == nil && level == uint32(maxDef) {
+		return p.count, nil
 	}
-	p.defBuffer = column.Resize(p.defBuffer, p.count)
-	if err := decodeHybrid(p.defBuffer, src, runs.width, int(maxDef)+1); err != nil {
-		return err
+	if err := p.defLevels.open(src, runs.width, int(maxDef)+1, p.count); err != nil {
+		return 0, err
 	}
-	if p.def = p.defBuffer; p.defined(0, p.count) == p.count {
-		p.def = nil
-	}
-	return nil
+	err = p.defLevels.each(func(_ int, levels []int32) { defined += p.defined(levels) })
+	return defined, err
 }
 
-// defined counts the entries in [from, to) that have a value.
-func (p *pages) defined(from, to int) int {
-	if p.def == nil {
-		return to - from
-	}
-	n, maxDef := 0, int32(p.leaf.maxDef)
-	for _, level := range p.def[from:to] {
+// defined counts the definition levels of entries that have a value.
+func (p *pages) defined(levels []int32) (n int) {
+	maxDef := int32(p.leaf.maxDef)
+	for _, level := range levels {
 		n += int(column.Bit(level == maxDef))
 	}
 	return n
 }
 
-// take moves past the next n entries of the page, and returns the values of those that have one.
-func (p *pages) take(n int) (*column.Vector, error) {
+// take moves past the next n entries of the page, sets their levels, and returns the values of those that have one.
+func (p *pages) take(n int) (_ *column.Vector, err error) {
 	p.at += n
-	return p.values.take(p.defined(p.at-n, p.at))
+	p.rep, p.def = nil, nil
+	if len(p.leaf.lists) > 1 {
+		p.rep, err = p.repLevels.take(n)
+	}
+	if err == nil && !p.allDefined {
+		p.def, err = p.defLevels.take(n)
+		n = p.defined(p.def)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.values.take(n)
 }

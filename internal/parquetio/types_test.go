@@ -2,6 +2,7 @@ package parquetio_test
 
 import (
 	"bytes"
+	"fmt"
 	"math/big"
 	"strings"
 	"testing"
@@ -113,5 +114,36 @@ func TestBounds(t *testing.T) {
 		if got, ok := file.Bounds(0, field); ok {
 			t.Errorf("%s has the bounds %+v, though it does not sort as signed integers", file.Fields[field].Name, got)
 		}
+	}
+}
+
+// A page with more entries than are decoded at a time, as DuckDB writes for lists.
+func TestPageOfManyWindows(t *testing.T) {
+	type row struct {
+		Index  *int64    `parquet:"index,optional,dict"`
+		Nested [][]int32 `parquet:"nested,list"`
+	}
+	const rows = 150_000
+	samples := make([]row, rows)
+	var want []string
+	for i := range samples {
+		index := "null"
+		if i%1000 != 7 {
+			samples[i].Index = new(int64(i / 50 % 3 * (i % 11)))
+			index = fmt.Sprint(*samples[i].Index)
+		}
+		samples[i].Nested = [][]int32{{int32(i)}, {}}[:i%3]
+		want = append(want, fmt.Sprintf("(%s, %s)", index, strings.ReplaceAll(fmt.Sprint(samples[i].Nested), " ", ", ")))
+	}
+	var out bytes.Buffer
+	check(t, parquet.Write(&out, samples, parquet.PageBufferSize(1<<30), parquet.Compression(&parquet.Snappy)))
+	got, err := rowsOf(t, out.Bytes())
+	if err != nil || got != strings.Join(want, " ") {
+		t.Errorf("got other rows, or the error %v", err)
+	}
+	file := footerOf(t, out.Bytes())
+	size, err := parquetio.PageBytes(bytes.NewReader(out.Bytes()), parquetio.Slice{File: file, Columns: []int{1}})
+	if chunk := file.Groups[0].Chunks[1]; err != nil || size < chunk.Uncompressed || size > chunk.Uncompressed+chunk.Size {
+		t.Errorf("the one page of %+v takes %d bytes, %v", chunk, size, err)
 	}
 }

@@ -22,7 +22,7 @@ type values struct {
 
 	form  form
 	dict  *column.Vector
-	index []int32
+	index levels
 	words []uint64
 	plain []byte // also the data that words span
 
@@ -50,8 +50,8 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 		if v.dict == nil || len(src) == 0 {
 			return damaged("a page lacks its dictionary")
 		}
-		v.form, v.index = inIndex, column.Resize(v.index, n)
-		return decodeHybrid(v.index, src[1:], uint(src[0]), v.dict.Len()-1)
+		v.form = inIndex
+		return v.index.open(src[1:], uint(src[0]), v.dict.Len()-1, n)
 	case encoding == format.Plain && physical == format.ByteArray:
 		v.words = column.Resize(v.words, n)
 		return decodePlainBytes(v.words, src)
@@ -64,9 +64,11 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 			v.plain = v.buffer
 		}
 	case encoding == format.RLE && physical == format.Boolean && len(src) >= 4:
-		v.index, v.words = column.Resize(v.index, n), column.Resize(v.words, n)
-		err = decodeHybrid(v.index, src[4:], 1, 2)
-		column.Extend(v.words, v.index)
+		v.words = column.Resize(v.words, n)
+		if err := v.index.open(src[4:], 1, 2, n); err != nil {
+			return err
+		}
+		return v.index.each(func(first int, bits []int32) { column.Extend(v.words[first:first+len(bits)], bits) })
 	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
 		v.words = column.Resize(v.words, n)
 		_, err = decodeDelta(v.words, src)
@@ -107,8 +109,10 @@ func (v *values) take(n int) (*column.Vector, error) {
 	case n == 0:
 		return &v.out, nil
 	case v.form == inIndex:
-		v.out.Dict, v.out.Index = v.dict, v.index[from:v.at]
-		return &v.out, nil
+		index, err := v.index.take(n)
+		v.out.Dict = v.dict
+		v.out.Index = index
+		return &v.out, err
 	case v.form == inWords:
 		v.out.Words = v.words[from:v.at]
 	default:
