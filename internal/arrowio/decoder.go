@@ -49,7 +49,8 @@ func (d *Decoder) scan(schema *Schema, arrays []arrow.Array, from, end int, fiel
 		for i, f := range fields {
 			path := schema.paths[f]
 			var err error
-			if d.batch[i], err = d.levels[i].decode(arrays[path[0]], path[1:], from, to); err != nil {
+			d.batch[i], err = d.levels[i].decode(arrays[path[0]], path[1:], from, to)
+			if err != nil {
 				return fmt.Errorf("column %s: %w", schema.Fields[f].Name, err)
 			}
 		}
@@ -79,7 +80,8 @@ func (l *level) convert(a arrow.Array, path []int, from, to int) (v *column.Vect
 	case *array.Dictionary:
 		return l.dictionary(a, path, from, to)
 	case *array.Struct:
-		if v, err = l.next().convert(a.Field(path[0]), path[1:], from, to); err != nil || a.NullN() == 0 {
+		v, err = l.next().convert(a.Field(path[0]), path[1:], from, to)
+		if err != nil || a.NullN() == 0 {
 			return v, err
 		}
 		l.out.Reset(v.Type)
@@ -103,7 +105,8 @@ func (l *level) dictionary(a *array.Dictionary, path []int, from, to int) (*colu
 		if err != nil {
 			return nil, err
 		}
-		l.source, l.dict = entries.Data(), column.New(converted.Type)[0]
+		l.source = entries.Data()
+		l.dict = column.New(converted.Type)[0]
 		l.dict.Append(converted)
 		l.dict.AppendNull()
 	}
@@ -126,13 +129,15 @@ func (l *level) dictionary(a *array.Dictionary, path []int, from, to int) (*colu
 }
 
 func (l *level) list(a array.ListLike, path []int, from, to int) error {
-	first, last := int64(a.ListValues().Len()), int64(0)
+	first := int64(a.ListValues().Len())
+	last := int64(0)
 	for i := from; i < to; i++ {
 		start, end := a.ValueOffsets(i)
 		if start < 0 || end < start || end > int64(a.ListValues().Len()) {
 			return damaged("a list lies outside its values")
 		}
-		first, last = min(first, start), max(last, end)
+		first = min(first, start)
+		last = max(last, end)
 	}
 	first = min(first, last)
 	elems, err := l.next().convert(a.ListValues(), path, int(first), int(last))
@@ -156,10 +161,12 @@ func (l *level) scalars(a arrow.Array, from, to int) error {
 	if typ.IsBytes() {
 		return l.bytes(a, typ, from, to)
 	}
-	if l.out.Size(typ, to-from); from == to {
+	l.out.Size(typ, to-from)
+	if from == to {
 		return nil
 	}
-	words, data := l.out.Words, a.Data()
+	words := l.out.Words
+	data := a.Data()
 	switch a := a.(type) {
 	case *array.Null:
 		clear(words)
@@ -231,7 +238,8 @@ func rescale(ticks []int64, t arrow.DataType) {
 
 // spans points into the data of a plain string or binary array, without a copy.
 func (l *level) spans(typ column.Type, offsets []int32, data *memory.Buffer) error {
-	if l.out.Size(typ, len(offsets)-1); data != nil {
+	l.out.Size(typ, len(offsets)-1)
+	if data != nil {
 		l.out.Data = data.Bytes()
 	}
 	for i := range l.out.Words {

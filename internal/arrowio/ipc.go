@@ -1,6 +1,7 @@
 package arrowio
 
 import (
+	"bytes"
 	"io"
 	"math/bits"
 
@@ -16,6 +17,11 @@ const (
 	FileMagic   = "ARROW1"
 	StreamMagic = "\xff\xff\xff\xff"
 )
+
+// HasMagic reports whether the first bytes of a file are those of either format.
+func HasMagic(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(FileMagic)) || bytes.HasPrefix(head, []byte(StreamMagic))
+}
 
 const endOfStream = StreamMagic + "\x00\x00\x00\x00"
 

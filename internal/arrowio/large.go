@@ -99,7 +99,8 @@ func (l *batchLayout) cursor(t arrow.DataType) *cursor {
 		count += l.batch.GetInt64(l.variadicCounts[0])
 		l.variadicCounts = l.variadicCounts[1:]
 	}
-	c.buffers, l.buffers = l.buffers[:count], l.buffers[count:]
+	c.buffers = l.buffers[:count]
+	l.buffers = l.buffers[count:]
 	if nested, ok := t.(arrow.NestedType); ok {
 		for _, f := range nested.Fields() {
 			c.children = append(c.children, l.cursor(f.Type))

@@ -56,7 +56,8 @@ func member(parent flatbuffers.Table, field flatbuffers.VOffsetT) (table flatbuf
 func (s *rawSchema) list(parent flatbuffers.Table, field flatbuffers.VOffsetT) (tables []flatbuffers.Table) {
 	at := flatbuffers.UOffsetT(parent.Offset(field))
 	for i := 0; at != 0 && i < parent.VectorLen(at); i++ {
-		if s.room--; s.room < 0 {
+		s.room--
+		if s.room < 0 {
 			panic("its schema has more entries than bytes for them")
 		}
 		tables = append(tables, flatbuffers.Table{Bytes: parent.Bytes, Pos: parent.Indirect(parent.Vector(at) + flatbuffers.UOffsetT(4*i))})

@@ -64,7 +64,8 @@ func recordOf(schema *arrow.Schema, columns []*column.Vector) arrow.Record {
 }
 
 func add(builder array.Builder, v *column.Vector, i int) {
-	if v, i = v.At(i); v.IsNull(i) {
+	v, i = v.At(i)
+	if v.IsNull(i) {
 		builder.AppendNull()
 		return
 	}

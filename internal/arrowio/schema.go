@@ -50,7 +50,8 @@ func (s *Schema) add(t arrow.DataType, names []string, path []int, depth uint8) 
 		if duration, ok := t.(*arrow.DurationType); ok {
 			f.Tick = duration.Unit.Multiplier()
 		}
-		s.Fields, s.paths = append(s.Fields, f), append(s.paths, path)
+		s.Fields = append(s.Fields, f)
+		s.paths = append(s.paths, path)
 	}
 }
 

@@ -30,7 +30,8 @@ func (c *Caster) Cast(v *Vector) (*Vector, error) {
 		return v, nil
 	case v.Type.Is(Null):
 		c.out.Reset(c.To)
-		c.out.Words, c.out.Nulls = Fill(c.out.Words, 0, v.Len()), Fill(nil, true, v.Len())
+		c.out.Words = Fill(c.out.Words, 0, v.Len())
+		c.out.Nulls = Fill(nil, true, v.Len())
 		return &c.out, nil
 	case v.Dict != nil:
 		return c.castDictionary(v)
@@ -64,7 +65,8 @@ func (c *Caster) castDictionary(v *Vector) (*Vector, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.dict, c.translation = v.Dict, Translate(*dict)
+		c.dict = v.Dict
+		c.translation = Translate(*dict)
 	}
 	return c.translation.Of(v), nil
 }
@@ -98,7 +100,8 @@ func (c *Caster) convert(v *Vector) error {
 // rescale is the quick way for times, which works if every one fits.
 func (c *Caster) rescale(v *Vector) bool {
 	factor := int64(v.Type.Unit / c.To.Unit)
-	limit, fit := uint64(math.MaxInt64/factor), uint64(1)
+	limit := uint64(math.MaxInt64 / factor)
+	fit := uint64(1)
 	words := Resize(c.out.Words, v.Len())
 	for i, n := range v.Words {
 		words[i] = n * uint64(factor)
@@ -131,13 +134,25 @@ func (c *Caster) converter(v *Vector) func(i int) bool {
 		}
 	case Decimal:
 		factor := pow10(c.To.Scale - v.Type.Scale)
-		return func(i int) bool { n := v.bigInt(i); return c.out.appendUnscaled(n.Mul(n, factor)) }
+		return func(i int) bool {
+			n := v.bigInt(i)
+			return c.out.appendUnscaled(n.Mul(n, factor))
+		}
 	case Uint:
-		return func(i int) bool { n, ok := v.integer(i); return put(uint64(n), ok && n >= 0) }
+		return func(i int) bool {
+			n, ok := v.integer(i)
+			return put(uint64(n), ok && n >= 0)
+		}
 	case Bool:
-		return func(i int) bool { n, ok := v.integer(i); return put(uint64(n), ok && (n == 0 || n == 1)) }
+		return func(i int) bool {
+			n, ok := v.integer(i)
+			return put(uint64(n), ok && (n == 0 || n == 1))
+		}
 	}
-	return func(i int) bool { n, ok := v.integer(i); return put(uint64(n), ok) }
+	return func(i int) bool {
+		n, ok := v.integer(i)
+		return put(uint64(n), ok)
+	}
 }
 
 // AsFloat converts value i of an integer or a decimal.
@@ -197,7 +212,8 @@ func NewCasters(to []Type) *Casters {
 // Cast converts as many of the first columns as there are types.
 func (c *Casters) Cast(columns []*Vector) (_ []*Vector, err error) {
 	for i := range c.each {
-		if c.out[i], err = c.each[i].Cast(columns[i]); err != nil {
+		c.out[i], err = c.each[i].Cast(columns[i])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -63,7 +63,8 @@ func (v *Vector) AppendDecimal(unscaled []byte) bool {
 		low = low<<8 | uint64(unscaled[0])
 	}
 	for ; len(unscaled) > 0; unscaled = unscaled[8:] {
-		high, low = low, binary.BigEndian.Uint64(unscaled)
+		high = low
+		low = binary.BigEndian.Uint64(unscaled)
 	}
 	v.AppendDecimalWords(high, low)
 	return true
@@ -93,7 +94,8 @@ func (v *Vector) Unscaled(i int) *big.Int {
 // smallUnscaled is Unscaled without an allocation, for the values that fit.
 func (v *Vector) smallUnscaled(i int) (int64, bool) {
 	b := v.Bytes(i)
-	high, low := int64(binary.BigEndian.Uint64(b)^1<<63), int64(binary.BigEndian.Uint64(b[8:]))
+	high := int64(binary.BigEndian.Uint64(b) ^ 1<<63)
+	low := int64(binary.BigEndian.Uint64(b[8:]))
 	return low, high == low>>63
 }
 

@@ -53,7 +53,8 @@ func (v *Vector) AppendKey(key []byte, i int) []byte {
 			if zero < 0 {
 				return append(append(key, rest...), 0, 0)
 			}
-			key, rest = append(append(key, rest[:zero]...), 0, 1), rest[zero+1:]
+			key = append(append(key, rest[:zero]...), 0, 1)
+			rest = rest[zero+1:]
 		}
 	}
 	return binary.BigEndian.AppendUint64(key, Sortable(v.Type.Kind, v.Words[i]))
@@ -72,7 +73,8 @@ var errBadKey = errors.New("a key is cut short")
 // AppendFromKey adds the first values of key, one to each column, and returns the rest of it.
 func AppendFromKey(columns []*Vector, key []byte) (rest []byte, err error) {
 	for _, v := range columns {
-		if key, err = v.appendFromKey(key); err != nil {
+		key, err = v.appendFromKey(key)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -84,7 +86,8 @@ func (v *Vector) appendFromKey(key []byte) (_ []byte, err error) {
 	case v.Type.Depth > 0:
 		start := v.Elems.Len()
 		for len(key) > 0 && key[0] != 0 {
-			if key, err = v.Elems.appendFromKey(key[1:]); err != nil {
+			key, err = v.Elems.appendFromKey(key[1:])
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -101,7 +104,8 @@ func (v *Vector) appendFromKey(key []byte) (_ []byte, err error) {
 			}
 			v.Data = append(v.Data, key[:zero]...)
 			last := key[zero+1] == 0
-			if key = key[zero+2:]; last {
+			key = key[zero+2:]
+			if last {
 				v.AppendWord(Span(start, len(v.Data)))
 				return key, nil
 			}
@@ -125,7 +129,8 @@ func (v *Vector) Missing() []bool {
 	var elems []bool
 	if v.Type.Depth > 0 {
 		lists := cmp.Or(v.Dict, v)
-		if elems = lists.Elems.Missing(); elems == nil {
+		elems = lists.Elems.Missing()
+		if elems == nil {
 			return v.Nulls
 		}
 	} else if !v.hasNaN() {

@@ -144,10 +144,16 @@ func Names(fields []Field) []string {
 }
 
 // Elem is the type of a list's elements.
-func (t Type) Elem() Type { t.Depth--; return t }
+func (t Type) Elem() Type {
+	t.Depth--
+	return t
+}
 
 // List is the type of a list of t.
-func (t Type) List() Type { t.Depth++; return t }
+func (t Type) List() Type {
+	t.Depth++
+	return t
+}
 
 // Is reports whether t is a scalar of one of the kinds.
 func (t Type) Is(kinds ...Kind) bool { return t.Depth == 0 && slices.Contains(kinds, t.Kind) }

@@ -37,7 +37,8 @@ func (v *Vector) appendText(dst []byte, i int) []byte {
 	case Uint:
 		return strconv.AppendUint(dst, word, 10)
 	case Float:
-		f, style := math.Float64frombits(word), byte('f')
+		f := math.Float64frombits(word)
+		style := byte('f')
 		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
 			style = 'e'
 		}
@@ -83,7 +84,8 @@ func AppendRowText(dst []byte, columns []*Vector, i int) []byte {
 
 // Instant returns value i of a vector of times that is not encoded, in UTC.
 func (v *Vector) Instant(i int) time.Time {
-	n, unit := int64(v.Words[i]), int64(v.Type.Unit)
+	n := int64(v.Words[i])
+	unit := int64(v.Type.Unit)
 	if unit >= 1e9 {
 		return time.Unix(n*(unit/1e9), 0).UTC()
 	}
@@ -219,7 +221,8 @@ func Constant(t Type, value any) (*Vector, error) {
 
 // HalfWord returns the word of a 16-bit float. Arrow's own conversion gets subnormals wrong.
 func HalfWord(half uint16) uint64 {
-	exponent, fraction := int(half>>10&31), float64(half&1023)
+	exponent := int(half >> 10 & 31)
+	fraction := float64(half & 1023)
 	f := math.Ldexp(1024+fraction, exponent-25)
 	switch {
 	case exponent == 0:

@@ -93,7 +93,10 @@ func (v *Vector) Flat(scratch *Vector) *Vector {
 // Take sets v to the values of src at index, where -1 stands for a null.
 // It shares src's Data, Elems and Dict.
 func (v *Vector) Take(src *Vector, index []int32) {
-	v.Type, v.Data, v.Elems, v.Dict = src.Type, src.Data, src.Elems, src.Dict
+	v.Type = src.Type
+	v.Data = src.Data
+	v.Elems = src.Elems
+	v.Dict = src.Dict
 	if src.Nulls == nil && !slices.Contains(index, -1) {
 		v.Nulls = nil
 		if src.Dict != nil {
@@ -103,7 +106,8 @@ func (v *Vector) Take(src *Vector, index []int32) {
 		}
 		return
 	}
-	if v.Nulls = Resize(v.Nulls, len(index)); src.Nulls != nil {
+	v.Nulls = Resize(v.Nulls, len(index))
+	if src.Nulls != nil {
 		gatherOr(v.Nulls, src.Nulls, index, true)
 	} else {
 		for i, at := range index {
@@ -141,7 +145,8 @@ type Translation struct {
 // Translate makes a translation of results, which it keeps.
 func Translate(results Vector) *Translation {
 	if !results.IsNull(results.Len() - 1) {
-		results.Words, results.Nulls = slices.Clip(results.Words), slices.Clip(results.Nulls)
+		results.Words = slices.Clip(results.Words)
+		results.Nulls = slices.Clip(results.Nulls)
 		results.AppendNull()
 	}
 	return &Translation{dict: &results, addsNulls: bytes.IndexByte(unsafecast.Slice[byte](results.Nulls), 1) < results.Len()-1}
@@ -187,7 +192,8 @@ func (v *Vector) SetNull(i int) {
 	if v.Nulls == nil {
 		v.Nulls = make([]bool, len(v.Words))
 	}
-	v.Nulls[i], v.Words[i] = true, 0
+	v.Nulls[i] = true
+	v.Words[i] = 0
 }
 
 // AppendWord adds a value by its word.

@@ -37,12 +37,14 @@ func (a *assembler) flatRows(n int) (*column.Vector, error) {
 // withNulls spreads values over the entries whose level is at least floor.
 func (a *assembler) withNulls(values *column.Vector, defs []int32, floor int32) *column.Vector {
 	a.places = column.Resize(a.places, len(defs))
-	places, maxDef := a.places, int32(a.leaf.maxDef)
+	places := a.places
+	maxDef := int32(a.leaf.maxDef)
 	var next, n int32
 	for _, level := range defs { // with no branch, as nulls cannot be predicted
 		defined := int32(column.Bit(level == maxDef))
 		places[n] = next | (defined - 1)
-		next, n = next+defined, n+int32(column.Bit(level >= floor))
+		next = next + defined
+		n = n + int32(column.Bit(level >= floor))
 	}
 	a.places = places[:n]
 	a.spread.Take(values, a.places)
@@ -51,7 +53,10 @@ func (a *assembler) withNulls(values *column.Vector, defs []int32, floor int32) 
 
 // listRows returns the next n rows of a column of lists.
 func (a *assembler) listRows(n int) (*column.Vector, error) {
-	a.entries, a.rowStarts, a.reps, a.defs = 0, a.rowStarts[:0], a.reps[:0], a.defs[:0]
+	a.entries = 0
+	a.rowStarts = a.rowStarts[:0]
+	a.reps = a.reps[:0]
+	a.defs = a.defs[:0]
 	index := a.elems.Index[:0]
 	a.elems.Reset(a.leaf.value)
 	a.elems.Index = index
@@ -66,7 +71,8 @@ func (a *assembler) listRows(n int) (*column.Vector, error) {
 			a.rowStarts = append(a.rowStarts, a.entries+int(start)-a.at)
 		}
 		end := a.count
-		if a.starts = a.starts[rows:]; len(a.starts) > 0 {
+		a.starts = a.starts[rows:]
+		if len(a.starts) > 0 {
 			end = int(a.starts[0])
 		}
 		if err := a.collect(end); err != nil {
@@ -84,7 +90,8 @@ func (a *assembler) listRows(n int) (*column.Vector, error) {
 	}
 	// With no list empty and nothing null, the rows' starts say it all.
 	a.spread.Size(a.leaf.value.List(), n)
-	a.spread.Elems, a.rowStarts = &a.elems, append(a.rowStarts, a.entries)
+	a.spread.Elems = &a.elems
+	a.rowStarts = append(a.rowStarts, a.entries)
 	for i := range a.spread.Words {
 		a.spread.Words[i] = column.Span(a.rowStarts[i], a.rowStarts[i+1])
 	}
@@ -116,7 +123,8 @@ func (a *assembler) collect(end int) error {
 	case a.entries > maxListValues || len(a.elems.Data) > maxPageSize:
 		err = fault.Data("a row is over the limit of 1 GiB or %d list elements", maxListValues)
 	case values.Dict != nil && (a.elems.Len() == 0 || a.elems.Dict != nil):
-		a.elems.Dict, a.elems.Index = values.Dict, append(a.elems.Index, values.Index...)
+		a.elems.Dict = values.Dict
+		a.elems.Index = append(a.elems.Index, values.Index...)
 	default:
 		if a.elems.Dict != nil {
 			a.flattened.Reset(a.leaf.value)
@@ -131,7 +139,8 @@ func (a *assembler) collect(end int) error {
 // nest builds the lists around the collected values, from the innermost out.
 func (a *assembler) nest() (*column.Vector, error) {
 	lists := a.leaf.lists
-	if a.padDefs(); len(lists) == 1 {
+	a.padDefs()
+	if len(lists) == 1 {
 		a.reps = column.Fill(a.reps, 1, a.entries)
 		for _, start := range a.rowStarts {
 			a.reps[start] = 0
@@ -146,13 +155,15 @@ func (a *assembler) nest() (*column.Vector, error) {
 		level := &a.levels[depth]
 		*level = column.Vector{Type: inner.Type.List(), Words: level.Words[:0], Elems: inner}
 		// A list exists here when the one around it is not empty.
-		exists, empty := int32(0), int32(lists[depth])
+		exists := int32(0)
+		empty := int32(lists[depth])
 		if depth > 0 {
 			exists = int32(lists[depth-1]) + 1
 		}
 		elems := 0
 		for i := 0; i < len(a.reps); {
-			def, start := a.defs[i], elems
+			def := a.defs[i]
+			start := elems
 			elems += int(column.Bit(def > empty))
 			for i++; i < len(a.reps) && int(a.reps[i]) > depth; i++ {
 				elems += int(column.Bit(int(a.reps[i]) == depth+1))

@@ -31,19 +31,22 @@ func decompress(codec format.CompressionCodec, dst, src []byte) (err error) {
 	var n int
 	switch codec {
 	case format.Snappy:
-		if n, err = snappy.DecodedLen(src); n == len(dst) {
+		n, err = snappy.DecodedLen(src)
+		if n == len(dst) {
 			_, err = snappy.Decode(dst, src)
 		}
 	case format.Zstd:
 		var decoder *zstd.Decoder
-		if decoder, err = zstdDecoder(); err == nil {
+		decoder, err = zstdDecoder()
+		if err == nil {
 			var out []byte
 			out, err = decoder.DecodeAll(src, dst[:0])
 			n = len(out)
 		}
 	case format.Gzip:
 		var r io.Reader
-		if r, err = gzip.NewReader(bytes.NewReader(src)); err == nil {
+		r, err = gzip.NewReader(bytes.NewReader(src))
+		if err == nil {
 			n, err = readExactly(r, dst)
 		}
 	case format.Brotli:

@@ -48,7 +48,8 @@ func (d *Decoder) Scan(source io.ReaderAt, readAhead int, s Slice, use func(rows
 	}
 	for row, skip := s.From, s.From; row < s.To; skip = 0 {
 		n, failed, err := d.decode(s, skip, int(min(most, s.To-row)))
-		if row += int64(n); err == nil && row == group.Rows {
+		row += int64(n)
+		if err == nil && row == group.Rows {
 			failed, err = d.checkEnd(len(s.Columns))
 		}
 		if err != nil {
@@ -101,11 +102,13 @@ func (d *Decoder) decode(s Slice, skip int64, n int) (rows, failed int, err erro
 		n = min(n, a.count-a.at)
 	}
 	for failed = range s.Columns {
-		a, rows := d.assemblers[failed], (*assembler).flatRows
+		a := d.assemblers[failed]
+		rows := (*assembler).flatRows
 		if len(a.leaf.lists) > 0 {
 			rows = (*assembler).listRows
 		}
-		if d.batch[failed], err = rows(a, n); err != nil {
+		d.batch[failed], err = rows(a, n)
+		if err != nil {
 			return 0, failed, err
 		}
 		if v := d.batch[failed]; s.File.Fields[s.Columns[failed]].Type.Is(column.Null) {

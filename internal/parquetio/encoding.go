@@ -30,7 +30,8 @@ func (h *hybrid) next(n int) (count int, value uint32, packed []byte, err error)
 	if used <= 0 || header >= 1<<33 {
 		return 0, 0, nil, errShortPage
 	}
-	count, size := int(header>>1), int(h.width+7)/8
+	count = int(header >> 1)
+	size := int(h.width+7) / 8
 	if header&1 == 1 {
 		count, size = 8*count, count*int(h.width)
 		if count >= n { // some writers cut the last group short
@@ -174,8 +175,14 @@ func decodeDelta(dst []uint64, src []byte) ([]byte, error) {
 		src = src[max(used, 0):]
 		return n
 	}
-	zigzag := func() uint64 { n := uvarint(); return n>>1 ^ -(n & 1) }
-	block, minis, total, last := uvarint(), uvarint(), uvarint(), zigzag()
+	zigzag := func() uint64 {
+		n := uvarint()
+		return n>>1 ^ -(n & 1)
+	}
+	block := uvarint()
+	minis := uvarint()
+	total := uvarint()
+	last := zigzag()
 	if len(dst) == 0 {
 		return src, nil
 	}
@@ -191,7 +198,8 @@ func decodeDelta(dst []uint64, src []byte) ([]byte, error) {
 		}
 		widths := src[:minis]
 		for src = src[minis:]; len(widths) > 0 && len(dst) > 0; widths = widths[1:] {
-			run, width := dst[:min(perMini, len(dst))], uint(widths[0])
+			run := dst[:min(perMini, len(dst))]
+			width := uint(widths[0])
 			if width > 64 || bitpack.ByteCount(uint(len(run))*width) > len(src) {
 				return nil, errShortPage
 			}
@@ -204,7 +212,8 @@ func decodeDelta(dst []uint64, src []byte) ([]byte, error) {
 				last += least + delta
 				run[i] = last
 			}
-			dst, src = dst[len(run):], src[min(perMini*int(width)/8, len(src)):]
+			dst = dst[len(run):]
+			src = src[min(perMini*int(width)/8, len(src)):]
 		}
 	}
 	return src, nil
@@ -255,15 +264,18 @@ func decodeDeltaBytes(spans []uint64, dst, src []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	dst, previous := dst[:0], 0
+	dst = dst[:0]
+	previous := 0
 	for i, span := range spans {
-		start, prefix := len(dst), int(uint32(shared[i]))
+		start := len(dst)
+		prefix := int(uint32(shared[i]))
 		if previous+prefix > start || start > maxPageSize {
 			return nil, damaged("a page has malformed prefixes")
 		}
 		from, to := column.Bounds(span)
 		dst = append(append(dst, dst[previous:previous+prefix]...), src[from:to]...)
-		spans[i], previous = column.Span(start, len(dst)), start
+		spans[i] = column.Span(start, len(dst))
+		previous = start
 	}
 	return dst, nil
 }

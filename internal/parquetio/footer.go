@@ -137,7 +137,8 @@ func ReadFooter(r io.ReaderAt, size int64) (_ *File, err error) {
 	for _, pair := range meta.KeyValues {
 		file.Metadata[pair.Key] = pair.Value
 	}
-	if file.Fields, file.leaves, err = parseSchema(meta.Schema); err != nil {
+	file.Fields, file.leaves, err = parseSchema(meta.Schema)
+	if err != nil {
 		return nil, err
 	}
 	file.restoreUUIDs()
@@ -207,7 +208,8 @@ func (f *File) ShareSchema(other *File) {
 			slices.Equal(a.lists, b.lists) && slices.Equal(a.ids, b.ids)
 	})
 	if same {
-		f.Fields, f.leaves = other.Fields, other.leaves
+		f.Fields = other.Fields
+		f.leaves = other.leaves
 	}
 }
 

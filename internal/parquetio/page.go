@@ -58,9 +58,17 @@ type pages struct {
 }
 
 func (p *pages) open(source io.ReaderAt, readAhead int, l *leaf, chunk Chunk) {
-	p.source, p.readAhead, p.leaf, p.chunk = source, readAhead, l, chunk
-	p.unread, p.offset, p.window, p.count, p.at = chunk.Values, chunk.Offset, nil, 0, 0
-	p.values.leaf, p.values.dict = l, nil
+	p.source = source
+	p.readAhead = readAhead
+	p.leaf = l
+	p.chunk = chunk
+	p.unread = chunk.Values
+	p.offset = chunk.Offset
+	p.window = nil
+	p.count = 0
+	p.at = 0
+	p.values.leaf = l
+	p.values.dict = nil
 }
 
 func (p *pages) bytesLeft() int64 { return p.chunk.Offset + p.chunk.Size - p.offset }
@@ -97,7 +105,8 @@ func (p *pages) readHeader() error {
 			p.discard(used)
 			break
 		}
-		if want = max(want, len(data)); int64(want) >= p.bytesLeft() || want > maxHeaderSize {
+		want = max(want, len(data))
+		if int64(want) >= p.bytesLeft() || want > maxHeaderSize {
 			return damaged("a page header is malformed or missing")
 		}
 	}
@@ -201,7 +210,8 @@ func (p *pages) loadDictionary() error {
 	p.dictWords = append(append(p.dictWords[:0], entries.Words...), 0)
 	p.dictNulls = column.Fill(p.dictNulls, false, n+1)
 	dict := &column.Vector{Type: entries.Type, Words: p.dictWords, Nulls: p.dictNulls}
-	if dict.SetNull(n); dict.Type.IsBytes() {
+	dict.SetNull(n)
+	if dict.Type.IsBytes() {
 		p.dictData = append(p.dictData[:0], entries.Data...)
 		dict.Data = p.dictData
 	}
@@ -309,7 +319,8 @@ func (p *pages) defined(levels []int32) (n int) {
 // take moves past the next n entries of the page, sets their levels, and returns the values of those that have one.
 func (p *pages) take(n int) (_ *column.Vector, err error) {
 	p.at += n
-	p.rep, p.def = nil, nil
+	p.rep = nil
+	p.def = nil
 	if len(p.leaf.lists) > 1 {
 		p.rep, err = p.repLevels.take(n)
 	}

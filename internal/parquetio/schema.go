@@ -83,7 +83,8 @@ func (w *schemaWalk) node(path []string, l leaf, role naming, depth int) error {
 		}
 		path = append(slices.Clip(path), name)
 	}
-	if l.inMap = l.inMap || role == mapLevel; e.RepetitionType.V == format.Repeated {
+	l.inMap = l.inMap || role == mapLevel
+	if e.RepetitionType.V == format.Repeated {
 		l.lists = append(slices.Clip(l.lists), l.maxDef)
 	}
 	if e.RepetitionType.V != format.Required {
@@ -135,14 +136,17 @@ func (w *schemaWalk) addLeaf(path []string, l leaf, e *format.SchemaElement) err
 	}
 	field := column.Field{Name: name, Type: l.value, Nullable: l.maxDef > 0, InMap: l.inMap, Struct: strings.Join(path[:len(path)-1], ".")}
 	field.Type.Depth = uint8(len(l.lists))
-	w.fields, w.leaves = append(w.fields, field), append(w.leaves, l)
+	w.fields = append(w.fields, field)
+	w.leaves = append(w.leaves, l)
 	return nil
 }
 
 // valueType reads a leaf's annotation. One that is unknown, or does not suit the physical type, is ignored.
 func valueType(e *format.SchemaElement) column.Type {
-	physical, fixed := e.Type.V, e.Type.V == format.FixedLenByteArray
-	isInt, isBytes := physical == format.Int32 || physical == format.Int64, fixed || physical == format.ByteArray
+	physical := e.Type.V
+	fixed := e.Type.V == format.FixedLenByteArray
+	isInt := physical == format.Int32 || physical == format.Int64
+	isBytes := fixed || physical == format.ByteArray
 	switch t := logicalType(e).(type) {
 	case *format.NullType:
 		return column.Nothing
@@ -192,7 +196,8 @@ func logicalType(e *format.SchemaElement) format.LogicalTypeValue {
 	if e.LogicalType.Value != nil || !ok {
 		return e.LogicalType.Value
 	}
-	millis, micros := format.TimeUnit{Value: new(format.MilliSeconds)}, format.TimeUnit{Value: new(format.MicroSeconds)}
+	millis := format.TimeUnit{Value: new(format.MilliSeconds)}
+	micros := format.TimeUnit{Value: new(format.MicroSeconds)}
 	switch converted {
 	case deprecated.UTF8, deprecated.Enum, deprecated.Json:
 		return new(format.StringType)

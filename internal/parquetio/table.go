@@ -62,7 +62,8 @@ func (t *Table) Scan(ctx context.Context, columns []int, use func(rows int, colu
 		var useErr error
 		for g, group := range t.Groups {
 			err := d.Scan(source, readAhead, Slice{t.File, g, columns, 0, group.Rows}, func(rows int, columns []*column.Vector) error {
-				if useErr = ctx.Err(); useErr == nil {
+				useErr = ctx.Err()
+				if useErr == nil {
 					useErr = use(rows, columns)
 				}
 				return useErr

@@ -88,7 +88,8 @@ func (r *thriftReader) decode(data []byte, into any) (used int, err error) {
 		r.BytesReader = new(thrift.CompactProtocol).NewReaderFromBytes(nil)
 	}
 	r.ResetBytes(data)
-	r.size, r.open = len(data), append(r.open[:0], 0)
+	r.size = len(data)
+	r.open = append(r.open[:0], 0)
 	if thrift.NewDecoder(r).Decode(into) != nil {
 		return 0, errThrift
 	}
@@ -102,7 +103,8 @@ func (r *thriftReader) ReadField() (thrift.Field, error) {
 		r.open = append(r.open, 0)
 	case thrift.STOP:
 		if last := len(r.open) - 1; last >= 0 {
-			if r.open[last]--; r.open[last] < 0 {
+			r.open[last]--
+			if r.open[last] < 0 {
 				r.open = r.open[:last]
 			}
 		}

@@ -43,7 +43,9 @@ const (
 func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 	physical := v.leaf.physical
 	isBytes := physical == format.ByteArray || physical == format.FixedLenByteArray
-	v.at, v.form, v.plain = 0, inWords, src
+	v.at = 0
+	v.form = inWords
+	v.plain = src
 	switch {
 	case n == 0:
 	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // writers still use the older name
@@ -56,7 +58,8 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 		v.words = column.Resize(v.words, n)
 		return decodePlainBytes(v.words, src)
 	case encoding == format.Plain || encoding == format.ByteStreamSplit && v.leaf.size > 0:
-		if v.form = inPlain; len(src) < max(n*v.leaf.size, (n+7)/8) {
+		v.form = inPlain
+		if len(src) < max(n*v.leaf.size, (n+7)/8) {
 			return errShortPage
 		}
 		if encoding == format.ByteStreamSplit {
@@ -79,7 +82,8 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 	case encoding == format.DeltaByteArray && isBytes:
 		v.words = column.Resize(v.words, n)
 		v.buffer, err = decodeDeltaBytes(v.words, v.buffer, src)
-		if v.plain = v.buffer; physical == format.FixedLenByteArray {
+		v.plain = v.buffer
+		if physical == format.FixedLenByteArray {
 			return v.load(format.Plain, v.buffer, n)
 		}
 	default:
@@ -94,7 +98,8 @@ func (v *values) narrow() {
 		return
 	}
 	for i, word := range v.words {
-		if v.words[i] = uint64(int32(word)); v.leaf.value.Unsigned {
+		v.words[i] = uint64(int32(word))
+		if v.leaf.value.Unsigned {
 			v.words[i] = uint64(uint32(word))
 		}
 	}

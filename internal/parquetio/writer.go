@@ -66,12 +66,14 @@ type switchedWriter struct{ io.Writer }
 func NewWriter(out io.Writer, fields []column.Field) *Writer {
 	root := new(orderedGroup)
 	for _, f := range fields {
-		parent, name := root, f.Name
+		parent := root
+		name := f.Name
 		if f.Struct != "" {
 			if len(root.fields) == 0 || root.fields[len(root.fields)-1].Name() != f.Struct {
 				root.fields = append(root.fields, namedNode{new(orderedGroup), f.Struct})
 			}
-			parent, name = root.fields[len(root.fields)-1].(namedNode).Node.(*orderedGroup), f.OwnName()
+			parent = root.fields[len(root.fields)-1].(namedNode).Node.(*orderedGroup)
+			name = f.OwnName()
 		}
 		node := nodeOf(f.Type)
 		// Most floats do not compress, which snappy finds out several times as fast.
@@ -151,7 +153,8 @@ func (w *Writer) Close(metadata map[string]string, annex func(io.Writer) error) 
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		w.writer.SetKeyValueMetadata(key, metadata[key])
 	}
-	out, ending := w.out.Writer, new(bytes.Buffer)
+	out := w.out.Writer
+	ending := new(bytes.Buffer)
 	w.out.Writer = ending
 	if err := w.writer.Close(); err != nil {
 		return err
@@ -234,7 +237,8 @@ func (c *columnWriter) write() error {
 	const batch = 1024 // small enough for the values to stay in the cache
 	scalar := c.field.Type
 	scalar.Depth = 0
-	physical, def := nodeOf(scalar).Type().Kind(), int(column.Bit(c.field.Nullable))
+	physical := nodeOf(scalar).Type().Kind()
+	def := int(column.Bit(c.field.Nullable))
 	for from := 0; from < c.rows.Len(); from += batch {
 		rows := c.rows.Slice(from, min(from+batch, c.rows.Len()))
 		c.values = column.Resize(c.values, rows.Len())
