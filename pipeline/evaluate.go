@@ -34,11 +34,12 @@ type Estimate = estimate.Estimate
 // Evaluate estimates the return of opts.Policy or opts.Target from a log of another policy.
 // If q names a result of action values, it adds the doubly robust estimate.
 func Evaluate(ctx context.Context, opts Options, q string) (*Evaluation, error) {
-	ws, ctx, err := openWorkspace(ctx, spec.Evaluate, &opts)
-	if err != nil {
-		return nil, err
-	}
-	defer ws.close()
+	return readLog(ctx, spec.Evaluate, opts, func(ctx context.Context, ws *workspace, opts Options) (*Evaluation, error) {
+		return evaluate(ctx, ws, opts, q)
+	})
+}
+
+func evaluate(ctx context.Context, ws *workspace, opts Options, q string) (*Evaluation, error) {
 	if !opts.OffPolicy() {
 		return nil, fault.Usage("evaluate needs --policy or --target")
 	}

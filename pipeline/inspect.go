@@ -30,11 +30,10 @@ type Column struct {
 
 // Inspect reads a log as Run would, and reports its findings instead of stopping at them.
 func Inspect(ctx context.Context, opts Options) (*Inspection, error) {
-	ws, ctx, err := openWorkspace(ctx, spec.Inspect, &opts)
-	if err != nil {
-		return nil, err
-	}
-	defer ws.close()
+	return readLog(ctx, spec.Inspect, opts, inspect)
+}
+
+func inspect(ctx context.Context, ws *workspace, opts Options) (*Inspection, error) {
 	p, err := planLog(ctx, ws, sink.Values, &opts)
 	if err != nil && (p.layout == nil || !errors.Is(err, ErrUsage)) {
 		return nil, err

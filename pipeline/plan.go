@@ -78,6 +78,19 @@ func (p *plan) outputURLs() (urls []string) {
 	return urls
 }
 
+// openLog reads the schemas of some of the listing's files.
+func (p *plan) openLog(ctx context.Context, ws *workspace, entries []reader.Entry) (_ *reader.Log, err error) {
+	opener := ws.opener
+	opener.Types, err = spec.ParseTypes(p.settings().Types)
+	if err != nil {
+		return nil, err
+	}
+	if len(p.priors) > 0 {
+		opener.Earlier = p.priors[0].Header.LogColumns
+	}
+	return opener.Open(ctx, ws.store, p.listing, entries)
+}
+
 // bind finds the roles of the log, and records them in the header.
 func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	s := p.settings()
@@ -99,16 +112,19 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		return err
 	}
 	needs.Policy = p.policy.table
-	p.layout, err = p.log.Bind(ctx, s.Roles, needs)
+	p.layout, err = p.log.Resolve(ctx, s.Roles, needs)
 	s.Roles = p.layout.Roles
 	if err != nil {
 		return err
 	}
 	y := p.layout
+	for _, absence := range y.Absences() {
+		ws.note("column %s is missing from %s, where it is null", absence.Column, Count(int64(absence.Files), "file"))
+	}
 	p.header.Schema = spec.Schema{
 		Key: slices.Concat(y.Labels, y.Key), Labels: len(y.Labels), ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs, DeferredKey: y.DefersKey,
 		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order, Extra: y.Extra,
-		Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder, Inferred: y.Inferred,
+		LogColumns: y.Columns(), Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder, Inferred: y.Inferred,
 	}
 	if p.transforms() {
 		p.header.Inputs = y.Inputs()

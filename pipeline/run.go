@@ -12,11 +12,10 @@ import (
 
 // Run computes the table of a log, and writes it to opts.Output if that is set.
 func Run(ctx context.Context, opts Options) (*Result, error) {
-	ws, ctx, err := openWorkspace(ctx, spec.Run, &opts)
-	if err != nil {
-		return nil, err
-	}
-	defer ws.close()
+	return readLog(ctx, spec.Run, opts, run)
+}
+
+func run(ctx context.Context, ws *workspace, opts Options) (*Result, error) {
 	p, err := planLog(ctx, ws, sink.Values, &opts)
 	if err != nil {
 		return nil, err
@@ -63,7 +62,7 @@ func (p *plan) findLog(ctx context.Context, ws *workspace, opts *Options) (err e
 	if opts.Shard.Count > 0 {
 		err = p.openShard(ctx, ws, opts.Shard)
 	} else {
-		p.log, err = ws.openLog(ctx, p.listing, p.listing.Entries)
+		p.log, err = p.openLog(ctx, ws, p.listing.Entries)
 	}
 	if err == nil && len(p.log.Objects) == 0 {
 		return p.listing.Empty(opts.Inputs)
@@ -75,10 +74,10 @@ func (p *plan) openShard(ctx context.Context, ws *workspace, shard Shard) (err e
 	entries := p.listing.Entries
 	own := ledger.CutShard(entries, shard.Index, shard.Count)
 	p.header.ShardSets = []sink.ShardSet{own.Set}
-	p.log, err = ws.openLog(ctx, p.listing, own.Entries)
+	p.log, err = p.openLog(ctx, ws, own.Entries)
 	// A shard without rows still needs a schema, for its result to merge with the others.
 	for i := 0; err == nil && len(p.log.Objects) == 0 && i < len(entries); i++ {
-		p.log, err = ws.openLog(ctx, p.listing, entries[i:i+1])
+		p.log, err = p.openLog(ctx, ws, entries[i:i+1])
 	}
 	if err != nil {
 		return err

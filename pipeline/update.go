@@ -22,11 +22,10 @@ const DefaultKeepIDs = Duration(7 * 24 * time.Hour)
 // Update adds to the result at opts.Output the objects that it has not read
 // yet, or creates it. It remembers the settings, and carries open episodes to the next update.
 func Update(ctx context.Context, opts Options) (*Result, error) {
-	ws, ctx, err := openWorkspace(ctx, spec.Update, &opts)
-	if err != nil {
-		return nil, err
-	}
-	defer ws.close()
+	return readLog(ctx, spec.Update, opts, update)
+}
+
+func update(ctx context.Context, ws *workspace, opts Options) (*Result, error) {
 	if opts.Output == "" {
 		return nil, fault.Usage("update needs --output, the result to add to")
 	}
@@ -113,7 +112,7 @@ func findChanges(ctx context.Context, ws *workspace, p *plan, opts *Options) (*l
 	}
 	p.listing = changes.Listing
 	noteSnapshots(ws, p.listing)
-	p.log, err = ws.openLog(ctx, p.listing, changes.New)
+	p.log, err = p.openLog(ctx, ws, changes.New)
 	return changes, err
 }
 

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -19,6 +20,7 @@ type workspace struct {
 	store    *countingStore
 	budget   budget
 	spillDir string
+	opener   reader.Opener
 	started  time.Time
 	notes    []string
 
@@ -70,9 +72,24 @@ func (ws *workspace) create(ctx context.Context, location, kind string, nightly 
 	return out, nil
 }
 
-// openLog reads the schemas of some of a listing's files.
-func (ws *workspace) openLog(ctx context.Context, listing *reader.Listing, entries []reader.Entry) (*reader.Log, error) {
-	return reader.Open(ctx, ws.store, listing, entries, ws.budget.workers, 2*ws.budget.window)
+// readLog runs a command that reads a log, in a workspace. If the types that a sample gave to CSV or JSON may be
+// why it failed, it runs it again with those of all rows. That is safe, as a command that fails writes nothing.
+func readLog[T any](ctx context.Context, command spec.Command, given Options, run func(context.Context, *workspace, Options) (*T, error)) (*T, error) {
+	attempt := func(exact bool) (*T, error) {
+		opts := given
+		ws, ctx, err := openWorkspace(ctx, command, &opts)
+		if err != nil {
+			return nil, err
+		}
+		defer ws.close()
+		ws.opener = reader.Opener{Workers: ws.budget.workers, Cache: 2 * ws.budget.window, PageMemory: ws.budget.memory / 2, Exact: exact}
+		return run(ctx, ws, opts)
+	}
+	result, err := attempt(false)
+	if errors.Is(err, reader.ErrSampled) {
+		return attempt(true)
+	}
+	return result, err
 }
 
 func (ws *workspace) report(phase string, done, total int64) {

@@ -1,7 +1,6 @@
 package reader
 
 import (
-	"bytes"
 	"math"
 	"slices"
 
@@ -22,7 +21,7 @@ type arrowSource struct {
 
 func openArrow(c *candidate) (Source, error) {
 	head, err := c.head()
-	if err != nil || !bytes.HasPrefix(head, []byte(arrowio.FileMagic)) && !bytes.HasPrefix(head, []byte(arrowio.StreamMagic)) {
+	if err != nil || !arrowio.HasMagic(head) {
 		return nil, err
 	}
 	file, err := arrowio.Open(c, c.Size)

@@ -108,7 +108,8 @@ func (r *columnReader) conform(rows int, decoded []*column.Vector, atStart bool)
 				return err
 			}
 		}
-		if r.columns[c], err = r.casters[c].Cast(decoded[0]); err != nil {
+		r.columns[c], err = r.casters[c].Cast(decoded[0])
+		if err != nil {
 			return fault.Data("column %s: %w, which it must take to go with %s", name, err, r.layout.log.widest[name].Path)
 		}
 		decoded = decoded[1:]

@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"bufio"
 	"cmp"
 	"io"
 	"slices"
@@ -66,4 +67,61 @@ func haveSmallExtents(splits []Split) bool {
 		}
 	}
 	return size < count*maxGap
+}
+
+// sequential reads a file in order, at least readAhead bytes at a time.
+func sequential(file io.ReaderAt, size int64, readAhead int) io.Reader {
+	return bufio.NewReaderSize(io.NewSectionReader(file, 0, size), int(min(size, int64(readAhead))))
+}
+
+// prefetchedParts is how many requests a prefetcher has in flight.
+const prefetchedParts = 4
+
+// prefetcher reads a remote file in order, and requests its next parts meanwhile, as one request at a time would leave the workers idle.
+type prefetcher struct {
+	file           io.ReaderAt
+	size, partSize int64
+	// requested is where the next part to request starts.
+	requested int64
+	parts     []*prefetchedPart
+}
+
+type prefetchedPart struct {
+	unread []byte
+	err    error
+	done   chan struct{}
+}
+
+func (p *prefetcher) Read(dst []byte) (int, error) {
+	for len(p.parts) < prefetchedParts && p.requested < p.size {
+		offset := p.requested
+		part := &prefetchedPart{unread: make([]byte, min(p.partSize, p.size-offset)), done: make(chan struct{})}
+		p.parts = append(p.parts, part)
+		p.requested += int64(len(part.unread))
+		go func() {
+			defer close(part.done)
+			_, part.err = p.file.ReadAt(part.unread, offset)
+		}()
+	}
+	if len(p.parts) == 0 {
+		return 0, io.EOF
+	}
+	part := p.parts[0]
+	<-part.done
+	if part.err != nil {
+		return 0, part.err
+	}
+	n := copy(dst, part.unread)
+	part.unread = part.unread[n:]
+	if len(part.unread) == 0 {
+		p.parts = slices.Delete(p.parts, 0, 1)
+	}
+	return n, nil
+}
+
+// wait returns once no request uses the file.
+func (p *prefetcher) wait() {
+	for _, part := range p.parts {
+		<-part.done
+	}
 }

@@ -168,10 +168,10 @@ func (l *Listing) Empty(inputs []string) error {
 		return fault.Usage("there are no rows in this snapshot of %s", where)
 	}
 	if len(l.Passed) == 0 {
-		return fault.Usage("there are no rows of Parquet or Arrow data in %s", where)
+		return fault.Usage("there are no rows in %s", where)
 	}
 	slices.Sort(l.Passed)
-	return fault.Usage("there are no rows of Parquet or Arrow data in %s, only other files such as %s; convert a log to Parquet first", where, l.Passed[0])
+	return fault.Usage("there are no rows of Parquet, Arrow, CSV or JSON lines in %s, only other files such as %s", where, l.Passed[0])
 }
 
 // ComparePaths is input order: by bytes, with numbers by value, so that part-2 comes before part-10.

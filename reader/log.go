@@ -5,14 +5,14 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
@@ -26,7 +26,15 @@ type Log struct {
 	// Fields lists every column of any object, in a type that holds all of its values, and then those that paths give.
 	Fields []column.Field
 
-	store storage.Store
+	store  storage.Store
+	opener Opener
+	// text is nil unless some objects are CSV or JSON.
+	text *textLog
+	// pathFields has the columns that paths give, and respelled the names whose letter case the roles have decided.
+	pathFields []column.Field
+	respelled  []string
+	// pages is shared by the workers that decode large pages.
+	pages *pageBudget
 	// records is the one source of a log that is in memory.
 	records *recordSource
 	// fromPaths is where in Fields the columns that paths give start.
@@ -38,45 +46,41 @@ type Log struct {
 	clashes       map[string]error
 }
 
-// Open reads the footers of some of a listing's entries. It keeps up to cache bytes of small remote files.
+// Opener says how to open a log.
+type Opener struct {
+	Workers int
+	// Cache bounds the bytes of small remote files that are kept. Divided by Workers, it bounds the part of a file that is read whole.
+	Cache int64
+	// PageMemory, if not zero, bounds the bytes of large Parquet pages that are decoded at once. One worker may always go on.
+	PageMemory int64
+
+	// Types has, by column, the type that the user gave to CSV or JSON.
+	Types map[string]string
+	// Earlier has the columns of the result that the log is added to.
+	Earlier spec.Columns
+	// Exact infers the types of CSV and JSON from all rows, which costs a pass over them.
+	Exact bool
+}
+
+// Open opens entries of which nothing is known beforehand.
 func Open(ctx context.Context, store storage.Store, listing *Listing, entries []Entry, workers int, cache int64) (*Log, error) {
+	return Opener{Workers: workers, Cache: cache}.Open(ctx, store, listing, entries)
+}
+
+// Open reads the schemas of some of a listing's entries.
+func (opener Opener) Open(ctx context.Context, store storage.Store, listing *Listing, entries []Entry) (*Log, error) {
 	if len(entries) > episode.MaxObjects {
 		return nil, fault.Usage("the input is over the limit of %d files", episode.MaxObjects)
 	}
-	share := cache / int64(workers)
-	if slices.ContainsFunc(entries, func(e Entry) bool { return storage.Remote(e.URL) }) {
-		workers = maxRequests
-	}
-	objects, errs := make([]*Object, len(entries)), make([]error, len(entries))
-	var next, cached atomic.Int64
-	var failed atomic.Bool
-	var group errgroup.Group
-	for range min(workers, len(entries)) {
-		group.Go(func() error {
-			var previous Source
-			for i := next.Add(1) - 1; int(i) < len(entries) && !failed.Load() && ctx.Err() == nil; i = next.Add(1) - 1 {
-				o := &Object{Entry: entries[i], Number: int(i)}
-				objects[i] = o
-				errs[i] = o.openAs(ctx, store, &candidate{memory: share, previous: previous})
-				if errs[i] != nil && !errors.Is(errs[i], errNotData) {
-					failed.Store(true)
-				}
-				if int64(len(o.tail)) < o.Size || cached.Add(o.Size) > cache {
-					o.tail = nil
-				}
-				previous = o.source
-			}
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	log := &Log{store: store, partitionedBy: map[string]bool{}}
+	log := &Log{store: store, opener: opener, pathFields: listing.pathFields, partitionedBy: map[string]bool{}, pages: newPageBudget(opener)}
 	for _, e := range listing.Entries {
 		for key := range partitions(e.Below) {
 			log.partitionedBy[key] = true
 		}
+	}
+	objects, errs := log.openAll(ctx, entries)
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
 	for i, o := range objects {
 		switch {
@@ -88,59 +92,149 @@ func Open(ctx context.Context, store storage.Store, listing *Listing, entries []
 			log.Objects = append(log.Objects, o)
 		}
 	}
-	log.reconcile(listing.pathFields)
+	if err := log.inferTypes(ctx, listing.Entries); err != nil {
+		return nil, err
+	}
+	log.reconcile()
 	return log, nil
 }
 
-func (l *Log) reconcile(pathFields []column.Field) {
-	l.first, l.widest, l.clashes = map[string]*Object{}, map[string]*Object{}, map[string]error{}
-	places := map[string]int{}
+// openAll returns an object and an error for each entry. After an error, it leaves the later ones nil.
+func (l *Log) openAll(ctx context.Context, entries []Entry) ([]*Object, []error) {
+	workers := l.opener.Workers
+	memory := l.opener.Cache / int64(workers)
+	if slices.ContainsFunc(entries, func(e Entry) bool { return storage.Remote(e.URL) }) {
+		workers = maxRequests
+	}
+	objects := make([]*Object, len(entries))
+	errs := make([]error, len(entries))
+	var next, cached atomic.Int64
+	var failed atomic.Bool
+	var group sync.WaitGroup
+	for range min(workers, len(entries)) {
+		group.Go(func() {
+			var previous Source
+			for !failed.Load() && ctx.Err() == nil {
+				i := int(next.Add(1) - 1)
+				if i >= len(entries) {
+					return
+				}
+				o := &Object{Entry: entries[i], Number: i}
+				objects[i] = o
+				errs[i] = o.open(ctx, l.store, &candidate{memory: memory, pages: l.pages, previous: previous})
+				if errs[i] != nil && !errors.Is(errs[i], errNotData) {
+					failed.Store(true)
+				}
+				if int64(len(o.tail)) < o.Size || cached.Add(o.Size) > l.opener.Cache {
+					o.tail = nil
+				}
+				previous = o.source
+			}
+		})
+	}
+	group.Wait()
+	return objects, errs
+}
+
+// reconcile sets Fields from those of the objects and their paths.
+func (l *Log) reconcile() {
+	l.unifyCase()
+	l.Fields = nil
+	l.first = map[string]*Object{}
+	l.widest = map[string]*Object{}
+	l.clashes = map[string]error{}
+	indexes := map[string]int{}
 	var previous []column.Field
 	for _, o := range l.Objects {
 		if slices.Equal(o.fields, previous) {
 			continue
 		}
 		previous = o.fields
-		own := map[string]bool{}
+		l.findUnusable(o)
 		for _, f := range o.fields {
-			i, known := places[f.Name]
-			if own[f.Name] {
-				l.clashes[f.Name] = fault.Data("%s has two columns named %s; rename one", o.Path, f.Name)
-			}
-			if own[f.Name] = true; !known {
-				places[f.Name], l.first[f.Name], l.widest[f.Name], l.Fields = len(l.Fields), o, o, append(l.Fields, f)
+			if i, known := indexes[f.Name]; known {
+				l.widen(&l.Fields[i], f, o)
 				continue
 			}
-			if known := &l.Fields[i]; known.Tick == 0 && f.Tick != 0 {
-				known.Tick, l.widest[f.Name] = f.Tick, o
-			} else if f.Tick != 0 && f.Tick != known.Tick {
-				l.clashes[f.Name] = TickClash(f.Name, known.Tick, l.widest[f.Name].Path, f.Tick, o.Path)
-			}
-			wide, ok := column.Widen(l.Fields[i].Type, f.Type)
-			if !ok && l.clashes[f.Name] == nil {
-				l.clashes[f.Name] = fault.Data("column %s is %v in %s and %v in %s, and no type holds both; rewrite one of them",
-					f.Name, l.Fields[i].Type, l.widest[f.Name].Path, f.Type, o.Path)
-			} else if ok && wide != l.Fields[i].Type {
-				l.Fields[i].Type, l.widest[f.Name] = wide, o
-			}
+			indexes[f.Name] = len(l.Fields)
+			l.Fields = append(l.Fields, f)
+			l.first[f.Name] = o
+			l.widest[f.Name] = o
 		}
 	}
 	// A struct that is all null in one file is a plain column there.
-	all := slices.Clone(l.Fields)
+	names := column.Names(l.Fields)
 	l.Fields = slices.DeleteFunc(l.Fields, func(f column.Field) bool {
-		return slices.ContainsFunc(all, func(member column.Field) bool { return isNullParent(f, member.Name) })
+		return f.Type == column.Nothing && slices.ContainsFunc(names, func(member string) bool { return isNullParent(f, member) })
 	})
 	l.fromPaths = len(l.Fields)
-	for _, f := range pathFields {
-		if _, inFiles := places[f.Name]; !inFiles {
+	for _, f := range l.pathFields {
+		if _, inFiles := indexes[f.Name]; !inFiles {
 			l.Fields = append(l.Fields, f)
 		}
 	}
 }
 
+// widen makes a field of the log hold the values of an object's field too.
+func (l *Log) widen(known *column.Field, f column.Field, o *Object) {
+	switch {
+	case f.Tick == 0 || f.Tick == known.Tick:
+	case known.Tick == 0:
+		known.Tick = f.Tick
+		l.widest[f.Name] = o
+	default:
+		l.clashes[f.Name] = spec.TickClash(f.Name, known.Tick, l.widest[f.Name].Path, f.Tick, o.Path)
+	}
+	wide, ok := column.Widen(known.Type, f.Type)
+	switch {
+	case ok && wide != known.Type:
+		known.Type = wide
+		l.widest[f.Name] = o
+	case !ok && l.clashes[f.Name] == nil:
+		l.clashes[f.Name] = fault.Data("column %s is %v in %s and %v in %s, and no type holds both; rewrite one of them",
+			f.Name, known.Type, l.widest[f.Name].Path, f.Type, o.Path)
+	}
+}
+
+// findUnusable notes the columns of an object that no role may read.
+func (l *Log) findUnusable(o *Object) {
+	seen := map[string]bool{}
+	for _, f := range o.fields {
+		if seen[f.Name] {
+			l.clashes[f.Name] = fault.Data("%s has two columns named %s; rename one", o.Path, f.Name)
+		}
+		seen[f.Name] = true
+		if f.OwnName() != "metadata" || f.Type.Kind != column.Binary {
+			continue
+		}
+		for _, part := range variantParts(o.fields, f.Struct) {
+			l.clashes[part] = fault.Data("column %s of %s is a Variant, whose bytes can differ for equal values; write what you need of it as plain columns, or cast it to JSON text for fromJSON()", f.Struct, o.Path)
+		}
+	}
+}
+
+// variantParts returns the columns of a struct that has binary metadata, if it is a Variant. Spark 4.0 marks one by its members alone.
+func variantParts(fields []column.Field, parent string) (parts []string) {
+	for _, f := range fields {
+		below, inside := strings.CutPrefix(f.Name, parent+".")
+		member, _, _ := strings.Cut(below, ".")
+		switch {
+		case !inside:
+		case member == "typed_value" || below == "metadata" || below == "value" && (f.Type.Kind == column.Binary || f.Type.Kind == column.Null):
+			parts = append(parts, f.Name)
+		default:
+			return nil
+		}
+	}
+	if len(parts) < 2 {
+		return nil
+	}
+	return parts
+}
+
 // TickClash is the error for a duration that two files count in different units.
 func TickClash(name string, a time.Duration, inA string, b time.Duration, inB string) error {
-	return fault.Data("column %s is a duration in units of %v in %s and of %v in %s, so its numbers do not mean the same; rewrite the log with one unit", name, a, inA, b, inB)
+	return spec.TickClash(name, a, inA, b, inB)
 }
 
 // check makes sure that every object can give a column.
@@ -149,15 +243,17 @@ func (l *Log) check(field int, optional bool) error {
 	if err := l.clashes[name]; err != nil || field >= l.fromPaths {
 		return err
 	}
+	if err := l.textColumn(name).Problem; err != nil {
+		return err
+	}
 	for _, o := range l.Objects {
 		if o.field(name) >= 0 {
 			continue
 		}
-		value, inPath := o.pathValue(l.Fields[field])
-		if value == nil {
+		if value, _ := o.pathValue(l.Fields[field]); value == nil {
 			return fault.Data("%s has %s only in its folder's name, which cannot be read as the %v that it is in %s; rewrite one of them", o.Path, name, l.Fields[field].Type, l.widest[name].Path)
 		}
-		if !inPath && !optional && !slices.ContainsFunc(o.fields, func(f column.Field) bool { return isNullParent(f, name) }) {
+		if !optional && o.lacks(name) {
 			return fault.Data("%s has no column %s, which %s has; leave the file out, or give the column a default with ??", o.Path, name, l.first[name].Path)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/mcbatch/mcbatch/internal/catalog"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -20,7 +21,7 @@ import (
 // Object is a file of a log, opened.
 type Object struct {
 	Entry
-	// Number goes into the places of its rows. Numbers must follow input order.
+	// Number goes into the references of its rows. Numbers must follow input order.
 	Number int
 	// From and To bound the row groups to read.
 	From, To int
@@ -68,12 +69,8 @@ func (o *Object) blame(err error) error {
 	return err
 }
 
-// open finds the format and reads the schema. A worker may hold that many bytes of the file at a time.
-func (o *Object) open(ctx context.Context, store storage.Store, memory int64) error {
-	return o.openAs(ctx, store, &candidate{memory: memory})
-}
-
-func (o *Object) openAs(ctx context.Context, store storage.Store, c *candidate) error {
+// open finds the format and reads the schema. It adds the file to c.
+func (o *Object) open(ctx context.Context, store storage.Store, c *candidate) error {
 	if o.Size == 0 {
 		return nil
 	}
@@ -120,27 +117,29 @@ func (c *candidate) open(ctx context.Context) (Source, error) {
 	return nil, c.foreign(head)
 }
 
-var dataExtensions = strings.Fields(".parquet .parq .pq .pqt .arrow .arrows .feather .ipc")
+func isLFSPointer(head []byte) bool { return bytes.HasPrefix(head, []byte("version https://git-lfs")) }
 
-// foreign says what a file is that is neither Parquet nor Arrow.
+// foreign says what a file is that no format took.
 func (c *candidate) foreign(head []byte) error {
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	text := !bytes.Contains(head, []byte{0}) && utf8.Valid(head[:max(len(head)-utf8.UTFMax, 0)]) || starts("\xff\xfe")
 	extension := strings.ToLower(path.Ext(c.Path))
 	switch {
-	case starts("version https://git-lfs"):
+	case isLFSPointer(head):
 		return fault.Data("it is a Git LFS pointer, not the data; run git lfs pull")
 	case starts("FEA1"):
 		return fault.Data("it is a Feather version 1 file; save it again as version 2")
 	case starts("\x1f\x8b") && strings.Contains(c.Path, ".parquet"):
 		return fault.Data("it is compressed as a whole with gzip; run gunzip on it")
 	// A nameless part that is neither text nor data is more likely damaged than foreign.
-	case c.Below != "" && !slices.Contains(dataExtensions, extension) && (text || extension != ""):
+	case c.Below != "" && !slices.Contains(catalog.ColumnarExtensions, extension) && (text || extension != ""):
 		return errNotData
-	case text:
-		return fault.Data(`it is text, such as CSV or JSON, not Parquet; convert it, for example with duckdb -c "copy (from 'log.csv') to 'log.parquet'"`)
+	case text || starts("\x1f\x8b"):
+		return fault.Data("its name does not say what text it holds; CSV must end in .csv or .tsv, and JSON lines in .jsonl, .ndjson or .json, before any .gz or .zst")
+	case starts("PK\x03\x04"):
+		return fault.Data("it is a zip archive or a spreadsheet; unpack it, or save it as CSV")
 	}
-	return fault.Data("it is neither Parquet nor Arrow: it is damaged, or of another format")
+	return fault.Data("it is not Parquet, Arrow, CSV or JSON lines: it is damaged, or of another format")
 }
 
 // Within narrows the groups to those whose middle lies in bytes [from, to) of the file.
@@ -174,17 +173,22 @@ func checkNotPickled(name string, v *column.Vector) error {
 	}
 	pickled := false
 	for i := range min(v.Len(), 16) {
-		if values, at := v.At(i); !values.IsNull(at) {
-			b := values.Bytes(at)
-			// RLlib packs a pickle in an LZ4 frame, and that in base64.
-			if pickled = len(b) > 3 && b[0] == 0x80 && b[1] >= 2 && b[1] <= 5 && b[len(b)-1] == '.' ||
-				len(b) > 24 && bytes.HasPrefix(b, []byte("BCJNG")); !pickled {
-				break
-			}
+		values, at := v.At(i)
+		if values.IsNull(at) {
+			continue
+		}
+		pickled = isPickle(values.Bytes(at))
+		if !pickled {
+			break
 		}
 	}
 	if pickled {
 		return fault.Data("column %s holds pickled Python objects; write it as numbers or lists of numbers (in RLlib, set output_compress_columns=[])", name)
 	}
 	return nil
+}
+
+// isPickle also knows RLlib's, which are packed in an LZ4 frame, and that in base64.
+func isPickle(b []byte) bool {
+	return len(b) > 3 && b[0] == 0x80 && b[1] >= 2 && b[1] <= 5 && b[len(b)-1] == '.' || len(b) > 24 && bytes.HasPrefix(b, []byte("BCJNG"))
 }

@@ -2,18 +2,24 @@ package reader
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
+	"io"
 	"slices"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/parquetio"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
 // OwnKey is in the footer of every file that batch writes, other than simulated logs.
-const OwnKey = "mcbatch"
+const OwnKey = spec.FooterKey
 
 // splitTasks is how many tasks' worth of rows a local row group must have to be shared among workers.
 const splitTasks = 16
@@ -23,6 +29,7 @@ type parquetSource struct {
 	file   *parquetio.File
 	size   int64
 	remote bool
+	pages  *pageBudget
 }
 
 func openParquet(c *candidate) (Source, error) {
@@ -49,7 +56,7 @@ func openParquet(c *candidate) (Source, error) {
 	if previous, ok := c.previous.(*parquetSource); ok {
 		file.ShareSchema(previous.file)
 	}
-	return &parquetSource{file: file, size: c.Size, remote: storage.Remote(c.URL)}, nil
+	return &parquetSource{file: file, size: c.Size, remote: storage.Remote(c.URL), pages: c.pages}, nil
 }
 
 func (p *parquetSource) Fields() []column.Field { return p.file.Fields }
@@ -111,12 +118,59 @@ func (*parquetSource) NewDecoder() Decoder { return new(parquetDecoder) }
 type parquetDecoder struct{ parquetio.Decoder }
 
 func (d *parquetDecoder) Decode(r Read, use BatchFunc) error {
-	file := r.Source.(*parquetSource).file
+	source := r.Source.(*parquetSource)
 	for _, s := range r.Splits {
-		slice := parquetio.Slice{File: file, Group: s.Group, Columns: r.Columns, From: s.From, To: s.To}
-		if err := d.Scan(r.File, r.ReadAhead, slice, use.numbered(s.FirstRow)); err != nil {
+		slice := parquetio.Slice{File: source.file, Group: s.Group, Columns: r.Columns, From: s.From, To: s.To}
+		decoder, release := source.pages.reserve(r.File, slice)
+		err := cmp.Or(decoder, &d.Decoder).Scan(r.File, r.ReadAhead, slice, use.numbered(s.FirstRow))
+		release()
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// pageBudget makes workers take turns where their pages would not fit in memory together.
+// A page is decompressed whole, and DuckDB writes one for all lists of a row group, up to 100 MB.
+type pageBudget struct {
+	free *semaphore.Weighted
+	// A worker keeps up to share bytes of pages without asking.
+	total, share int64
+	// decoders hands the large buffers from one turn to the next.
+	decoders chan *parquetio.Decoder
+}
+
+func newPageBudget(o Opener) *pageBudget {
+	if o.PageMemory == 0 || o.Workers == 1 {
+		return nil
+	}
+	return &pageBudget{free: semaphore.NewWeighted(o.PageMemory), total: o.PageMemory, share: o.PageMemory / int64(o.Workers),
+		decoders: make(chan *parquetio.Decoder, o.Workers)}
+}
+
+// reserve waits until the pages of a slice fit, and returns a decoder for them. That is nil if they fit in the worker's own share.
+func (b *pageBudget) reserve(file io.ReaderAt, s parquetio.Slice) (_ *parquetio.Decoder, release func()) {
+	var size int64
+	for _, c := range s.Columns {
+		chunk := s.File.Groups[s.Group].Chunks[c]
+		size += chunk.Size + chunk.Uncompressed
+	}
+	if b != nil && size > b.share {
+		size, _ = parquetio.PageBytes(file, s) // the scan meets the same error
+	}
+	if b == nil || size <= b.share {
+		return nil, func() {}
+	}
+	size = min(size, b.total)
+	_ = b.free.Acquire(context.Background(), size) // those that hold the budget stop when the job does
+	decoder := new(parquetio.Decoder)
+	select {
+	case decoder = <-b.decoders:
+	default:
+	}
+	return decoder, func() {
+		b.decoders <- decoder
+		b.free.Release(size)
+	}
 }

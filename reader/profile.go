@@ -3,7 +3,6 @@ package reader
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,12 +23,6 @@ type profile struct {
 	// isTime says that the values are times or text that spells them. unixUnit is set for integers that could be Unix times.
 	isTime   bool
 	unixUnit string
-}
-
-var wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
-
-func wordsOf(text string) []string {
-	return strings.Fields(strings.ToLower(strings.Join(wordPattern.FindAllString(text, -1), " ")))
 }
 
 // rank scores words by the earliest of a list of keywords that they have. It is zero for none.

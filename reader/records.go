@@ -41,7 +41,7 @@ func FromRecords(records array.RecordReader, bytes int64) (*Log, error) {
 	o := &Object{Entry: Entry{Entry: storage.Entry{Object: storage.Object{URL: "arrow:" + rand.Text()}, Path: name}, Name: name}}
 	o.setSource(source)
 	log := &Log{Objects: []*Object{o}, records: source}
-	log.reconcile(nil)
+	log.reconcile()
 	return log, records.Err()
 }
 
@@ -69,7 +69,7 @@ func (s *recordSource) Splits(r Request) (splits []Split) {
 	if s.unread == nil {
 		return splits
 	}
-	return append(splits, Split{FirstRow: heldRows, Stream: func(_ io.ReaderAt, yield func(Split) bool) error {
+	return append(splits, Split{FirstRow: heldRows, Stream: func(_ io.Reader, yield func(Split) bool) error {
 		for firstRow := heldRows; s.unread.Next(); {
 			record := s.unread.Record()
 			for _, split := range recordSplits(record, firstRow, r.TaskRows) {

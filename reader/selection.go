@@ -151,9 +151,9 @@ func (l *Listing) filesHold(ctx context.Context, store storage.Store, condition 
 		if keep[i] != someKept {
 			continue
 		}
-		o := &Object{Entry: e}
-		if err := o.open(ctx, store, 0); err == nil && o.To > 0 {
-			return slices.ContainsFunc(condition.Inputs, func(c int) bool { return o.field(l.pathFields[c].Name) >= 0 })
+		log, err := Open(ctx, store, &Listing{Entries: []Entry{e}}, []Entry{e}, 1, tailSize)
+		if err == nil && len(log.Objects) > 0 {
+			return slices.ContainsFunc(condition.Inputs, func(c int) bool { return log.Objects[0].field(l.pathFields[c].Name) >= 0 })
 		}
 	}
 	return false
@@ -183,12 +183,13 @@ func (l *Listing) keepByRows(ctx context.Context, store storage.Store, conjunct 
 
 // findRow returns errFound if a row of the file meets the condition.
 func (l *Listing) findRow(ctx context.Context, store storage.Store, conjunct string, e Entry) error {
-	log, err := Open(ctx, store, &Listing{pathFields: l.pathFields}, []Entry{e}, 1, tailSize)
+	log, err := Opener{Workers: 1, Cache: tailSize, Exact: true}.Open(ctx, store, &Listing{pathFields: l.pathFields}, []Entry{e})
 	if err != nil || len(log.Objects) == 0 {
 		return err
 	}
 	condition, err := formula.Compile(conjunct, log.Fields)
-	if err != nil || !condition.Truth() {
+	// One file of text may not show the type that the whole log gives a column.
+	if err != nil || !condition.Truth() || slices.ContainsFunc(condition.Inputs, func(c int) bool { return log.check(c, true) != nil }) {
 		return errFound // so that it is reported
 	}
 	y := &Layout{log: log, columns: slices.Compact(slices.Sorted(slices.Values(condition.Inputs)))}

@@ -7,7 +7,7 @@ import (
 )
 
 // formats are tried in turn on each file. One returns a nil Source and no error for a file that is not its own.
-var formats = []func(*candidate) (Source, error){openParquet, openArrow}
+var formats = []func(*candidate) (Source, error){openParquet, openArrow, openText}
 
 // Source is a file of one format, with its schema read. It holds no open file, and is safe for concurrent use.
 type Source interface {
@@ -49,7 +49,7 @@ type Split struct {
 
 	// Stream, if set, makes this a placeholder for splits that can be found only by reading in order.
 	// It yields them with their rows in Data.
-	Stream func(file io.ReaderAt, yield func(Split) bool) error
+	Stream func(file io.Reader, yield func(Split) bool) error
 	// Release is called once a streamed split has been decoded or given up.
 	Release func()
 }
@@ -100,6 +100,7 @@ type candidate struct {
 	Entry
 	// memory is how many bytes of the file one worker may hold at a time.
 	memory int64
+	pages  *pageBudget
 	// previous, if not nil, is a Source that was opened just before, and likely has the same schema.
 	previous Source
 	start    []byte

@@ -123,7 +123,13 @@ func (p *Plan) expand(ctx context.Context, t *Task, yield func(*Task) bool) bool
 	o := t.splits[0].object
 	wanted := true
 	err := o.read(ctx, p.layout.log.store, nil, func(file io.ReaderAt) error {
-		return t.splits[0].splits[0].Stream(file, func(s Split) bool {
+		stream := sequential(file, o.Size, localReadAhead)
+		if storage.Remote(o.URL) {
+			ahead := &prefetcher{file: file, size: o.Size, partSize: min(max(p.window/prefetchedParts, tailSize), remoteReadAhead)}
+			defer ahead.wait()
+			stream = ahead
+		}
+		return t.splits[0].splits[0].Stream(stream, func(s Split) bool {
 			wanted = yield(&Task{Bytes: s.Bytes, splits: []split{{object: o, splits: []Split{s}}}, streamed: releaseFunc(s.Release)})
 			if !wanted {
 				s.Release()

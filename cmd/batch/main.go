@@ -92,7 +92,7 @@ func (a *app) root() *cobra.Command {
 		Short: "Turn logs of episodes into tables of state values",
 		Long: `Turn logs of episodes into tables of state values, by Monte Carlo prediction.
 
-Inputs are Parquet or Arrow files, folders or globs, local or s3://bucket/key.
+Inputs are Parquet, Arrow, CSV or JSON lines files, folders or globs, local or s3://bucket/key.
 Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the data.`,
 		Example: `  batch simulate blackjack -o logs
   batch run logs -o values.parquet

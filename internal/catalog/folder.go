@@ -1,14 +1,20 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/parquetio"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/storage"
+	"github.com/mcbatch/mcbatch/internal/textio"
 )
 
 // folder is the Catalog of files, folders and globs.
@@ -27,9 +33,12 @@ func (f folder) List(ctx context.Context, input string) (Snapshot, error) {
 		return Snapshot{}, err
 	}
 	var snapshot Snapshot
+	var texts []storage.Entry
 	for _, e := range entries {
 		switch {
 		case e.Skipped || storage.Hidden(e.Below):
+		case textio.Extension(e.Below) != "" && manifests.allow(e.Path):
+			texts = append(texts, e)
 		case isOtherKind(e.Below) || !manifests.allow(e.Path):
 			snapshot.Passed = append(snapshot.Passed, e.Path)
 		case isInHiveTable(e.Below):
@@ -38,13 +47,58 @@ func (f folder) List(ctx context.Context, input string) (Snapshot, error) {
 			snapshot.Files = append(snapshot.Files, File{Entry: e})
 		}
 	}
-	return snapshot, nil
+	err = f.addTexts(ctx, &snapshot, texts)
+	return snapshot, err
+}
+
+// addTexts takes CSV and JSON lines for the log only where there is no Parquet or Arrow,
+// and .json files only where there is no other text, as such files often describe the data beside them.
+func (f folder) addTexts(ctx context.Context, snapshot *Snapshot, texts []storage.Entry) (err error) {
+	hasColumnar := false
+	for i := 0; len(texts) > 0 && i < len(snapshot.Files) && !hasColumnar; i++ {
+		hasColumnar, err = f.isColumnar(ctx, snapshot.Files[i].Entry)
+		if err != nil {
+			return err
+		}
+	}
+	hasRows := slices.ContainsFunc(texts, func(e storage.Entry) bool { return textio.Extension(e.Below) != ".json" })
+	for _, e := range texts {
+		if hasColumnar || hasRows && textio.Extension(e.Below) == ".json" {
+			snapshot.Passed = append(snapshot.Passed, e.Path)
+		} else {
+			snapshot.Files = append(snapshot.Files, File{Entry: e})
+		}
+	}
+	return nil
+}
+
+// ColumnarExtensions are those by which a file claims to be Parquet or Arrow.
+var ColumnarExtensions = strings.Fields(".parquet .parq .pq .pqt .arrow .arrows .feather .ipc")
+
+// isColumnar reports whether a file is Parquet or Arrow, by its name or its bytes. A result of batch beside its CSV does not count.
+func (f folder) isColumnar(ctx context.Context, e storage.Entry) (columnar bool, err error) {
+	columnar = slices.Contains(ColumnarExtensions, strings.ToLower(path.Ext(e.Path)))
+	if e.Size < int64(len(arrowio.FileMagic)) {
+		return columnar, nil
+	}
+	err = storage.Read(ctx, f.store, e.Object, func(file storage.File) error {
+		footer, err := parquetio.ReadFooter(file, e.Size)
+		if !errors.Is(err, fault.ErrData) {
+			columnar = err == nil && footer.Metadata[spec.FooterKey] == ""
+			return err
+		}
+		head := make([]byte, len(arrowio.FileMagic))
+		_, err = file.ReadAt(head, 0)
+		columnar = columnar || bytes.HasPrefix(head, []byte(parquetio.Magic)) || arrowio.HasMagic(head)
+		return err
+	})
+	return columnar, err
 }
 
 // otherKinds are extensions of files that lie beside data, and of copies in progress. Any other file is opened to see what it is.
-var otherKinds = strings.Fields(`.avro .bak .crc .crdownload .csv .download .filepart .gif .gstmp .h5 .hdf5 .html .incomplete .inprogress
-	.ipynb .jpeg .jpg .json .jsonl .lock .log .md .mp4 .ndjson .npy .npz .orc .part .partial .pdf .pickle .pkl .png .pt .py .sh .sql
-	.tar .tmp .toml .tsv .txt .xml .yaml .yml .zip`)
+var otherKinds = strings.Fields(`.avro .bak .crc .crdownload .download .filepart .gif .gstmp .h5 .hdf5 .html .incomplete .inprogress
+	.ipynb .jpeg .jpg .lock .log .md .mp4 .npy .npz .orc .part .partial .pdf .pickle .pkl .png .pt .py .sh .sql
+	.tar .tmp .toml .txt .xml .yaml .yml .zip`)
 
 // awsDownload matches the name that the AWS CLI gives a file until it has all of it. Digits alone may be a date.
 var awsDownload = regexp.MustCompile(`\.(parquet|arrow|feather)\.\d*[a-fA-F][0-9a-fA-F]*$`)

@@ -1,6 +1,11 @@
 package spec
 
-import "github.com/mcbatch/mcbatch/internal/episode"
+import (
+	"strings"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/textio"
+)
 
 // Command is a set of the commands that compute.
 type Command uint8
@@ -103,6 +108,10 @@ var Topics = []Topic{
 		{Name: "on-late", Commands: Update, Usage: "what to do, this time, with rows of episodes already counted", Choices: []string{episode.Drop}},
 		{Name: "on-changed", Commands: Update, Usage: "what to do, this time, with files that changed after they were read; new reads those that only seem to have moved", Choices: []string{"skip", "new"}},
 		{Name: "keep-ids", Commands: Update, Usage: "keep the ids of counted episodes for this `DURATION` of the log's time (default 7d)", MayDiffer: true},
+	}},
+	{"CSV and JSON lines", []Option{
+		// Results are compared by the types that their columns took.
+		{Name: "type", Commands: readers, Usage: "`COLUMN=TYPE` in place of the inferred type: " + strings.Join(textio.TypeNames, ", "), MayDiffer: true},
 	}},
 	{"Delta and Iceberg tables", []Option{
 		{Name: "snapshot", Commands: readers, Usage: "read the version, snapshot, branch or tag with this `ID`, not the current one"},

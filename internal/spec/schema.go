@@ -36,6 +36,7 @@ type Schema struct {
 	// DeferredKey says that keys and ratios are computed then, so that rows carry none.
 	DeferredKey bool `json:"deferred_key,omitempty"`
 
+	LogColumns Columns `json:"log_columns,omitzero"`
 	// Ticks holds the unit of each column of durations that was read.
 	Ticks map[string]time.Duration `json:"ticks,omitempty"`
 	// Members lists the fields of each struct that is a whole role, in the order in which they are its parts.
@@ -71,6 +72,9 @@ func (s Schema) Union(other *Schema, name, otherName string) (Schema, error) {
 		return s, err
 	}
 	var err error
+	if s.LogColumns, err = s.LogColumns.Union(other.LogColumns, name, otherName); err != nil {
+		return s, err
+	}
 	if s.Ticks, err = u.ticks(s.Ticks, other.Ticks); err != nil {
 		return s, err
 	}

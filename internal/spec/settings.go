@@ -54,6 +54,8 @@ type Settings struct {
 	FinalRow        bool     `json:"final-row,omitempty"`
 	RewardOnArrival bool     `json:"reward-on-arrival,omitempty"`
 	Idle            Duration `json:"idle,omitempty"`
+	// Types has a COLUMN=TYPE for each column of CSV or JSON whose type is not to be inferred.
+	Types []string `json:"type,omitempty"`
 
 	episode.Choices
 
