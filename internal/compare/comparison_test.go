@@ -92,12 +92,18 @@ func TestPartsOfOneLogAreNotSaidToShareRows(t *testing.T) {
 }
 
 func TestUpdateIsComparedByItsAddedEpisodes(t *testing.T) {
-	for _, visit := range []string{spec.FirstVisit, spec.EveryVisit} {
+	byUnit := spec.Settings{}
+	byUnit.Unit = "episode_id % 700"
+	for _, settings := range []spec.Settings{{Visit: spec.FirstVisit}, {Visit: spec.EveryVisit}, byUnit} {
+		tolerance := 1e-9
+		if settings.Unit != "" { // whose sums are stored rounded
+			tolerance = 1e-4
+		}
 		logs, dir := t.TempDir(), t.TempDir()
 		tonight, lastNight := filepath.Join(dir, "tonight"), filepath.Join(dir, "last night")
 		update := func(opts simulate.Options) (log string) {
 			log = resulttest.Play(t, logs, opts)
-			result, err := pipeline.Update(t.Context(), pipeline.Options{Inputs: []string{logs}, Output: tonight, Settings: spec.Settings{Visit: visit}})
+			result, err := pipeline.Update(t.Context(), pipeline.Options{Inputs: []string{logs}, Output: tonight, Settings: settings})
 			check(t, err)
 			result.Close()
 			return log
@@ -106,7 +112,7 @@ func TestUpdateIsComparedByItsAddedEpisodes(t *testing.T) {
 		content, err := os.ReadFile(tonight)
 		check(t, err)
 		check(t, os.WriteFile(lastNight, content, 0o600))
-		added := resulttest.Run(t, spec.Settings{Visit: visit}, update(simulate.Options{Environment: "random-walk", Episodes: 500, Seed: 1}))
+		added := resulttest.Run(t, settings, update(simulate.Options{Environment: "random-walk", Episodes: 500, Seed: 1}))
 
 		c, changes := open(t, tonight, lastNight)
 		resulttest.Equal(t, "relation", c.Relation, Extended)
@@ -115,11 +121,12 @@ func TestUpdateIsComparedByItsAddedEpisodes(t *testing.T) {
 		resulttest.Equal(t, "relation of the added log", c.Relation, Separate)
 		for i, change := range changes {
 			resulttest.Near(t, "added value", change.Added.Value, alone[i].Now.Value, 1e-9)
-			resulttest.Near(t, "added stderr", change.Added.StdErr, alone[i].Now.StdErr, 1e-9)
+			resulttest.Near(t, "added stderr", change.Added.StdErr, alone[i].Now.StdErr, tolerance)
 			resulttest.Equal(t, "added episodes", change.Added.Episodes, alone[i].Now.Episodes)
+			resulttest.Near(t, "added samples", change.Added.Samples, alone[i].Now.Samples, 1e-6)
 			share := change.Difference() / alone[i].Difference()
-			resulttest.Near(t, "low", change.Low, share*alone[i].Low, 1e-9)
-			resulttest.Near(t, "high", change.High, share*alone[i].High, 1e-9)
+			resulttest.Near(t, "low", change.Low, share*alone[i].Low, tolerance)
+			resulttest.Near(t, "high", change.High, share*alone[i].High, tolerance)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"math"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/interval"
 	"github.com/mcbatch/mcbatch/reducer"
@@ -22,8 +23,8 @@ type Estimate struct {
 // absent stands in where a result lacks a key.
 var absent = Estimate{Estimate: interval.Estimate{Value: math.NaN(), StdErr: math.NaN()}}
 
-// estimateOf reads a row, which may be nil.
-func estimateOf(h *sink.Header, row *sink.Row) Estimate {
+// EstimateOf reads a row, which may be nil.
+func EstimateOf(h *sink.Header, row *sink.Row) Estimate {
 	if row == nil {
 		return absent
 	}
@@ -55,17 +56,31 @@ func addedEpisodes(h *sink.Header, whole, part *sink.Row) (added Estimate, share
 	if rest.Episodes <= 0 {
 		return absent, 0
 	}
-	return estimateOf(h, &sink.Row{Value: rest.Value(), StdErr: rest.StdErr(), Stats: &rest, Basis: whole.Basis}), rest.Weight / whole.Stats.Weight
+	var e interval.Estimate
+	rest.Estimate(&e, whole.Basis)
+	return EstimateOf(h, &sink.Row{Value: e.Value, StdErr: e.StdErr, Stats: &rest, Basis: whole.Basis}), rest.Weight / whole.Stats.Weight
 }
 
 // subtract undoes a merge. Merging is linear, so a negated part does that.
-func subtract(whole, part *reducer.Stats) reducer.Stats {
-	rest := *whole
-	rest.Merge(&reducer.Stats{
+func subtract(whole, part *reducer.Stats) (rest reducer.Stats) {
+	negated := reducer.Stats{
 		Count: -part.Count, Episodes: -part.Episodes, Sum: -part.Sum, Residue: -part.Residue, Weight: -part.Weight,
 		Spread: -part.Spread, Cross: -part.Cross, Squares: -part.Squares,
 		Mass: -part.Mass, MassSquares: -part.MassSquares, Scale: part.Scale, Weighted: part.Weighted,
-	})
+	}
+	for _, sum := range part.Groups.Sums() {
+		negated.Groups.Add(sum.Group, -sum.Y, -sum.D)
+	}
+	rest.Merge(whole)
+	rest.Merge(&negated)
+	// A group of units without an added visit is no sample.
+	sums := slices.Clone(rest.Groups.Sums())
+	rest.Groups.Reset()
+	for _, sum := range sums {
+		if sum.D > 0 {
+			rest.Groups.Add(sum.Group, sum.Y, sum.D)
+		}
+	}
 	return rest
 }
 

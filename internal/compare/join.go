@@ -43,11 +43,11 @@ func (c *Comparison) pairResults(ctx context.Context, store storage.Store, opts 
 func (c *Comparison) joinResults(ctx context.Context, use func(*pair) error) error {
 	var p pair
 	return join(ctx, c.Result, c.Baseline, column.Types(c.Key), func(now, before *sink.Row) error {
-		p = pair{key: cmp.Or(now, before).Key, now: estimateOf(c.Result.Header, now), before: absent, added: absent}
+		p = pair{key: cmp.Or(now, before).Key, now: EstimateOf(c.Result.Header, now), before: absent, added: absent}
 		if c.Baseline == nil {
 			return use(&p)
 		}
-		p.before = estimateOf(c.Baseline.Header, before)
+		p.before = EstimateOf(c.Baseline.Header, before)
 		switch {
 		case now == nil:
 			p.verdict = Gone

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -69,11 +70,14 @@ func relate(ctx context.Context, result, baseline *sink.Result) (Relation, error
 		return Separate, nil
 	case slices.ContainsFunc(differing, SettingDifference.filters):
 		return Filtered, nil
-	case common == len(before) && common < len(now) && len(differing) == 0 && settled(old) && !h.ByUnit(): // a unit's later episodes are not independent of its earlier ones
+	case common == len(before) && common < len(now) && len(differing) == 0 && settled(old) && subtractable(h):
 		return Extended, nil
 	}
 	return Shared, nil
 }
+
+// subtractable is false where the weights of units are stored too coarsely to take one table's from another's.
+func subtractable(h *sink.Header) bool { return !h.ByUnit() || h.Settings.Weighting != spec.Weighted }
 
 // settled reports whether a table holds means over episodes that no later rows can lengthen.
 func settled(h *sink.Header) bool {

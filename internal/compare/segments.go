@@ -32,7 +32,7 @@ func (c *Comparison) pairSegments(ctx context.Context, pick breakdown.Pick) erro
 	err := c.Result.EachRow(ctx, column.Types(c.Key), func(row *sink.Row) error {
 		group, state := splitter.Split(row.Key)
 		if group.Segment == c.Against {
-			controls[group.Metric] = append(controls[group.Metric], controlRow{bytes.Clone(state), estimateOf(c.Result.Header, row)})
+			controls[group.Metric] = append(controls[group.Metric], controlRow{bytes.Clone(state), EstimateOf(c.Result.Header, row)})
 		}
 		return nil
 	})
@@ -79,7 +79,7 @@ func (c *Comparison) joinSegments(ctx context.Context, controls map[string][]con
 		if err := emitGone(state); err != nil {
 			return err
 		}
-		p = pair{key: row.Key, now: estimateOf(c.Result.Header, row), before: absent, added: absent}
+		p = pair{key: row.Key, now: EstimateOf(c.Result.Header, row), before: absent, added: absent}
 		switch {
 		case len(unmatched) == 0 || !bytes.Equal(unmatched[0].state, state):
 			p.verdict = New
