@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	shell "al.essio.dev/pkg/shellescape"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -32,7 +33,11 @@ func (c *compiler) inferredFlag(role, name string) {
 		return
 	}
 	if !f.Type.IsNumber() {
-		c.fail("the column %s was taken for the %s flag by its name, but it is %v; give --%[2]s none, or another column or a condition", name, role, f.Type)
+		remedy := "another column or a condition"
+		if f.Type.Depth == 1 && f.Type.Elem().IsNumber() {
+			remedy = "--" + role + " " + shell.Quote(quoteColumn(name)+"[0]") + " if each list holds one flag"
+		}
+		c.fail("the column %s was taken for the %s flag by its name, but it is %v; give --%[2]s none, or %[4]s", name, role, f.Type, remedy)
 		return
 	}
 	if !f.Type.Is(column.Int, column.Uint) {

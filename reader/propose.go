@@ -226,7 +226,7 @@ func (c *profile) goal() (goal string, score int) {
 // proposeState wants a label whose values come up again and again.
 func (p *proposer) proposeState() {
 	state := p.best(func(c *profile) int {
-		if !c.isLabel() || !c.repeats() || len(c.counts) < 2 {
+		if !c.isLabel() || !c.repeats() || len(c.counts) < 2 || rank(c.words, "next action") > 0 {
 			return 0
 		}
 		isID := rank(c.words, strings.Join([]string{idWords, episodeWords, streamWords, timeWords}, " ")) > 0

@@ -10,6 +10,9 @@ import (
 
 // findStepList finds the list of --steps. One that is computed becomes a column of the log, which the scanner fills.
 func (y *Layout) findStepList() error {
+	if y.Roles.Steps == "" && y.log.fieldNamed(y.Roles.Outcome).Type.Depth > 0 { // an outcome on every step
+		y.Roles.Steps = y.Roles.Outcome
+	}
 	source := y.Roles.Steps
 	if !given(source) {
 		return nil

@@ -18,14 +18,15 @@ func (a *app) inspect() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "inspect INPUT...",
 		Short: "Say what a log holds, and how to run it",
-		Long:  "Read a log, and print its columns, their roles, its findings and a run command to paste.\n\n" + rolesHelp,
+		Long:  "Read a log, and print its columns, their roles, its findings and a run command to paste.\nWhere a role has no usual name, propose one from the types and values of the columns.\n\n" + rolesHelp,
 		Example: `  batch inspect logs
   batch inspect events --stream user_id --idle 30m --state page --reward 'revenue ?? 0'`,
 	}
 	a.optionFlags(c, spec.Inspect)
 	return a.command(c, cobra.ArbitraryArgs, func(ctx context.Context, _ []string) error {
 		found, err := pipeline.Inspect(ctx, a.opts)
-		if a.progress.stop(); err != nil {
+		a.progress.stop()
+		if err != nil {
 			return err
 		}
 		if a.json {
@@ -41,7 +42,8 @@ func (a *app) inspect() *cobra.Command {
 }
 
 func describeInspection(found *pipeline.Inspection) (l lines) {
-	s, longest := &found.Summary, 0
+	s := &found.Summary
+	longest := 0
 	var columns []string
 	for _, c := range found.Columns {
 		longest = max(longest, len(display.Safe(c.Name)))
@@ -51,6 +53,9 @@ func describeInspection(found *pipeline.Inspection) (l lines) {
 	}
 	l.add("files", "%d", s.Objects)
 	l.add("columns", "%s", strings.Join(columns, "\n"))
+	for _, p := range found.Proposals {
+		l.add("proposal", "%s: %s", shellescape.QuoteCommand([]string{"--" + p.Flag, p.Value}), p.Reason)
+	}
 	l.add("roles", "%s", cmp.Or(spellFlags(&pipeline.Settings{Roles: s.Settings.Roles}), "none found"))
 	if found.Problem != "" {
 		l.add("problem", "%s", found.Problem)
@@ -66,8 +71,9 @@ func describeInspection(found *pipeline.Inspection) (l lines) {
 	}
 	if len(found.Findings) == 0 {
 		l.add("findings", "none")
-	} else {
-		l.add("note", "the counts above and the command below take the first choice of each finding; check that it is the right one")
+	}
+	if len(found.Findings)+len(found.Proposals) > 0 {
+		l.add("note", "the counts above and the command below take each proposal, and each finding's first choice; check them")
 	}
 	l.addNotes(s.Notes)
 	return l
@@ -76,11 +82,13 @@ func describeInspection(found *pipeline.Inspection) (l lines) {
 // runCommand spells the command for the log, with capitals for the roles that were not found.
 func (a *app) runCommand(found *pipeline.Inspection) string {
 	s := found.Summary.Settings
-	s.Method, s.Visit, s.Gamma = "", "", a.opts.Gamma
+	s.Method = ""
+	s.Visit = ""
+	s.Gamma = a.opts.Gamma
 	if len(s.State) == 0 {
 		s.State = []string{"STATE"}
 	}
-	if s.Reward == "" {
+	if s.Reward == "" && s.Outcome == "" {
 		s.Reward = "REWARD"
 	}
 	if found.Problem != "" && len(s.Episode)+len(s.Stream) == 0 {
@@ -98,11 +106,5 @@ func (a *app) runCommand(found *pipeline.Inspection) string {
 			words = append(words, flag[:]...)
 		}
 	}
-	command := shellescape.QuoteCommand(words) + " " + spellFlags(&s)
-	for _, f := range found.Findings {
-		if flag := " --" + f.Flag + " " + f.Choices[0]; !strings.Contains(command, flag) {
-			command += flag
-		}
-	}
-	return command + " -o values.parquet"
+	return shellescape.QuoteCommand(words) + " " + spellFlags(&s) + " -o values.parquet"
 }
