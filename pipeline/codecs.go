@@ -14,6 +14,8 @@ import (
 type codecs struct {
 	rowKey, tableKey *keys.Codec
 	extra            []*keys.Codec
+	// late has those of the columns that a transformer adds.
+	late []*keys.Codec
 }
 
 func (p *plan) codecs() codecs {
@@ -27,6 +29,7 @@ func (p *plan) codecs() codecs {
 		return c
 	}
 	c.tableKey, c.extra = p.layout.Codec, p.layout.ExtraCodecs
+	c.late = p.layout.LateCodecs
 	if !h.OpaqueKeys && !h.DeferredKey {
 		c.rowKey = p.layout.Codec
 	}

@@ -37,6 +37,7 @@ func writeOutputs(ctx context.Context, p *pass) (*sink.Table, error) {
 		return nil, err
 	}
 	countRows(table)
+	countLoneKeys(table, &p.loneKeys)
 	if p.annex != nil {
 		if err := p.annex.AddSources(p.plan.files.Sources()); err != nil {
 			return nil, err

@@ -41,7 +41,7 @@ func explain(ctx context.Context, p *pass, err error) error {
 		b := &p.ws.budget
 		return fault.Usage("%s: one episode or stream has about %s, and the limit is %s with %s of memory; raise --memory to %s, or check --episode",
 			example(ctx, p, e.RowRef), Count(e.Rows, "row"), humanize.Comma(b.episodeRows), humanize.IBytes(uint64(b.memory)),
-			humanize.IBytes(uint64(e.Rows)*episode.RowSize*21/10))
+			humanize.IBytes(uint64(e.Rows*b.rowSize)*21/10))
 	}
 	return err
 }

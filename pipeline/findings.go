@@ -87,7 +87,7 @@ func describeCauses(ctx context.Context, p *pass) [episode.Causes]described {
 		episode.AfterEnd:        invalid("episode", "with rows after the end flag", advice.afterEnd),
 		episode.NullEpisode:     invalid("row", "with a null id", failing(p, "episode", "stream")),
 		episode.NullOrder:       invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", failing(p, "order", "step")),
-		episode.NullKey:         invalid("episode", "with a null or NaN state or action", failing(p, "steps", "state", "action")),
+		episode.NullKey:         invalid("episode", "with a null or NaN "+keyParts(s), failing(p, "steps", "state", "features", "action")),
 		episode.NullReward:      invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), adviseReward(ctx, p))),
 		episode.RaggedLists:     invalid("episode", "with lists of different lengths", advice.ragged),
 		episode.Repeat:          {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, advice.repeat},
@@ -173,3 +173,10 @@ func describeLate(p *pass) string {
 
 // Count spells a number of things, such as "1,204 rows".
 func Count(n int64, unit string) string { return fault.Count(n, unit) }
+
+func keyParts(s *Settings) string {
+	if s.IsLinear() {
+		return "feature, an infinite one, or a list of another length"
+	}
+	return "state or action"
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,7 +43,9 @@ type pass struct {
 	episodes *episodeList
 	workers  []*worker
 
-	tally episode.Tally
+	// loneKeys counts the rows of a table of values that rest on one episode, once it has been scanned.
+	loneKeys int64
+	tally    episode.Tally
 	// failures says, by role, why an expression gave null.
 	failures map[string]error
 	// advice says, by cause, how to mend what a transformer has found.
@@ -51,6 +54,7 @@ type pass struct {
 
 func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, guess bool) *pass {
 	b := &ws.budget
+	b.fitRows(len(p.header.Extra))
 	store := spill.NewStore(ws.spillDir, b.stored)
 	ps := &pass{
 		ws: ws, plan: p, tasks: tasks, header: p.header, rules: rules, guess: guess, transforms: p.transforms(),
@@ -63,7 +67,12 @@ func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, gu
 	if p.episodesOut != nil {
 		ps.episodes = newEpisodeList(store, p.layout.ID, rules.Cuts(), p.files)
 	}
-	ps.estimator = estimate.New(&estimate.Env{
+	newEstimator := estimate.New
+	if p.annotation != nil {
+		newEstimator = p.annotation.New
+	}
+	ps.estimator = newEstimator(&estimate.Env{
+		ExtraCodecs: slices.Concat(ps.codecs.extra, ps.codecs.late), Memory: b.estimator,
 		Header: &ps.header, Codec: ps.codecs.tableKey, Spill: store, Annex: ps.annex,
 		Metrics: p.metrics(),
 		Policy:  p.boundPolicy(),

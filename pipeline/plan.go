@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mcbatch/mcbatch/internal/annotate"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
@@ -39,6 +40,9 @@ type plan struct {
 	distinctEpisodes bool
 	policy           policyFile
 	baselines        *estimate.Baselines
+	// annotation is nil but for Annotate. features has those of its linear fit, if any.
+	annotation *annotate.Job
+	features   []spec.Feature
 
 	// onLate is the choice for late rows, and minRowRef the earliest reference that a new row may have.
 	onLate    string
@@ -61,7 +65,7 @@ func (p *plan) settings() *Settings { return &p.header.Settings }
 
 // createOutputs comes once the header's kind and settings are known.
 func (p *plan) createOutputs(ctx context.Context, ws *workspace, opts *Options) (err error) {
-	p.annex = opts.Output != "" && !opts.NoAnnex && (p.mode == episode.Nightly || opts.forMerging() || estimate.StoresState(p.settings()))
+	p.annex = opts.Output != "" && p.annotation == nil && !opts.NoAnnex && (p.mode == episode.Nightly || opts.forMerging() || estimate.StoresState(p.settings()))
 	if p.output, err = ws.create(ctx, opts.Output, p.header.Kind, p.mode == episode.Nightly); err != nil {
 		return err
 	}
@@ -98,8 +102,10 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		Pauses: s.Idle > 0, Sequence: s.Alpha > 0 || s.Timed(), Times: s.Timed(), Unit: s.Unit, RewardOnArrival: s.RewardOnArrival, Clock: p.mode == episode.Nightly,
 		Pairs: p.header.Kind == sink.Evaluation && s.Policy != "", Recalled: len(p.priors) > 0, Reserved: sink.Reserved(),
 	}
+	needs.Features = p.features
 	if needs.Recalled {
 		earlier := p.priors[0].Header
+		needs.Features = earlier.Features
 		needs.Members = earlier.Members
 		needs.Lists = earlier.Shape.Lists
 		needs.ListOrder = earlier.ListOrder
@@ -125,6 +131,11 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		Key: slices.Concat(y.Labels, y.Key), Labels: len(y.Labels), ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs, DeferredKey: y.DefersKey,
 		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order, Extra: y.Extra,
 		LogColumns: y.Columns(), Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder, Inferred: y.Inferred,
+	}
+	if s.IsLinear() {
+		p.header.Key = y.Labels
+		p.header.OpaqueKeys = true
+		p.header.Features = y.Features
 	}
 	if p.transforms() {
 		p.header.Inputs = y.Inputs()
@@ -174,7 +185,7 @@ func (p *plan) rules() episode.Rules {
 	s := p.settings()
 	rules := episode.Rules{
 		Shape: p.header.Shape, Choices: s.Choices, Doubts: p.header.Inferred.Doubts(), Mode: p.mode, FinalRow: s.FinalRow, RewardOnArrival: s.RewardOnArrival,
-		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, Idle: int64(s.Idle),
+		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, KeepRefs: p.annotation != nil, Idle: int64(s.Idle),
 		Clock: *cmp.Or(p.header.Clock, new(int64(math.MinInt64))),
 		// Unless told where end flags go, a shard waits for a final row, and update goes by what it has seen.
 		AwaitFinalRow: s.FinalFlag != episode.Last,

@@ -53,6 +53,8 @@ type budget struct {
 	workers int
 	// stored is for spilled blocks, window for remote data on its way in, and keys for keys that are not one number.
 	stored, window, keys int64
+	// estimator is for what an estimator cannot spill, and rowSize is what a row of an episode takes.
+	estimator, rowSize int64
 	// table and sort are bytes for each worker.
 	table, sort int
 	// taskRows and episodeRows bound a task and an episode; shuffleRows and groupRows are for each worker.
@@ -82,12 +84,22 @@ func (b *budget) reserve(bytes int64) {
 func divide(memory int64, workers int) budget {
 	perWorker := int(memory) / workers
 	return budget{
-		memory: memory, workers: workers,
+		memory: memory, workers: workers, estimator: memory / 2,
 		stored: memory / 3, keys: min(memory/4, 32<<30), window: min(memory/8, int64(workers)*24<<20),
 		table: min(perWorker/8, 24<<20), sort: min(perWorker/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
 		shuffleRows: min(perWorker/2048, 1<<17), groupRows: min(perWorker/6/episode.RowSize, 1<<20),
 	}
+}
+
+// fitRows lowers the bounds on rows for that many extra columns.
+func (b *budget) fitRows(extra int) {
+	const columnSize = 24 // a word, and its copies in an episode and a segment
+	b.rowSize = episode.RowSize + columnSize*int64(extra)
+	rows := b.memory / b.rowSize
+	b.episodeRows = min(b.episodeRows, rows/2)
+	b.groupRows = min(b.groupRows, max(int(rows)/b.workers/6, 1))
+	b.shuffleRows = min(b.shuffleRows, max(int(rows)/b.workers/16, 1))
 }
 
 // Store returns the storage that the resources describe.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	shell "al.essio.dev/pkg/shellescape"
-	"github.com/dustin/go-humanize"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/reader"
@@ -16,6 +15,8 @@ import (
 
 // Summary is the account of a job, as --json prints it.
 type Summary struct {
+	// Kind is that of the table's header.
+	Kind     string   `json:"-"`
 	Output   string   `json:"output,omitempty"`
 	Settings Settings `json:"settings"`
 	// The counts cover the whole result. After Update they cover that update, and Total has the whole.
@@ -40,7 +41,7 @@ type Summary struct {
 
 func newSummary(ws *workspace, p *plan, h *sink.Header, counts sink.Summary) Summary {
 	return Summary{
-		Output: p.location, Settings: h.Settings, Summary: counts, Details: h.Details, ByUnit: h.ByUnit(), Partial: h.Partial, Notes: ws.notes,
+		Kind: h.Kind, Output: p.location, Settings: h.Settings, Summary: counts, Details: h.Details, ByUnit: h.ByUnit(), Partial: h.Partial, Notes: ws.notes,
 		BytesRead: ws.store.read.Load(), BytesWritten: ws.store.written.Load(), Seconds: time.Since(ws.started).Seconds(),
 	}
 }
@@ -93,14 +94,11 @@ func countAll(p *plan, own *sink.Summary) (total sink.Summary) {
 }
 
 func addNotes(ctx context.Context, p *pass) {
-	ws, s, t := p.ws, &p.header.Summary, &p.tally
+	ws, t := p.ws, &p.tally
 	if listing := p.plan.listing; listing != nil && len(listing.Passed) > 0 {
 		ws.note("passed by %s of another kind, such as %s", Count(int64(len(listing.Passed)), "file"), slices.Min(listing.Passed))
 	}
-	if s.Rows.Counted >= 100 && s.Keys*10 >= s.Rows.Counted*9 {
-		ws.note("nearly every state is distinct (%s in %s), so most values rest on one return; %s",
-			humanize.Comma(s.Keys), Count(s.Rows.Counted, "step"), coarserState(p.plan.layout))
-	}
+	noteThinEvidence(p)
 	if share := t.DominantShare(); share > 0 {
 		ws.note("one id holds %.0f%% of the rows, from %s; if it is a bot or a default value, remove it with --where", 100*share, example(ctx, p, t.LargestID.RowRef))
 	}

@@ -60,5 +60,8 @@ func (p *plan) bindWithoutLog(ctx context.Context, ws *workspace) error {
 
 // widenKey has the log's keys read with the types of the header, which priors may have widened.
 func (p *plan) widenKey() error {
+	if p.settings().IsLinear() { // it has none
+		return nil
+	}
 	return p.layout.SetKeyTypes(column.Types(p.header.Key[p.header.Labels:]))
 }

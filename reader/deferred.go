@@ -13,8 +13,8 @@ type deferred struct {
 	// key is the state and the action, if any part of those looks at other steps. The ratios then wait too.
 	key                []*formula.Formula
 	propensity, target *formula.Formula
-	// rewards has an entry for each metric.
-	rewards []*formula.Formula
+	// rewards has an entry for each metric, and features for each term of a linear fit.
+	rewards, features []*formula.Formula
 	// These have one value for an episode, but for sign.
 	where, outcome, unit, sign *formula.Formula
 	by                         []*formula.Formula
@@ -25,7 +25,7 @@ type deferred struct {
 }
 
 // episodeRoles are those in which an expression may look at other steps.
-var episodeRoles = []string{"state", "action", "reward", "where-episode", "outcome", "by", "unit", "sign"}
+var episodeRoles = []string{"state", "features", "action", "reward", "where-episode", "outcome", "by", "unit", "sign"}
 
 // totalLabel is the value of by in the rows for all segments together.
 const totalLabel = "all"
@@ -98,7 +98,7 @@ func (c *compiler) compileSegments() {
 func (c *compiler) splitDeferred() {
 	d := &c.deferred
 	slots := []**formula.Formula{&d.propensity, &d.target, &d.where, &d.outcome, &d.unit, &d.sign}
-	for _, list := range [][]*formula.Formula{d.key, d.rewards, d.by} {
+	for _, list := range [][]*formula.Formula{d.key, d.rewards, d.by, d.features} {
 		for i := range list {
 			slots = append(slots, &list[i])
 		}

@@ -123,8 +123,10 @@ func (t *Transformer) setColumns(e *episode.Episode, steps, rows span) {
 	e.Refs = within(t.rows.Words[episode.RowRef], steps)
 	e.Steps = within(t.rows.Words[episode.Step], steps)
 	t.out.extra = t.out.extra[:0]
-	for _, words := range t.rows.Extra[:len(t.scanner.extras)] {
-		t.out.extra = append(t.out.extra, within(words, rows))
+	for _, columns := range [...][][]uint64{t.rows.Extra, t.values.features} {
+		for _, words := range columns {
+			t.out.extra = append(t.out.extra, within(words, rows))
+		}
 	}
 	e.Extra = t.out.extra
 }

@@ -71,7 +71,7 @@ const edgeAdvice = "lag() and lead() are null past the edge of an episode; give 
 func (t *Transformer) checkSteps(steps, rows span) *flaw {
 	v, d := &t.values, &t.scanner.deferred
 	if v.flags != nil && slices.ContainsFunc(v.flags[rows.from:rows.to], func(flags uint64) bool { return flags&episode.NoKey != 0 }) {
-		return t.explainNull(d.key, rows, episode.NullKey)
+		return t.explainNull(slices.Concat(d.key, d.features), rows, episode.NullKey)
 	}
 	for m, rewards := range v.rewards {
 		checked := m == 0 && d.rewards[m] == nil // by the assembler

@@ -8,6 +8,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
 // The extra columns of rows are, in this order: those that roles add, such as further rewards; the row parts of
@@ -34,6 +35,9 @@ type extraLayout struct {
 	// Extra describes the extra columns, and ExtraCodecs has the codec of each.
 	Extra       []column.Field
 	ExtraCodecs []*keys.Codec
+	// Features says where those lie. LateCodecs has the codec of each column that a Transformer adds after Extra.
+	Features   []spec.Feature
+	LateCodecs []*keys.Codec
 	// ExtraRewards is how many of the first hold rewards.
 	ExtraRewards int
 	// failures holds, for each part, one reason why it has failed, as rows carry only that it has.

@@ -38,6 +38,8 @@ type Needs struct {
 	// Members has the order in which earlier files had the fields of each struct.
 	Members map[string][]string
 	Inputs  []spec.Input
+	// Features, if known from an earlier result, gives the length of each list.
+	Features []spec.Feature
 	// Reserved holds names that key columns must not have.
 	Reserved []string
 }
@@ -124,7 +126,10 @@ func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, erro
 	if err := y.checkStep(ctx); err != nil {
 		return y, err
 	}
-	return y, y.SetKeyTypes(column.Types(y.Key))
+	if err := y.SetKeyTypes(column.Types(y.Key)); err != nil {
+		return y, err
+	}
+	return y, y.placeFeatures(ctx, p)
 }
 
 // HasClock reports whether the order starts with a time.
@@ -190,7 +195,9 @@ func (y *Layout) findRoles() error {
 	if !named && given(r.Reward) {
 		y.Inferred.Reward = r.Reward
 	}
-	f.many("state", &r.State)
+	if len(r.Features) == 0 {
+		f.many("state", &r.State)
+	}
 	y.Lists = y.stepList != "" || y.rewardIsList()
 	if y.Lists && (len(r.Stream) > 0 || y.needs.Pauses) {
 		return fault.Usage("each row is a whole episode, as the reward or --steps is a list; --stream and --idle do not apply")
@@ -211,7 +218,7 @@ func (y *Layout) findRoles() error {
 		f.one("propensity", &r.Propensity)
 		f.require("propensity", r.Propensity != "", ": the probability with which the logged action was taken")
 	}
-	f.require("state", len(r.State) > 0, "")
+	f.require("state", len(r.State)+len(r.Features) > 0, "")
 	f.require("reward", r.Reward != "" || given(r.Outcome), ", or compute one, such as --reward \"event == 'purchase'\"")
 	f.require("episode", y.Lists || len(r.Episode)+len(r.Stream) > 0, "; for rows that run on, use --stream COLUMN or --episode none")
 	if len(f.problems) > 0 {

@@ -38,7 +38,7 @@ func (y *Layout) listsOf(formulas ...*formula.Formula) (lists []int) {
 // prepareLists finds the list columns, and makes the buffers for a log of that many fields.
 func (s *Scanner) prepareLists(fields int) {
 	l, y := &s.lists, s.layout
-	l.states = y.listsOf(s.state...)
+	l.states = y.listsOf(slices.Concat(s.state, s.byRole["features"])...)
 	l.all = y.listsOf(&formula.Formula{Inputs: s.stepInputs})
 	l.rewards = y.listsOf(s.byRole["reward"]...)
 	if list := y.stepListColumn(); list >= 0 {

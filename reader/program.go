@@ -27,6 +27,7 @@ type program struct {
 	stepsFormula *formula.Formula
 	deferred     deferred
 	byNames      []string
+	featureNames []string
 	// extras are the formulas of the first extra columns, of which extraRewards are rewards.
 	extras       []*formula.Formula
 	extraFields  []column.Field
@@ -121,6 +122,10 @@ func (c *compiler) compileOrder() {
 func (c *compiler) compileKey() {
 	var stateFields, keyActions []column.Field
 	c.state, stateFields = c.composite("state", c.Roles.State)
+	if givenList(c.Roles.Features) {
+		c.state, stateFields = c.composite("state", []string{noState})
+		c.compileFeatures()
+	}
 	c.action, keyActions = c.composite("action", c.Roles.Action)
 	if len(c.action) == 0 {
 		c.action, c.actionFields = c.composite("action", c.policyActions)

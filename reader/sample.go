@@ -27,14 +27,19 @@ func (y *Layout) checkedFormula(source string) *formula.Formula {
 	return f
 }
 
-// sample returns the values of the formulas in the first rows of an object, even if those belong to another shard.
-func (l *Log) sample(ctx context.Context, o *Object, formulas ...*formula.Formula) ([]*column.Vector, error) {
+// head returns a layout without columns that reads an object from its first rows, even if those belong to another shard.
+func (l *Log) head(o *Object) *Layout {
 	head := *o
 	head.From = 0
 	head.To = max(o.To, 1)
 	alone := *l
 	alone.Objects = []*Object{&head}
-	y := &Layout{log: &alone}
+	return &Layout{log: &alone}
+}
+
+// sample returns the values of the formulas in the head of an object.
+func (l *Log) sample(ctx context.Context, o *Object, formulas ...*formula.Formula) ([]*column.Vector, error) {
+	y := l.head(o)
 	var values []*column.Vector
 	for _, f := range formulas {
 		y.columns = append(y.columns, f.Inputs...)

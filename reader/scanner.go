@@ -38,6 +38,7 @@ type Scanner struct {
 
 	parts                         []*column.Vector
 	flat                          [episode.Ratio + 1]column.Vector
+	featureWriters                []featureWriter
 	extraWriter                   extraWriter
 	rewards, orders, flags, zeros []uint64
 	tail                          []byte
@@ -144,6 +145,9 @@ func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector)
 		s.weigh(s.propensity.Eval(n, columns), targets)
 	}
 	s.setExtras(n, columns)
+	if err := s.setFeatures(n, columns); err != nil {
+		return err
+	}
 	s.noteFailures(o, first)
 	return nil
 }

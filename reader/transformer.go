@@ -87,7 +87,7 @@ func (t *Transformer) Add(e *episode.Episode) error {
 	t.episodes = append(t.episodes, *e)
 	t.episodes[len(t.episodes)-1].End.OrderKey = bytes.Clone(e.End.OrderKey)
 	t.ends = append(t.ends, int32(t.rows.Len()))
-	if t.rows.Len() < transformRows {
+	if t.rows.Len()*(1+len(extra)/32) < transformRows { // wide rows come fewer at a time
 		return nil
 	}
 	return t.Flush()
@@ -133,8 +133,9 @@ type episodeValues struct {
 	keys, flags          []uint64
 	ratios, signs        []float64
 	// rewards has a column for each metric, with NaN for null.
-	rewards [][]float64
-	times   []int64
+	rewards  [][]float64
+	features [][]uint64
+	times    []int64
 
 	flat    column.Vector
 	numbers []uint64
@@ -175,6 +176,11 @@ func (t *Transformer) evaluate() error {
 	v.keys, v.ratios = t.rows.Words[episode.Key], t.rows.Floats(episode.Ratio)
 	if d.key != nil {
 		if err := t.evaluateKey(eval); err != nil {
+			return err
+		}
+	}
+	if len(y.LateCodecs) > 0 {
+		if err := t.evaluateFeatures(eval); err != nil {
 			return err
 		}
 	}

@@ -21,11 +21,16 @@ const FormatVersion = 2
 
 // The kinds of file that have a header.
 const (
-	Values     = "values"
-	Episodes   = "episodes"
-	Policy     = "policy"
-	Evaluation = "evaluation"
+	Values      = "values"
+	Episodes    = "episodes"
+	Policy      = "policy"
+	Evaluation  = "evaluation"
+	Linear      = "linear"
+	Annotations = "annotations"
 )
+
+// IsResult reports whether files of a kind are those that run, merge and update write: a table of values, or a linear fit.
+func IsResult(kind string) bool { return kind == Values || kind == Linear }
 
 const checksumKey = spec.FooterKey + ".checksum"
 

@@ -102,7 +102,7 @@ Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the 
 		SilenceUsage:  true,
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.simulate(), a.improve(), a.evaluate(), a.diff(), a.report())
+	root.AddCommand(a.run(), a.inspect(), a.show(), a.merge(), a.update(), a.annotate(), a.simulate(), a.improve(), a.evaluate(), a.diff(), a.report())
 	return root
 }
 

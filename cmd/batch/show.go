@@ -82,11 +82,15 @@ func (a *app) showOrigin(ctx context.Context, result *sink.Result, settings, sou
 	document := map[string]any{}
 	if settings {
 		document = map[string]any{"format": h.Format, "settings": h.Settings, "summary": h.Summary}
+		if h.Details != nil {
+			document["details"] = h.Details
+		}
 		l.add("format", "%s, version %d", h.Kind, h.Format)
 		l.add("settings", "%s", spellFlags(&h.Settings))
-		if h.Kind == sink.Values {
+		if sink.IsResult(h.Kind) || h.Kind == sink.Annotations {
 			l.addCounts(&h.Summary)
-			l.add("result", "%s from %s", keyCount(&pipeline.Summary{Settings: h.Settings, Summary: h.Summary}), pipeline.Count(int64(h.Summary.Objects), "file"))
+			l.addHeldOut(h.Kind, h.Details)
+			l.add("result", "%s from %s", keyCount(&pipeline.Summary{Kind: h.Kind, Settings: h.Settings, Summary: h.Summary}), pipeline.Count(int64(h.Summary.Objects), "file"))
 		}
 		if lack := h.Lack(); lack != "" {
 			l.add("note", "%s", lack)

@@ -67,6 +67,12 @@ func (l *lines) addNotes(notes []string) {
 }
 
 func keyCount(s *pipeline.Summary) string {
+	if s.Kind == sink.Annotations {
+		return pipeline.Count(s.Keys, "annotated step")
+	}
+	if s.Settings.IsLinear() {
+		return pipeline.Count(s.Keys, "weight")
+	}
 	if len(s.Settings.Action) > 0 {
 		return pipeline.Count(s.Keys, "state-action pair")
 	}
@@ -93,10 +99,11 @@ func describe(s *pipeline.Summary) (l lines) {
 		l.addNotes(s.Notes)
 		return l
 	}
-	l.add("method", "%s", s.Settings.Estimator())
+	l.add("method", "%s", describeMethod(s))
 	l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: s.Settings.Roles}))
 	l.addCounts(&s.Summary)
 	l.addUnit(s)
+	l.addHeldOut(s.Kind, s.Details)
 	result := keyCount(s) + " from " + pipeline.Count(int64(s.Objects), "file")
 	if s.Total != nil {
 		result = fmt.Sprintf("%s from %s and %s in all", keyCount(s), pipeline.Count(int64(s.Total.Objects), "file"), pipeline.Count(s.Total.Episodes.Counted, "episode"))

@@ -36,6 +36,8 @@ type Env struct {
 	Header *sink.Header
 	// Codec spells the keys of episodes.
 	Codec *keys.Codec
+	// ExtraCodecs spells the values in Episode.Extra.
+	ExtraCodecs []*keys.Codec
 	// Metrics names the metrics that Episode.Metric numbers. It is empty if the key has none.
 	Metrics []string
 	Spill   *spill.Store
@@ -44,6 +46,8 @@ type Env struct {
 	Workers int
 	// TableMemory and SortMemory are bytes for each worker.
 	TableMemory, SortMemory int
+	// Memory is bytes for all workers, for what an estimator cannot spill.
+	Memory int64
 	// Baselines, if not nil, add the doubly robust estimate to an evaluation.
 	Baselines *Baselines
 	// Policy is nil unless a policy's file was read.
@@ -57,6 +61,8 @@ func New(env *Env) Estimator {
 	switch s := &env.Header.Settings; {
 	case env.Header.Kind == sink.Evaluation:
 		return newPolicyEvaluation(env)
+	case s.IsLinear():
+		return newLinearFit(env)
 	case s.Alpha > 0:
 		return newConstantAlpha(env)
 	case s.Bootstraps():

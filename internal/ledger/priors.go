@@ -76,9 +76,9 @@ func openListed(ctx context.Context, store storage.Store, e reader.Entry, output
 	}
 	// An estimator's results have an annex, unless it was left out.
 	switch h := result.Header; {
-	case h.Kind != sink.Values && h.Annex == nil && inFolder:
+	case !sink.IsResult(h.Kind) && h.Annex == nil && inFolder:
 		return nil, nil
-	case h.Kind != sink.Values && h.Annex == nil:
+	case !sink.IsResult(h.Kind) && h.Annex == nil:
 		return nil, fault.Usage("%s is a file of the kind %q, not a table of values", e.Path, h.Kind)
 	case h.Settings.Alpha > 0:
 		return nil, fault.Data("%s was computed with --alpha, whose values cannot be added up; run over the whole log instead", e.Path)

@@ -2,16 +2,12 @@ package linear
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
-
-// ErrTooMany says that there are more features than a Fit's limit.
-var ErrTooMany = errors.New("there are too many features")
 
 // Indicator is a feature that is 1 or 0.
 type Indicator struct {
@@ -23,19 +19,25 @@ type Indicator struct {
 // All but Solve and Append are safe for concurrent use.
 type Fit struct {
 	training, heldOut *moments
-	limit             int
+	reserve           Reserve
 
 	mutex      sync.Mutex
 	indicators []Indicator
 	numbers    map[Indicator]int32
 }
 
-// NewFit returns a fit of that many numeric features, which takes up to limit features in all.
-func NewFit(numeric, limit int) (*Fit, error) {
-	if numeric > limit {
-		return nil, ErrTooMany
+// Reserve is asked before a fit grows from one number of features to another. Its error refuses that.
+type Reserve func(from, to int) error
+
+// Size is about the most memory that a fit of that many features takes, while it is stored or solved.
+func Size(features int) int64 { return 32 * int64(features) * int64(features) }
+
+// NewFit returns a fit of that many numeric features.
+func NewFit(numeric int, reserve Reserve) (*Fit, error) {
+	if err := reserve(0, numeric); err != nil {
+		return nil, err
 	}
-	return &Fit{training: newMoments(numeric + 1), heldOut: newMoments(numeric + 1), limit: limit, numbers: map[Indicator]int32{}}, nil
+	return &Fit{training: newMoments(numeric + 1), heldOut: newMoments(numeric + 1), reserve: reserve, numbers: map[Indicator]int32{}}, nil
 }
 
 // Number returns the number by which blocks name an indicator.
@@ -45,8 +47,9 @@ func (f *Fit) Number(indicator Indicator) (int32, error) {
 	if number, known := f.numbers[indicator]; known {
 		return number, nil
 	}
-	if f.training.target()+len(f.indicators) >= f.limit {
-		return 0, ErrTooMany
+	features := f.training.target() + len(f.indicators)
+	if err := f.reserve(features, features+1); err != nil {
+		return 0, err
 	}
 	number := int32(len(f.indicators))
 	f.numbers[indicator] = number

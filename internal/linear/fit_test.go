@@ -31,9 +31,20 @@ func sample(seed uint64, count int, offset float64) (rows []row) {
 	return rows
 }
 
+var errTooMany = errors.New("too many features")
+
+func upTo(limit int) Reserve {
+	return func(_, to int) error {
+		if to > limit {
+			return errTooMany
+		}
+		return nil
+	}
+}
+
 func gather(t testing.TB, rows []row, blockRows int) *Fit {
 	t.Helper()
-	fit, err := NewFit(len(rows[0].numbers), 5000)
+	fit, err := NewFit(len(rows[0].numbers), upTo(5000))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -160,7 +171,7 @@ func TestRidgeShrinksByTheVariance(t *testing.T) {
 func TestStoredPartsAddUp(t *testing.T) {
 	rows := sample(3, 900, 1e6)
 	want := solved(t, gather(t, rows, 50), 1e-3)
-	merged, _ := NewFit(4, 5000)
+	merged, _ := NewFit(4, upTo(5000))
 	for _, part := range [][]row{rows[600:], rows[:1], rows[1:600]} {
 		if err := merged.Load(gather(t, part, 7).Append(nil)); err != nil {
 			t.Fatal(err)
@@ -192,11 +203,11 @@ func TestWideRows(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	fit, _ := NewFit(2, 3)
+	fit, _ := NewFit(2, upTo(3))
 	if _, err := fit.Number(Indicator{0, "a"}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := fit.Number(Indicator{0, "b"}); !errors.Is(err, ErrTooMany) {
+	if _, err := fit.Number(Indicator{0, "b"}); !errors.Is(err, errTooMany) {
 		t.Errorf("a fourth feature gave %v", err)
 	}
 	huge := gather(t, []row{{numbers: []float64{1e200}}, {numbers: []float64{-1e200}}}, 2)
@@ -208,7 +219,7 @@ func TestLimits(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add(gather(f, sample(5, 3, 0), 2).Append(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		fit, _ := NewFit(4, 50)
+		fit, _ := NewFit(4, upTo(50))
 		if fit.Load(data) == nil {
 			_, _ = fit.Solve(0) // it must end, and not panic
 		}

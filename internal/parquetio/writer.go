@@ -27,6 +27,9 @@ import (
 // GroupRows is the size of the row groups that a Writer makes by default.
 const GroupRows = 1 << 17
 
+// groupBytes ends a row group of wide rows sooner, as it is held in memory until then.
+const groupBytes = 32 << 20
+
 // uuidsKey lists in the footer the indexes of the columns of UUIDs. They are written as text, as Spark cannot open the type.
 const uuidsKey = "mcbatch.uuids"
 
@@ -50,13 +53,13 @@ func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 }
 
 // Writer writes vectors as a Parquet file that old readers open too: version 1
-// pages, plain values or a dictionary, zstd or snappy. Elements of lists cannot be null.
+// pages, plain values or a dictionary, zstd or snappy. The elements of a list may be null if its field may.
 type Writer struct {
-	out      *switchedWriter
-	writer   *parquet.GenericWriter[any]
-	columns  []columnWriter
-	rows     int
-	encoding errgroup.Group
+	out         *switchedWriter
+	writer      *parquet.GenericWriter[any]
+	columns     []columnWriter
+	rows, bytes int
+	encoding    errgroup.Group
 }
 
 // switchedWriter lets Close take the footer aside.
@@ -75,7 +78,7 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 			parent = root.fields[len(root.fields)-1].(namedNode).Node.(*orderedGroup)
 			name = f.OwnName()
 		}
-		node := nodeOf(f.Type)
+		node := nodeOf(f.Type, f.Nullable)
 		// Most floats do not compress, which snappy finds out several times as fast.
 		if f.Type.Is(column.Float) {
 			node = parquet.Compressed(node, new(fastSnappy))
@@ -104,7 +107,7 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 	return w
 }
 
-// Write adds a copy of the rows, and ends the row group once it has GroupRows.
+// Write adds a copy of the rows, and ends the row group once that is full.
 // It encodes them while the caller goes on, so an error may come from a later call. End with Close or Wait.
 func (w *Writer) Write(columns []*column.Vector) error {
 	if err := w.Wait(); err != nil {
@@ -113,11 +116,12 @@ func (w *Writer) Write(columns []*column.Vector) error {
 	for i, v := range columns {
 		w.columns[i].rows.Reset(w.columns[i].field.Type)
 		w.columns[i].rows.Append(v)
+		w.bytes += sizeOf(&w.columns[i].rows)
 	}
 	w.rows += columns[0].Len()
-	full := w.rows >= GroupRows
+	full := w.rows >= GroupRows || w.bytes >= groupBytes
 	if full {
-		w.rows = 0
+		w.rows, w.bytes = 0, 0
 	}
 	w.encoding.Go(func() error {
 		var each errgroup.Group
@@ -132,6 +136,13 @@ func (w *Writer) Write(columns []*column.Vector) error {
 	return nil
 }
 
+func sizeOf(v *column.Vector) int {
+	if v.Type.Depth > 0 {
+		return sizeOf(v.Elems)
+	}
+	return 8*len(v.Words) + len(v.Data)
+}
+
 // Wait returns once the writer has stopped using its output.
 func (w *Writer) Wait() error { return w.encoding.Wait() }
 
@@ -140,7 +151,7 @@ func (w *Writer) EndGroup() error {
 	if err := w.Wait(); err != nil {
 		return err
 	}
-	w.rows = 0
+	w.rows, w.bytes = 0, 0
 	return w.writer.Flush()
 }
 
@@ -188,9 +199,12 @@ func (n namedNode) Name() string { return n.name }
 // Value serves only parquet-go's writing of Go structs, which is not used.
 func (namedNode) Value(reflect.Value) reflect.Value { return reflect.Value{} }
 
-func nodeOf(t column.Type) parquet.Node {
+func nodeOf(t column.Type, nullElements bool) parquet.Node {
+	if t.Depth > 0 && nullElements {
+		return parquet.List(parquet.Optional(nodeOf(t.Elem(), true)))
+	}
 	if t.Depth > 0 {
-		return parquet.List(nodeOf(t.Elem()))
+		return parquet.List(nodeOf(t.Elem(), false))
 	}
 	unit := map[time.Duration]parquet.TimeUnit{time.Millisecond: parquet.Millisecond, time.Microsecond: parquet.Microsecond, time.Nanosecond: parquet.Nanosecond}[t.Unit]
 	switch t.Kind {
@@ -237,29 +251,12 @@ func (c *columnWriter) write() error {
 	const batch = 1024 // small enough for the values to stay in the cache
 	scalar := c.field.Type
 	scalar.Depth = 0
-	physical := nodeOf(scalar).Type().Kind()
+	physical := nodeOf(scalar, false).Type().Kind()
 	def := int(column.Bit(c.field.Nullable))
 	for from := 0; from < c.rows.Len(); from += batch {
 		rows := c.rows.Slice(from, min(from+batch, c.rows.Len()))
 		c.values = column.Resize(c.values, rows.Len())
-		// Most columns are numbers, which these loops convert several times as fast.
-		switch plain := def == 0 && rows.Type.Depth == 0; {
-		case plain && physical == parquet.Int64:
-			for i, n := range rows.Ints() {
-				c.values[i] = parquet.Int64Value(n)
-			}
-		case plain && physical == parquet.Int32:
-			for i, n := range rows.Ints() {
-				c.values[i] = parquet.Int32Value(int32(n))
-			}
-		case rows.Type.Depth == 0 && physical == parquet.Double:
-			for i, f := range rows.Floats() {
-				c.values[i] = parquet.DoubleValue(f)
-			}
-			for i := 0; !plain && i < rows.Len(); i++ {
-				c.values[i].SetDefinitionLevel(int(column.Bit(!rows.IsNull(i))))
-			}
-		default:
+		if !c.convertFlat(&rows, physical) {
 			c.values = c.values[:0]
 			for i := range rows.Len() {
 				c.add(&rows, i, physical, 0, def, 0)
@@ -272,17 +269,47 @@ func (c *columnWriter) write() error {
 	return nil
 }
 
-// add appends value i, which lies inside depth lists, with its levels.
+// convertFlat sets the values of the commonest columns, several times as fast as add. It reports false for any other.
+func (c *columnWriter) convertFlat(rows *column.Vector, physical parquet.Kind) bool {
+	switch {
+	case rows.Type.Depth > 0:
+		return false
+	case physical == parquet.Int64:
+		for i, n := range rows.Ints() {
+			c.values[i] = parquet.Int64Value(n)
+		}
+	case physical == parquet.Int32:
+		for i, n := range rows.Ints() {
+			c.values[i] = parquet.Int32Value(int32(n))
+		}
+	case physical == parquet.Double:
+		for i, f := range rows.Floats() {
+			c.values[i] = parquet.DoubleValue(f)
+		}
+	case rows.Type.Is(column.Text, column.Binary):
+		for i := range rows.Words {
+			c.values[i] = parquet.ByteArrayValue(rows.Bytes(i))
+		}
+	default:
+		return false
+	}
+	for i := 0; c.field.Nullable && i < len(c.values); i++ {
+		c.values[i].SetDefinitionLevel(int(column.Bit(!rows.IsNull(i))))
+	}
+	return true
+}
+
+// add appends value i, which lies inside depth lists, with its levels. Def is the definition level of a value that is there.
 func (c *columnWriter) add(v *column.Vector, i int, physical parquet.Kind, rep, def, depth int) {
 	v, i = v.At(i)
 	var value parquet.Value
 	switch word := v.Words[i]; {
 	case v.IsNull(i):
-		def = 0
+		def -= int(column.Bit(c.field.Nullable))
 	case v.Type.Depth > 0:
 		from, to := column.Bounds(word)
 		for at := from; at < to; at, rep = at+1, depth+1 {
-			c.add(v.Elems, at, physical, rep, def+1, depth+1)
+			c.add(v.Elems, at, physical, rep, def+1+int(column.Bit(c.field.Nullable)), depth+1)
 		}
 		if from < to {
 			return

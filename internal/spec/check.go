@@ -32,6 +32,9 @@ func (s *Settings) Resolve(mode episode.Mode) error {
 	if err := s.checkCombination(mode); err != nil {
 		return err
 	}
+	if err := s.resolveLinear(); err != nil {
+		return err
+	}
 	if s.Method == TD {
 		s.Visit = EveryVisit
 	}

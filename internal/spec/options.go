@@ -17,14 +17,15 @@ const (
 	Merge
 	Update
 	Evaluate
+	Annotate
 
 	// readers read a log, estimators make a table of one, and mergers take results that may have open episodes.
-	readers    = Run | Inspect | Update | Evaluate
+	readers    = Run | Inspect | Update | Evaluate | Annotate
 	estimators = Run | Update
 	mergers    = readers | Merge
 )
 
-var commandNames = map[Command]string{Run: "run", Inspect: "inspect", Merge: "merge", Update: "update", Evaluate: "evaluate"}
+var commandNames = map[Command]string{Run: "run", Inspect: "inspect", Merge: "merge", Update: "update", Evaluate: "evaluate", Annotate: "annotate"}
 
 func (c Command) String() string { return commandNames[c] }
 
@@ -67,10 +68,11 @@ var Topics = []Topic{
 	}},
 	{"States and rewards", []Option{
 		{Name: "state", Commands: readers, Usage: "`EXPR` for the state; a,b or a second --state makes a composite"},
+		{Name: "features", Commands: estimators | Inspect | Annotate, Usage: "`EXPR` for features of a linear fit, in place of --state: numbers, text, lists or tiles(); may be repeated"},
 		{Name: "action", Commands: readers, Usage: "`EXPR` for the action, which makes the table Q"},
 		{Name: "reward", Commands: readers, Usage: "`EXPR` for the reward that followed the row's action; repeat it as NAME=EXPR for several metrics", Joined: true},
 		{Name: "outcome", Commands: readers, Usage: "`EXPR` for a reward of the whole episode, given at its last step"},
-		{Name: "by", Commands: estimators | Inspect, Usage: "give values for each segment of episodes by this `EXPR`, and in total; may be repeated"},
+		{Name: "by", Commands: estimators | Inspect | Annotate, Usage: "give values for each segment of episodes by this `EXPR`, and in total; may be repeated"},
 		{Name: "reward-on-arrival", Commands: readers, Usage: "a row's reward belongs to the step into it"},
 	}},
 	{"Returns", []Option{
@@ -82,10 +84,16 @@ var Topics = []Topic{
 	}},
 	{"Estimators", []Option{
 		{Name: "method", Commands: estimators, Usage: "Monte Carlo (the default) or batch TD(0)", Choices: []string{MonteCarlo, TD}},
-		{Name: "visit", Commands: estimators, Usage: "which visits of an episode count (default first)", Choices: []string{FirstVisit, EveryVisit}},
+		{Name: "visit", Commands: estimators | Annotate, Usage: "which visits of an episode count (default first)", Choices: []string{FirstVisit, EveryVisit}},
 		{Name: "alpha", Commands: estimators, Usage: "track a changing system with this constant step `SIZE`"},
 		{Name: "initial", Commands: estimators, Usage: "the `VALUE` that --alpha starts from"},
+		{Name: "ridge", Commands: estimators, Usage: "the penalty on the weights of --features, a `NUMBER` relative to each one's variance (default 1e-8)"},
 		{Name: "unit", Commands: estimators | Evaluate, Usage: "`EXPR` for what was sampled independently, such as the user, for stderr and the interval (default the stream with --idle, else none)"},
+	}},
+	{"Annotations", []Option{
+		{Name: "values", Commands: Annotate, Usage: "take the settings and the values from this `RESULT`, a table or a linear fit"},
+		{Name: "lambda", Commands: Annotate, Usage: "give generalised advantages, with this `NUMBER` from 0 to 1"},
+		{Name: "copy", Commands: Annotate, Usage: "add these `COLUMNS` of the log, as in a,b"},
 	}},
 	{"Another policy", []Option{
 		// Policies are compared by their digests, not by their paths.
@@ -124,7 +132,7 @@ var Topics = []Topic{
 		{Name: "distinct-episodes", Commands: Merge, Usage: "equal ids in different results are different episodes"},
 	}},
 	{"Output", []Option{
-		{Name: "output", Shorthand: "o", Commands: Run | Merge | Update | Evaluate, Usage: "write the result to this `FILE` or s3:// URL"},
+		{Name: "output", Shorthand: "o", Commands: Run | Merge | Update | Evaluate | Annotate, Usage: "write the result to this `FILE` or s3:// URL"},
 		{Name: "episodes-out", Commands: Run, Usage: "also write each episode's length and return to this `FILE`"},
 		{Name: "no-annex", Commands: Run | Merge | Evaluate, Usage: "leave out what a later merge would need"},
 	}},

@@ -30,6 +30,8 @@ type Schema struct {
 	Order []column.Type `json:"order,omitempty"`
 	// Extra describes the extra columns of rows. Each holds codes of values of its type.
 	Extra []column.Field `json:"extra,omitempty"`
+	// Features describes those of a linear fit, whose Key has only labels.
+	Features []Feature `json:"features,omitempty"`
 
 	// Inputs describes the columns that were read, if episodes are transformed after they are assembled.
 	Inputs []Input `json:"inputs,omitempty"`
@@ -71,6 +73,9 @@ func (s Schema) Union(other *Schema, name, otherName string) (Schema, error) {
 	if err := u.checkLayouts(&s, other); err != nil {
 		return s, err
 	}
+	if err := CheckFeatures(s.Features, other.Features, name, otherName); err != nil {
+		return s, err
+	}
 	var err error
 	if s.LogColumns, err = s.LogColumns.Union(other.LogColumns, name, otherName); err != nil {
 		return s, err
@@ -95,6 +100,12 @@ func (s Schema) Union(other *Schema, name, otherName string) (Schema, error) {
 	}
 	s.Order, err = u.encoded("the order", s.Order, other.Order)
 	return s, err
+}
+
+// CheckTicks refuses a duration that both have read, and in different units.
+func (s *Schema) CheckTicks(other *Schema, name, otherName string) error {
+	_, err := union{name, otherName}.ticks(s.Ticks, other.Ticks)
+	return err
 }
 
 // union holds the names of two schemas, for messages.

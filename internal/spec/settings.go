@@ -37,6 +37,8 @@ type Roles struct {
 	Propensity string   `json:"propensity,omitempty"`
 	Target     string   `json:"target,omitempty"`
 
+	// Features takes the place of State, for a linear fit.
+	Features []string `json:"features,omitempty"`
 	// Steps is a list that has an element for each step, where a row holds an episode.
 	Steps string `json:"steps,omitempty"`
 	// These take one value for each episode.
@@ -75,6 +77,12 @@ type Settings struct {
 	InSample  bool    `json:"in-sample,omitempty"`
 	Unit      string  `json:"unit,omitempty"`
 
+	Ridge *float64 `json:"ridge,omitempty"`
+
+	Values string   `json:"values,omitempty"`
+	Lambda *float64 `json:"lambda,omitempty"`
+	Copy   []string `json:"copy,omitempty"`
+
 	FirstStep int64    `json:"first-step,omitempty"`
 	CarryAll  bool     `json:"carry-all,omitempty"`
 	KeepIDs   Duration `json:"keep-ids,omitempty"`
@@ -93,13 +101,15 @@ func (s *Settings) HasUnits() bool {
 	if s.Unit != "" {
 		return s.Unit != None
 	}
-	return len(s.Stream) > 0 && s.Idle > 0 && s.Alpha == 0 && s.Method != TD
+	return len(s.Stream) > 0 && s.Idle > 0 && s.Alpha == 0 && s.Method != TD && !s.IsLinear()
 }
 
 // Estimator says in a few words how values were estimated.
 func (s *Settings) Estimator() string {
 	name := s.Visit + "-visit Monte Carlo"
 	switch {
+	case s.Ridge != nil:
+		name = fmt.Sprint("linear least squares, ridge ", *s.Ridge)
 	case s.Method == TD:
 		name = "batch TD(0)"
 	case s.Alpha > 0:

@@ -1,0 +1,145 @@
+// Package annotate is the estimator whose table has a row for each step, in input order.
+//
+// Whole episodes are spilled in blocks, as no value is known until all have been seen. Each block then gets its values
+// and advantages, and its steps are sorted by row. The id and the copied columns come from reading the log again beside them.
+package annotate
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/estimate"
+	"github.com/mcbatch/mcbatch/internal/rowsort"
+	"github.com/mcbatch/mcbatch/internal/spill"
+	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+// Job is what annotating needs beyond an estimator's environment.
+type Job struct {
+	// Table or Model gives the values. With neither they come from the log, less each step's own episode.
+	Table *sink.Result
+	Model *estimate.LinearModel
+	// Rewardless says that the log has no rewards, and so no returns or advantages.
+	Rewardless bool
+	// Files has the name of each file by its number.
+	Files  []string
+	Copier *reader.Copier
+}
+
+// The columns of steps. A float that is not known is NaN.
+const (
+	// position is a row reference in a block, and the row's number in the whole log in the sorter.
+	position = iota
+	step
+	key
+	reward
+	stepReturn
+	value
+	episodes
+	advantage
+	// The columns from here on are not sorted.
+	discount
+	kind
+
+	columnCount
+	sortedCount = discount
+)
+
+// The values of the column kind.
+const (
+	innerStep = iota
+	lastStep
+	// cutState follows the last step of an episode whose return goes on with the value of this state.
+	cutState
+)
+
+type annotator struct {
+	*estimate.Env
+	*Job
+	blockRows int
+
+	mutex sync.Mutex
+	// blocks hold whole episodes, and tallies the totals of each block's keys.
+	blocks, tallies []spill.Block
+	// fileRows has, for each file, the row after the last that is annotated.
+	fileRows []uint64
+}
+
+// New returns the estimator of a job. Its episodes must have their Refs.
+func (j *Job) New(env *estimate.Env) estimate.Estimator {
+	const bytesPerRow = 32 * columnCount // a worker holds a few copies of a block
+	return &annotator{Env: env, Job: j, blockRows: max(env.TableMemory/bytesPerRow, 1), fileRows: make([]uint64, len(j.Files))}
+}
+
+func (j *Job) leavesOneOut() bool { return j.Table == nil && j.Model == nil }
+
+func (*annotator) Load(context.Context, *sink.Result) error {
+	return errors.New("annotations cannot be added up")
+}
+
+func (a *annotator) Finish(ctx context.Context) (*sink.Table, error) {
+	starts := make([]uint64, 1, len(a.Files)+1)
+	for file, rows := range a.fileRows {
+		starts = append(starts, starts[file]+rows)
+	}
+	sorter := rowsort.New(a.Spill, sortedCount, 4*a.blockRows, starts[len(a.Files)])
+	valuers := make([]*valuer, a.Workers)
+	for i := range valuers {
+		valuers[i] = &valuer{annotator: a, block: newBlock(a), sorter: sorter, starts: starts, out: make([][]uint64, sortedCount)}
+	}
+	err := a.eachPart(ctx, func(part *totals) error {
+		return spill.EachBucket(ctx, a.Workers, func(worker int, buckets iter.Seq[int]) error {
+			return valuers[worker].valueBlocks(ctx, part, buckets)
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a.table(sorter, starts), nil
+}
+
+// block is whole episodes as columns.
+type block struct {
+	columns    [][]uint64
+	everyVisit bool
+
+	segments episode.Segments
+	data     []byte
+	visits
+}
+
+func (b *block) rows() int { return len(b.columns[kind]) }
+
+// episodes yields the first row of each episode and the row after its last, which may be that of a cut.
+func (b *block) episodes() iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for start, kinds := 0, b.columns[kind]; start < len(kinds); {
+			end := start + 1 + slices.IndexFunc(kinds[start:], func(kind uint64) bool { return kind != innerStep })
+			if !yield(start, end) {
+				return
+			}
+			start = end
+		}
+	}
+}
+
+// store spills any columns.
+func (b *block) store(to *spill.Store, columns [][]uint64) (spill.Block, error) {
+	b.data = b.segments.AppendColumns(b.data[:0], columns, 0, len(columns[0]))
+	return to.Put(b.data)
+}
+
+// take replaces the block's rows with those that were spilled, and frees their place.
+func (b *block) take(from *spill.Store, stored *spill.Block) error {
+	data, err := from.Take(stored, &b.data)
+	if err != nil {
+		return err
+	}
+	rowsort.Truncate(b.columns)
+	return b.segments.ReadColumns(b.columns, data)
+}

@@ -1,0 +1,160 @@
+package annotate
+
+import (
+	"context"
+	"iter"
+	"math"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/rowsort"
+	"github.com/mcbatch/mcbatch/internal/spill"
+)
+
+// valuer gives blocks their values and advantages, and hands their steps to the sorter. Each goroutine has its own.
+type valuer struct {
+	*annotator
+	block *block
+
+	sorter  *rowsort.Sorter
+	buffers rowsort.Buffers
+	// starts has the position of each file's first row.
+	starts []uint64
+	out    [][]uint64
+}
+
+// valueBlocks takes the blocks whose numbers fall in the buckets.
+func (v *valuer) valueBlocks(ctx context.Context, part *totals, buckets iter.Seq[int]) error {
+	for bucket := range buckets {
+		for number := bucket; number < len(v.blocks) && ctx.Err() == nil; number += spill.Fanout {
+			if err := v.valueBlock(part, number); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (v *valuer) valueBlock(part *totals, number int) (err error) {
+	b := v.block
+	if err := b.take(v.Spill, &v.blocks[number]); err != nil {
+		return err
+	}
+	if v.Model == nil {
+		if err := v.lookUp(part); err != nil {
+			return err
+		}
+	}
+	if !part.isLast() {
+		v.blocks[number], err = b.store(v.Spill, b.columns)
+		return err
+	}
+	lambda := 1.0
+	if given := v.Header.Settings.Lambda; given != nil {
+		lambda = *given
+	}
+	for start, end := range b.episodes() {
+		b.setAdvantages(start, end, lambda)
+	}
+	return v.sort(number)
+}
+
+// lookUp sets the value and the episodes of each row whose key lies in the part.
+func (v *valuer) lookUp(part *totals) error {
+	b := v.block
+	b.numberKeys()
+	for number, code := range b.keys.Keys {
+		if at := part.keys.Find(code); at >= 0 {
+			b.all[number] = part.byNumber[at]
+		}
+		if !(math.Abs(b.all[number].sum) <= math.MaxFloat64) {
+			return errOverflow
+		}
+	}
+	values, counts, codes := floats(b.columns[value]), b.columns[episodes], b.columns[key]
+	for start, end := range b.episodes() {
+		if v.leavesOneOut() {
+			b.countOwn(start, end)
+		}
+		for row := start; row < end; row++ {
+			if !part.holds(codes[row]) {
+				continue
+			}
+			all, own := &b.all[b.numbers[row]], &b.own[b.numbers[row]]
+			values[row] = math.NaN()
+			if others := all.visits - own.visits; others > 0 {
+				values[row] = (all.sum - own.sum + all.residue) / float64(others)
+			}
+			counts[row] = uint64(all.episodes - own.episodes)
+		}
+		for _, number := range b.numbers[start:end] {
+			b.own[number] = total{}
+		}
+	}
+	return nil
+}
+
+// setAdvantages sets each to the lambda-return less the value. That return passes over a state without a value, as at lambda 1.
+func (b *block) setAdvantages(start, end int, lambda float64) {
+	rewards, returns, discounts := floats(b.columns[reward]), floats(b.columns[stepReturn]), floats(b.columns[discount])
+	values, advantages := floats(b.columns[value]), floats(b.columns[advantage])
+	// onward is what follows the reward of the step in hand.
+	var onward float64
+	if b.columns[kind][end-1] == cutState {
+		end--
+		onward = values[end]
+		tail := onward
+		for row := end - 1; row >= start; row-- {
+			tail *= discounts[row]
+			returns[row] += tail
+		}
+	}
+	for row := end - 1; row >= start; row-- {
+		target := returns[row] // which may be of a kind that the next return does not give
+		if lambda < 1 {
+			target = rewards[row] + discounts[row]*onward
+		}
+		advantages[row] = target - values[row]
+		switch {
+		case math.IsNaN(values[row]):
+			onward = target
+		case lambda == 0: // an unknown target must not spread
+			onward = values[row]
+		default:
+			onward = values[row] + lambda*advantages[row]
+		}
+	}
+}
+
+// sort hands over the steps of the block with that number, in chunks of bounded size.
+func (v *valuer) sort(number int) error {
+	b := v.block
+	const chunkBits = 30
+	rank := uint64(number) << chunkBits
+	flush := func() error {
+		defer rowsort.Truncate(v.out)
+		for row, ref := range v.out[position] {
+			file, inFile := episode.SplitRowRef(ref)
+			v.out[position][row] = v.starts[file] + uint64(inFile)
+		}
+		rank++
+		return v.sorter.Add(&v.buffers, rank, v.out)
+	}
+	kinds := b.columns[kind]
+	for from, to := 0, 0; from < len(kinds); from = to {
+		limit := min(len(kinds), from+2*v.blockRows-len(v.out[position]))
+		for to < limit && kinds[to] != cutState {
+			to++
+		}
+		for c := range v.out {
+			v.out[c] = append(v.out[c], b.columns[c][from:to]...)
+		}
+		if to < limit {
+			to++
+		} else if to < len(kinds) {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return flush()
+}

@@ -1,0 +1,298 @@
+package estimate
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/linear"
+	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/sink"
+)
+
+const (
+	// linearBlock is the kind of the blocks that hold the sums of a fit.
+	linearBlock   = "linear"
+	interceptName = "(intercept)"
+	// One episode in heldOutShare is held out, by the hash of its id.
+	heldOutShare = 5
+)
+
+// LinearDetails is the details of a linear fit.
+type LinearDetails struct {
+	// HeldOut has an entry for each fit that has episodes both to learn from and to hold out.
+	HeldOut []HeldOutError `json:"held_out"`
+}
+
+// HeldOutError is that of the fit of one metric and segment.
+type HeldOutError struct {
+	// Labels has the values of the columns metric, by and segment, if there are any.
+	Labels []string `json:"labels,omitempty"`
+	linear.HeldOut
+}
+
+// linearFit fits the returns of every visit to features by least squares, apart for each metric and segment.
+type linearFit struct {
+	*Env
+	columns featureColumns
+	// reserved is the memory of all fits.
+	reserved atomic.Int64
+	// loading lets only one result's sums be in memory at a time.
+	loading sync.Mutex
+
+	mutex sync.Mutex
+	// fits goes by the key of the labels.
+	fits map[string]*linear.Fit
+}
+
+func newLinearFit(env *Env) *linearFit {
+	env.Header.Kind = sink.Linear
+	return &linearFit{Env: env, columns: newFeatureColumns(env.Header.Features), fits: map[string]*linear.Fit{}}
+}
+
+func (l *linearFit) reserve(from, to int) error {
+	const advice = "use fewer, wider tiles, or text with fewer values"
+	if to > spec.MaxFeatures {
+		return fault.Usage("--features gives over %s; %s", fault.Count(spec.MaxFeatures, "feature"), advice)
+	}
+	if l.reserved.Add(linear.Size(to)-linear.Size(from)) > l.Memory {
+		return fault.Usage("the sums of %s or more, for each metric and segment, do not fit in half of the memory; raise --memory (%s hold a fit of %d), or %s",
+			fault.Count(int64(to), "feature"), humanize.IBytes(uint64(2*linear.Size(spec.MaxFeatures))), spec.MaxFeatures, advice)
+	}
+	return nil
+}
+
+func (l *linearFit) fitOf(labels string) (*linear.Fit, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if fit := l.fits[labels]; fit != nil {
+		return fit, nil
+	}
+	fit, err := linear.NewFit(len(l.columns.numeric), l.reserve)
+	if err == nil {
+		l.fits[labels] = fit
+	}
+	return fit, err
+}
+
+// labelsOf returns the key of the labels of an episode that has steps.
+func labelsOf(env *Env, e *episode.Episode) string {
+	if env.Header.Labels == 0 {
+		return ""
+	}
+	labels := column.New(column.Types(env.Header.Key)...)
+	_, _ = column.AppendFromKey(labels, env.Codec.AppendKey(nil, e.Keys[0])) // the codec has spelled it itself
+	return string(column.AppendRowKey(nil, labels, 0))
+}
+
+func (l *linearFit) Load(ctx context.Context, result *sink.Result) error {
+	l.loading.Lock()
+	defer l.loading.Unlock()
+	return result.ReadKind(ctx, linearBlock, func(data []byte) error {
+		var labels []byte
+		sums, err := into(&labels)(data)
+		if err != nil {
+			return result.Damaged(err)
+		}
+		fit, err := l.fitOf(string(labels))
+		if err != nil {
+			return err
+		}
+		err = fit.Load(sums)
+		if errors.Is(err, linear.ErrStored) {
+			return result.Damaged(err)
+		}
+		return err
+	})
+}
+
+func (l *linearFit) Finish(ctx context.Context) (*sink.Table, error) {
+	fields := slices.Concat(l.Header.Key, []column.Field{{Name: "feature", Type: column.String}, {Name: "weight", Type: column.Float64}})
+	columns := column.New(column.Types(fields)...)
+	details := LinearDetails{HeldOut: []HeldOutError{}}
+	for _, labels := range slices.Sorted(maps.Keys(l.fits)) {
+		model, err := l.solve(ctx, labels)
+		if err != nil {
+			return nil, err
+		}
+		if err := l.appendRows(columns, labels, model); err != nil {
+			return nil, err
+		}
+		if model.HeldOut == nil {
+			continue
+		}
+		heldOut := HeldOutError{HeldOut: *model.HeldOut}
+		for _, label := range columns[:l.Header.Labels] {
+			heldOut.Labels = append(heldOut.Labels, label.Text(label.Len()-1))
+		}
+		details.HeldOut = append(details.HeldOut, heldOut)
+	}
+	if len(details.HeldOut) == 0 && len(l.fits) > 0 && !l.Header.Partial {
+		l.Note("there is no held-out error, as the log has too few ids to set one in %d aside", heldOutShare)
+	}
+	if slices.ContainsFunc(details.HeldOut, func(e HeldOutError) bool { return e.Error > e.Constant }) && !l.Header.Partial {
+		l.Note("on held-out episodes a fit does worse than a constant; try fewer features, wider tiles, or a --ridge such as 0.1")
+	}
+	encoded, err := json.Marshal(details)
+	if err != nil { // a figure is not finite
+		return nil, overflowOfFit(linear.ErrOverflow)
+	}
+	l.Header.Details = encoded
+	return &sink.Table{Header: l.Header, Fields: fields, Scan: func(_ context.Context, use func([]*column.Vector) error) error {
+		if len(l.fits) == 0 {
+			return nil
+		}
+		return use(slices.Clone(columns))
+	}}, nil
+}
+
+func overflowOfFit(err error) error { return fault.Data("%w; scale them down", err) }
+
+// solve stores a fit's sums, and uses it up.
+func (l *linearFit) solve(ctx context.Context, labels string) (*linear.Model, error) {
+	fit := l.fits[labels]
+	l.fits[labels] = nil
+	if l.Annex != nil {
+		stored := append(binary.AppendUvarint(nil, uint64(len(labels))), labels...)
+		if err := l.Annex.Add(linearBlock, 0, fit.Append(stored)); err != nil {
+			return nil, err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	model, err := fit.Solve(*l.Header.Settings.Ridge)
+	if err != nil {
+		return nil, overflowOfFit(err)
+	}
+	return model, nil
+}
+
+// appendRows adds the intercept, the numeric features in their order, and then the indicators.
+func (l *linearFit) appendRows(columns []*column.Vector, labels string, model *linear.Model) error {
+	names, weights := columns[len(columns)-2], columns[len(columns)-1]
+	add := func(name string, weight float64) {
+		names.AppendBytes([]byte(name))
+		weights.AppendFloat(weight)
+	}
+	add(interceptName, model.Intercept)
+	for i, weight := range model.Numeric {
+		add(l.columns.names[i], weight)
+	}
+	for _, indicator := range model.Indicators {
+		add(indicator.Name, indicator.Weight)
+	}
+	if weights.Nulls != nil {
+		return overflowOfFit(linear.ErrOverflow)
+	}
+	for columns[0].Len() < names.Len() {
+		if _, err := column.AppendFromKey(columns[:l.Header.Labels], []byte(labels)); err != nil {
+			return fault.Data("the labels of a stored fit are damaged: %w", err)
+		}
+	}
+	return nil
+}
+
+// linearFolder gathers steps into blocks, which are small enough to stay in the cache.
+type linearFolder struct {
+	*linearFit
+	// pending goes by the code of the labels.
+	pending          map[uint64]*pendingRows
+	returns, scratch []float64
+}
+
+// pendingRows is what a folder holds for one fit.
+type pendingRows struct {
+	fit        *linear.Fit
+	indicators []indicatorCache[int32]
+	// blocks has one to learn from, and one that is held out.
+	blocks [2]linear.Block
+}
+
+func (l *linearFit) NewFolder() Folder {
+	return &linearFolder{linearFit: l, pending: map[uint64]*pendingRows{}}
+}
+
+func (f *linearFolder) pendingFor(e *episode.Episode) (*pendingRows, error) {
+	if p := f.pending[e.Keys[0]]; p != nil {
+		return p, nil
+	}
+	fit, err := f.fitOf(labelsOf(f.Env, e))
+	if err != nil {
+		return nil, err
+	}
+	p := &pendingRows{fit: fit, indicators: newIndicatorCaches(f.Env, &f.columns, fit.Number)}
+	for i := range p.blocks {
+		p.blocks[i] = linear.Block{Numbers: make([][]float64, len(f.columns.numeric)+1), Indicators: make([][]int32, len(f.columns.groups))}
+	}
+	f.pending[e.Keys[0]] = p
+	return p, nil
+}
+
+func (f *linearFolder) Fold(e *episode.Episode) (float64, error) {
+	const blockRows, maxPending = 256, 64
+	steps := len(e.Keys)
+	if steps == 0 {
+		return 0, nil
+	}
+	if len(f.pending) > maxPending { // many segments would hold a block each
+		f.flush()
+	}
+	p, err := f.pendingFor(e)
+	if err != nil {
+		return 0, err
+	}
+	f.returns = column.Resize(f.returns, steps)
+	first := FillReturns(f.returns, e, *f.Header.Settings.Gamma)
+	heldOut := e.ID.Hash()%heldOutShare == heldOutShare-1
+	b := &p.blocks[column.Bit(heldOut)]
+	for from, to := 0, 0; from < steps; from = to {
+		to = min(steps, from+blockRows-b.Len())
+		if err := f.appendSteps(b, p, e, from, to); err != nil {
+			return 0, err
+		}
+		if b.Len() == blockRows {
+			p.fit.Add(b, heldOut, &f.scratch)
+		}
+	}
+	return first, nil
+}
+
+func (f *linearFolder) appendSteps(b *linear.Block, p *pendingRows, e *episode.Episode, from, to int) (err error) {
+	for i, c := range f.columns.numeric {
+		b.Numbers[i] = append(b.Numbers[i], unsafecast.Slice[float64](e.Extra[c][from:to])...)
+	}
+	target := &b.Numbers[len(f.columns.numeric)]
+	*target = append(*target, f.returns[from:to]...)
+	for g, group := range f.columns.groups {
+		b.Indicators[g], err = p.indicators[g].appendAll(b.Indicators[g], e.Extra[group.column][from:to])
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *linearFolder) flush() {
+	for _, p := range f.pending {
+		p.fit.Add(&p.blocks[0], false, &f.scratch)
+		p.fit.Add(&p.blocks[1], true, &f.scratch)
+	}
+	clear(f.pending)
+}
+
+func (f *linearFolder) Close() error {
+	f.flush()
+	return nil
+}
