@@ -72,7 +72,7 @@ CASES = {
     "update, first night": "update plain -o OUT",
     "partial, shuffled rows": "run shuffled --partial -o OUT",
     "merge of 1,000 results": "merge shards -o OUT",
-    "improve": "improve q.parquet -o OUT",
+    "improve": "improve q.parquet --min-episodes 1 -o OUT",
     "show, a key per episode": "show large.parquet",
     "show --top, a key per episode": "show large.parquet --top 10",
     "show --sort, a key per episode": "show large.parquet --sort value --format csv",
@@ -173,9 +173,9 @@ def write_results(batch: str, folder: Path) -> None:
     commands += [
         f"simulate gridworld --episodes {len(plain) // 18 + 1} -o gridworld",
         "run gridworld --action action -o grid_q.parquet",
-        "improve grid_q.parquet --epsilon 0.5 -o grid_policy.parquet",
+        "improve grid_q.parquet --min-episodes 1 --epsilon 0.5 -o grid_policy.parquet",
         "run many_keys --action action -o many_q.parquet",
-        "improve many_q.parquet --epsilon 0.9 -o many_policy.parquet",
+        "improve many_q.parquet --min-episodes 1 --epsilon 0.9 -o many_policy.parquet",
     ]
     size = -(-len(plain) // 1000)
     (folder / "nights").mkdir()

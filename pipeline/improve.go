@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -26,6 +27,8 @@ type Improvement struct {
 	Epsilon float64
 	// MinEpisodes is the evidence that an action needs to gain or lose its logged share. 1 is the plain greedy step.
 	MinEpisodes int64
+	// Metric names the reward to improve, where Q has several.
+	Metric string
 	Resources
 }
 
@@ -46,14 +49,18 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	if q.Header.ActionParts == 0 {
 		return nil, fault.Usage("%s holds state values; a policy needs action values, from batch run --action COLUMN", opts.Q)
 	}
-	improver := policy.Improver{MinEpisodes: cmp.Or(opts.MinEpisodes, DefaultMinEpisodes), Epsilon: opts.Epsilon}
-	table := &sink.Table{
-		Header: &sink.Header{Kind: sink.Policy, Schema: spec.Schema{Key: q.Header.Key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks}, Observed: sink.Observed{Sample: q.Header.Sample}},
-		Fields: append(slices.Clone(q.Header.Key), column.Field{Name: policy.Probability, Type: column.Float64}),
+	labels, err := chooseLabels(ctx, q, opts.Metric)
+	if err != nil {
+		return nil, err
 	}
+	key := q.Header.Key[q.Header.Labels:]
+	header := &sink.Header{Kind: sink.Policy, Schema: spec.Schema{Key: key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks}}
+	header.Sample = q.Header.Sample
+	improver := policy.Improver{MinEpisodes: cmp.Or(opts.MinEpisodes, DefaultMinEpisodes), Epsilon: opts.Epsilon}
+	table := &sink.Table{Header: header, Fields: append(slices.Clone(key), column.Field{Name: policy.Probability, Type: column.Float64})}
 	var builder *policyBuilder
 	table.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {
-		builder = &policyBuilder{improver: improver, out: column.New(column.Types(table.Fields)...)}
+		builder = &policyBuilder{improver: improver, labels: labels, out: column.New(column.Types(table.Fields)...)}
 		return builder.scan(ctx, q, use)
 	}
 	if opts.Output == "" {
@@ -72,10 +79,51 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	return &Result{Summary: summary, Table: table}, nil
 }
 
+// chooseLabels returns how the keys start that the policy is made from: those of one metric, and of the total over all segments.
+func chooseLabels(ctx context.Context, q *sink.Result, metric string) ([]byte, error) {
+	labels := column.New(column.Types(q.Header.Key[:q.Header.Labels])...)
+	values := map[string]string{"by": "all"}
+	var metrics []string
+	var err error
+	if q.Header.HasMetric() {
+		metrics, err = listMetrics(ctx, q)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case slices.Contains(metrics, metric):
+		values["metric"] = metric
+	case metric == "" && len(metrics) == 1:
+		values["metric"] = metrics[0]
+	case len(metrics) > 0:
+		return nil, fault.Usage("%s has the metrics %s; name the one to improve with --metric", q.Location, strings.Join(metrics, ", "))
+	case metric != "":
+		return nil, fault.Usage("%s has no metrics, so --metric does not apply", q.Location)
+	}
+	for i, v := range labels {
+		v.AppendBytes([]byte(values[q.Header.Key[i].Name]))
+	}
+	return column.AppendRowKey(nil, labels, 0), nil
+}
+
+func listMetrics(ctx context.Context, q *sink.Result) (metrics []string, err error) {
+	err = q.Scan(ctx, func(columns []*column.Vector) error {
+		for i := range columns[0].Len() {
+			if len(metrics) == 0 || metrics[len(metrics)-1] != string(columns[0].Bytes(i)) {
+				metrics = append(metrics, string(columns[0].Bytes(i)))
+			}
+		}
+		return nil
+	})
+	return metrics, err
+}
+
 // policyBuilder gathers the actions of one state at a time, as a result is sorted by state.
 type policyBuilder struct {
 	improver policy.Improver
-	out      []*column.Vector
+	// labels is how the keys to use start.
+	labels []byte
+	out    []*column.Vector
 
 	state  []byte
 	trials []policy.Trial
@@ -90,11 +138,15 @@ type policyBuilder struct {
 func (b *policyBuilder) scan(ctx context.Context, q *sink.Result, use func([]*column.Vector) error) error {
 	parts := len(q.Header.Key)
 	stateParts := parts - q.Header.ActionParts
-	var state []byte
+	var labels, state []byte
 	err := q.Scan(ctx, func(columns []*column.Vector) error {
 		values, counts := columns[parts+sink.Value], columns[parts+sink.Count].Ints()
 		for i, count := range counts {
-			state = column.AppendRowKey(state[:0], columns[:stateParts], i)
+			labels = column.AppendRowKey(labels[:0], columns[:q.Header.Labels], i)
+			if !bytes.Equal(labels, b.labels) {
+				continue
+			}
+			state = column.AppendRowKey(state[:0], columns[q.Header.Labels:stateParts], i)
 			if !bytes.Equal(state, b.state) {
 				if err := b.endState(); err != nil {
 					return err

@@ -58,6 +58,9 @@ func (o *Observed) Add(other *Observed) {
 	o.Sample = o.Sample.Union(other.Sample)
 }
 
+// HasMetric reports whether the key starts with the column metric. The other labels, by and segment, come as a pair.
+func (h *Header) HasMetric() bool { return h.Labels%2 == 1 }
+
 // bases finds the reducer.Basis of the rows of a table, which is the same for all of a metric.
 type bases struct {
 	header *Header
@@ -71,7 +74,7 @@ func (b *bases) of(key []byte) *reducer.Basis {
 		return b.basis
 	}
 	h, metric := b.header, ""
-	if h.Labels%2 == 1 { // by and segment come as a pair
+	if h.HasMetric() {
 		name := column.New(column.String)
 		rest, _ := column.AppendFromKey(name, key) // text always fits
 		metric = name[0].Text(0)

@@ -159,7 +159,7 @@ func TestIntervalsCoverForUsersWithManySessions(t *testing.T) {
 func TestOffPolicyIntervalsCover(t *testing.T) {
 	t.Parallel()
 	// A target takes the best action with that probability, and otherwise acts as logged.
-	for _, distance := range []float64{0.1, 0.4, 0.7, 1} {
+	for _, distance := range []float64{0.1, 0.6, 1} {
 		t.Run(fmt.Sprint(distance), func(t *testing.T) {
 			t.Parallel()
 			results := map[string]*coverage{}

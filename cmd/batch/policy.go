@@ -29,6 +29,7 @@ func (a *app) improve() *cobra.Command {
 	a.formatFlag(c)
 	c.Flags().Float64Var(&opts.Epsilon, "epsilon", 0, "share this `PROBABILITY` among the actions tried in each state")
 	c.Flags().Int64Var(&opts.MinEpisodes, "min-episodes", pipeline.DefaultMinEpisodes, "an action with fewer than `N` episodes keeps its logged share; 1 is the plain greedy step")
+	c.Flags().StringVar(&opts.Metric, "metric", "", "improve the reward of this `NAME`, where Q has several")
 	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
 		opts.Q = args[0]
 		opts.Output = a.opts.Output
