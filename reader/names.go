@@ -23,15 +23,13 @@ type Absence struct {
 // Resolve is Bind for a job: it gives a column the letter case in which a role names it, and checks the log for renamed columns.
 func (l *Log) Resolve(ctx context.Context, roles Roles, needs Needs) (*Layout, error) {
 	// Recalled roles take an unknown name for an absent column, and a result of format 1 does not say how it spelled them.
-	strict := needs
-	strict.Recalled = needs.Recalled && l.opener.Earlier.Read != nil
-	y, err := l.Bind(ctx, roles, strict)
-	for l.respell(err) {
-		y, err = l.Bind(ctx, roles, strict)
+	if needs.Recalled && l.opener.Earlier.Read == nil && len(l.Objects) > 0 {
+		strict := needs
+		strict.Recalled = false
+		_, _ = l.bindInAnyCase(ctx, roles, strict) // only for the spellings
+		l.reconcile()
 	}
-	if strict.Recalled != needs.Recalled {
-		y, err = l.Bind(ctx, roles, needs)
-	}
+	y, err := l.bindInAnyCase(ctx, roles, needs)
 	if err == nil {
 		err = y.checkRenamed()
 	}
@@ -41,15 +39,17 @@ func (l *Log) Resolve(ctx context.Context, roles Roles, needs Needs) (*Layout, e
 	return y, l.explainTypes(err)
 }
 
-// respell reports whether err is for a column that the log has in another letter case, and then changes that.
-func (l *Log) respell(err error) bool {
-	unknown, ok := errors.AsType[*formula.UnknownColumnError](err)
-	if !ok || slices.ContainsFunc(l.respelled, func(name string) bool { return strings.EqualFold(name, unknown.Name) }) {
-		return false
+// bindInAnyCase binds again for as long as a role names a column that the log may have in another letter case.
+func (l *Log) bindInAnyCase(ctx context.Context, roles Roles, needs Needs) (*Layout, error) {
+	for {
+		y, err := l.Bind(ctx, roles, needs)
+		unknown, ok := errors.AsType[*formula.UnknownColumnError](err)
+		if !ok || len(l.Objects) == 0 || slices.ContainsFunc(l.respelled, func(name string) bool { return strings.EqualFold(name, unknown.Name) }) {
+			return y, err
+		}
+		l.respelled = append(l.respelled, unknown.Name)
+		l.reconcile()
 	}
-	l.respelled = append(l.respelled, unknown.Name)
-	l.reconcile()
-	return true
 }
 
 // unifyCase spells each column alike in all objects, unless one of them has it in two spellings.
@@ -163,7 +163,7 @@ func (y *Layout) readNames() (names []string) {
 	}
 	earlier := y.log.opener.Earlier
 	for _, name := range earlier.Names()[:len(earlier.Read)] {
-		if !slices.Contains(column.Names(y.log.Fields), name) {
+		if !slices.Contains(column.Names(y.log.Fields[:y.log.fromPaths]), name) {
 			names = append(names, name)
 		}
 	}
