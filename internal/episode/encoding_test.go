@@ -21,8 +21,12 @@ func randomBatch(rng *rand.Rand, n int) *episode.Batch {
 			}
 		}
 	}
+	for range rng.IntN(3) {
+		b.Extra = append(b.Extra, b.Words[rng.IntN(len(b.Words))])
+	}
 	for i := range n {
-		if b.OrderKeys.AppendBytes([]byte("tail")[:i%5]); i == n-1 || rng.IntN(3) == 0 {
+		b.OrderKeys.AppendBytes([]byte("tail")[:i%5])
+		if i == n-1 || rng.IntN(3) == 0 {
 			b.IDs, b.Ends = append(b.IDs, episode.ID{High: rng.Uint64(), Low: uint64(i)}), append(b.Ends, int32(i+1))
 		}
 	}
