@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/index"
 )
 
 // Coder finds the codes of whole columns. Each goroutine has its own.
@@ -19,11 +18,12 @@ type Coder struct {
 	flat         column.Vector
 
 	// These hold the keys to ask the codec for: their bytes, and by shard their spans and places among the fresh rows.
-	key     []byte
-	spans   [shards][]uint64
-	places  [shards][]int32
-	learned []int32
-	answers []uint64
+	key         []byte
+	spans       [shards][]uint64
+	places      [shards][]int32
+	learned     []int32
+	answers     []uint64
+	overflowing overflowBatch
 }
 
 // NewCoder returns a coder for one goroutine.
@@ -65,13 +65,18 @@ func (c *Coder) ask(columns []*column.Vector) []uint64 {
 		if len(c.learned) == 0 {
 			continue
 		}
-		c.codec.change(shard, func(numbered *index.Bytes) { numbered.AddAll(c.learned, c.key, c.spans[shard]) })
+		c.codec.numberAll(shard, c.learned, c.key, c.spans[shard])
 		for i, place := range c.places[shard] {
 			c.answers[place] = uint64(c.learned[i])*shards + shard
+			if c.learned[i] < 0 {
+				from, to := column.Bounds(c.spans[shard][i])
+				c.overflowing.add(c.key[from:to], &c.answers[place])
+			}
 		}
 		c.spans[shard] = c.spans[shard][:0]
 		c.places[shard] = c.places[shard][:0]
 	}
+	c.codec.overflow.write(&c.overflowing)
 	return c.answers
 }
 

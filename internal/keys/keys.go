@@ -14,11 +14,13 @@ import (
 )
 
 // Codec translates between keys and codes. A single number is its own code.
-// Any other key is numbered, and stays in memory, unless it is packed. It is safe for concurrent use.
+// Any other key is numbered, and stays in memory, unless it is packed or overflows. It is safe for concurrent use.
 type Codec struct {
 	Types []column.Type
 
 	packer packer
+	// overflow is nil if all keys stay in memory.
+	overflow *overflow
 
 	// A code is a key's number in its shard, and then the shard. Codes are so nearly consecutive, and workers seldom wait.
 	shards      [shards]shard
@@ -35,13 +37,17 @@ type shard struct {
 // shardOf takes bits of the hash that an index does not use.
 func shardOf(key []byte) uint64 { return xxh3.Hash(key) >> 36 % shards }
 
-// change lets add change a shard.
-func (c *Codec) change(number uint64, add func(*index.Bytes)) {
-	s := &c.shards[number]
+// numberAll sets numbers to those that a shard has for spans of data. It adds the keys that are new or, if the shard is full, gives -1.
+func (c *Codec) numberAll(shard uint64, numbers []int32, data []byte, spans []uint64) {
+	s := &c.shards[shard]
 	s.Lock()
 	defer s.Unlock()
+	if c.overflow.isFull(s) {
+		s.FindAll(numbers, data, spans)
+		return
+	}
 	keys, bytes := s.Len(), s.Size()
-	add(&s.Bytes)
+	s.AddAll(numbers, data, spans)
 	c.keys.Add(int64(s.Len() - keys))
 	c.bytes.Add(s.Size() - bytes)
 }
@@ -66,6 +72,9 @@ func (c *Codec) AppendKey(dst []byte, code uint64) []byte {
 	if code >= packed {
 		return c.unpack(dst, code)
 	}
+	if code >= overflowed {
+		return c.overflow.appendKey(dst, code)
+	}
 	s := &c.shards[code%shards]
 	s.Lock()
 	defer s.Unlock()
@@ -84,9 +93,16 @@ func (c *Codec) Code(key []byte) uint64 {
 }
 
 func (c *Codec) number(key []byte) uint64 {
-	code := shardOf(key)
-	c.change(code, func(shard *index.Bytes) { code += shards * uint64(shard.Add(key)) })
-	return code
+	shard, number := shardOf(key), make([]int32, 1)
+	c.numberAll(shard, number, key, []uint64{column.Span(0, len(key))})
+	if number[0] >= 0 {
+		return uint64(number[0])*shards + shard
+	}
+	var batch overflowBatch
+	code := new(uint64)
+	batch.add(key, code)
+	c.overflow.write(&batch)
+	return *code
 }
 
 // Load returns how many keys are in memory, and the bytes that they take.

@@ -33,7 +33,7 @@ func TestBlocksReuseTheFile(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if info, err := store.file.Stat(); err != nil || info.Size() > room || store.Spilled() < 3*room {
+	if info, err := store.file.file.Stat(); err != nil || info.Size() > room || store.Spilled() < 3*room {
 		t.Errorf("%d bytes went to a file that should have up to %d: %v, %v", store.Spilled(), room, info, err)
 	}
 }

@@ -2,25 +2,14 @@
 package spill
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"sync"
-	"sync/atomic"
-
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 // Store holds blocks. It is safe for concurrent use.
 type Store struct {
-	dir     string
-	memory  pool
-	spilled atomic.Int64
-
-	once  sync.Once
-	file  *os.File
-	err   error
-	space space
+	memory pool
+	file   File
+	space  space
 }
 
 // Block is bytes in a Store.
@@ -35,7 +24,7 @@ func (b *Block) part(from, to int) Block { return Block{b.pages, b.offset + int6
 
 // NewStore returns a store that keeps up to budget bytes in memory, and the rest in a file in dir.
 func NewStore(dir string, budget int64) *Store {
-	return &Store{dir: dir, memory: pool{room: int(budget / pageSize)}}
+	return &Store{file: File{Dir: dir}, memory: pool{room: int(budget / pageSize)}}
 }
 
 // Put stores a copy of data.
@@ -46,28 +35,15 @@ func (s *Store) Put(data []byte) (Block, error) {
 		}
 		return Block{pages: pages, size: len(data)}, nil
 	}
-	s.once.Do(func() {
-		// With no name, the file goes away however the process ends.
-		s.file, s.err = os.CreateTemp(s.dir, "mcbatch-spill-")
-		if s.err == nil {
-			s.err = os.Remove(s.file.Name())
-		}
-	})
-	s.spilled.Add(int64(len(data)))
 	block := Block{offset: s.space.take(len(data)), size: len(data)}
-	err := s.err
-	if err == nil {
-		_, err = s.file.WriteAt(data, block.offset)
-	}
-	return block, s.describe(err)
+	return block, s.file.WriteAt(data, block.offset)
 }
 
 // Get returns a copy of a block's bytes, in *buffer.
 func (s *Store) Get(block Block, buffer *[]byte) ([]byte, error) {
 	*buffer = column.Resize(*buffer, block.size)
 	if block.pages == nil {
-		_, err := s.file.ReadAt(*buffer, block.offset)
-		return *buffer, s.describe(err)
+		return *buffer, s.file.ReadAt(*buffer, block.offset)
 	}
 	for rest, at := *buffer, block.offset; len(rest) > 0; {
 		n := copy(rest, block.pages[at/pageSize][at%pageSize:])
@@ -92,21 +68,7 @@ func (s *Store) free(block *Block) {
 }
 
 // Spilled is the number of bytes written to disk.
-func (s *Store) Spilled() int64 { return s.spilled.Load() }
+func (s *Store) Spilled() int64 { return s.file.Written() }
 
 // Close frees the disk space.
-func (s *Store) Close() {
-	if s.file != nil {
-		_ = s.file.Close() // nothing in it is needed
-	}
-}
-
-func (s *Store) describe(err error) error {
-	if err == nil {
-		return nil
-	}
-	if failed, ok := errors.AsType[*os.PathError](err); ok {
-		err = failed.Err
-	}
-	return fmt.Errorf("cannot spill to %s: %w; free some space, or change --spill-dir or --memory", s.dir, err)
-}
+func (s *Store) Close() { s.file.Close() }
