@@ -50,6 +50,8 @@ CASES = {
     "one stream": "run plain --episode none --step none -o OUT",
     "idle streams": "run plain --stream 'episode_id % 1000' --step none --order \"from_unix(episode_id * 10000 + step, 's')\""
     " --idle 1h -o OUT",
+    "idle streams, no units": "run plain --stream 'episode_id % 1000' --step none"
+    " --order \"from_unix(episode_id * 10000 + step, 's')\" --idle 1h --unit none -o OUT",
     "final rows": "run plain --final-row -o OUT",
     "arithmetic": "run plain --reward 'reward * 2 - action' --state 'floor(state / 10)' -o OUT",
     "hour of a time": "run plain --state \"from_unix(episode_id * 10000 + step, 's').Hour()\" -o OUT",

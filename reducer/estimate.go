@@ -37,7 +37,7 @@ func (s *Stats) Estimate(e *interval.Estimate, basis *Basis) {
 
 // Weights describes the importance weights of the visits.
 func (s *Stats) Weights() interval.Weights {
-	w := interval.Weights{Kind: interval.Unnormalized, Mean: s.Mass / float64(s.Count)}
+	w := interval.Weights{Kind: interval.Unnormalized, Mean: s.Mass / float64(s.Count), Episodes: float64(s.Episodes)}
 	if s.Weighted {
 		w.Kind = interval.Normalized
 	}
@@ -46,7 +46,7 @@ func (s *Stats) Weights() interval.Weights {
 	}
 	if s.Mass != 0 {
 		// This is exact for first visits. For every visit it is too large, as it counts the spread in their number too.
-		n := float64(s.Episodes)
+		n := w.Episodes
 		w.StdErr = w.Mean * math.Sqrt(max(n/s.EffectiveSize()-1, 0)/max(n-1, 1))
 	}
 	return w

@@ -46,7 +46,7 @@ func newEvaluation(all *Evaluator, h *sink.Header, note func(format string, args
 	basis.OffPolicy = true
 	all.Weighted.Estimate(&weighted, &basis)
 	// The steps show wrong propensities long before the weights of whole episodes do, which vary far more.
-	ratios := interval.Weights{Kind: interval.Normalized, Mean: all.Ratios.Value(), StdErr: all.Ratios.StdErr()}
+	ratios := asWeights(&all.Ratios)
 	if ratios.Excessive() {
 		weighted.Weights = ratios
 	}
@@ -74,6 +74,11 @@ func newEvaluation(all *Evaluator, h *sink.Header, note func(format string, args
 	return e
 }
 
+// asWeights describes stats whose values are themselves weights.
+func asWeights(s *reducer.Stats) interval.Weights {
+	return interval.Weights{Kind: interval.Normalized, Mean: s.Value(), StdErr: s.StdErr(), Episodes: float64(s.Episodes)}
+}
+
 func (e *Evaluation) add(name string, estimate *interval.Estimate) {
 	low, high := estimate.Bounds()
 	e.Estimates = append(e.Estimates, Estimate{name, finite(estimate.Value), finite(estimate.StdErr), finite(low), finite(high)})
@@ -92,7 +97,7 @@ func unsupported(all *Evaluator, weighted *interval.Estimate, ratios interval.We
 		add("its %s are worth only %.1f independent ones of the policy; an interval takes %d, and a steady estimate %d",
 			fault.Count(all.Logged.Episodes, "episode"), weighted.Samples, interval.MinWeightedSamples, leastSamples)
 	}
-	unclipped := interval.Weights{Kind: interval.Normalized, Mean: all.Weights.Value(), StdErr: all.Weights.StdErr()}
+	unclipped := asWeights(&all.Weights)
 	doubt := weighted.Doubt()
 	switch {
 	case ratios.Excessive():

@@ -44,7 +44,10 @@ func (e *Estimate) BoundsAt(z float64) (low, high float64) {
 	if e.Weights.Kind != Unweighted {
 		low, high = e.widenForMissingWeight(low, high)
 	}
-	// Rounding must not put the value outside.
+	// Rounding must not put the value outside, and may have put a mean just outside the range.
+	if e.Weights.Kind != Unnormalized {
+		value = e.Value
+	}
 	return min(low, value), max(high, value)
 }
 

@@ -79,7 +79,7 @@ func TestBoundsHoldTheValueAndStayInTheRange(t *testing.T) {
 			Value:   start + width*[]float64{0, 1, 1e-17, 1 - 1e-16, rng.Float64()}[rng.IntN(5)],
 			StdErr:  width * float64(rng.IntN(3)) * math.Exp(5*rng.NormFloat64()-5),
 			Samples: 1 + float64(rng.IntN(3))*math.Exp(25*rng.Float64()),
-			Weights: interval.Weights{Kind: interval.Weighting(rng.IntN(3)), Mean: 0.4 + rng.Float64(), StdErr: rng.Float64() / 10},
+			Weights: interval.Weights{Kind: interval.Weighting(rng.IntN(3)), Mean: 0.4 + rng.Float64(), StdErr: rng.Float64() / 10, Episodes: 1000},
 		}
 		low, high := e.BoundsAt(1 + 5*rng.Float64())
 		if e.Doubt() != interval.None {
@@ -94,7 +94,7 @@ func TestBoundsHoldTheValueAndStayInTheRange(t *testing.T) {
 
 func TestDoubts(t *testing.T) {
 	weights := func(mean float64) interval.Weights {
-		return interval.Weights{Kind: interval.Normalized, Mean: mean, StdErr: 0.01}
+		return interval.Weights{Kind: interval.Normalized, Mean: mean, StdErr: 0.01, Episodes: 1000}
 	}
 	for want, e := range map[interval.Doubt]interval.Estimate{
 		interval.None:          {Value: 0.5, StdErr: 0.1, Samples: 10, Returns: unitRange, Weights: weights(0.6)},
@@ -107,6 +107,14 @@ func TestDoubts(t *testing.T) {
 		if got := e.Doubt(); got != want {
 			t.Errorf("%+v has the doubt %d, want %d", e, got, want)
 		}
+	}
+}
+
+// The log takes the policy's action nine times in ten, and has done so in all of 20 episodes.
+func TestEqualWeightsAboveOneAreNoExcessInAFewEpisodes(t *testing.T) {
+	weights := interval.Weights{Kind: interval.Normalized, Mean: 1 / 0.9, Episodes: 20}
+	if weights.Excessive() {
+		t.Error("the propensities were called wrong")
 	}
 }
 

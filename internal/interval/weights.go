@@ -5,8 +5,8 @@ import "math"
 // Weights describes the importance weights of an estimate. Their true mean is one if the log covers the policy.
 type Weights struct {
 	Kind Weighting
-	// Mean is their mean in the log, and StdErr its standard error.
-	Mean, StdErr float64
+	// Mean is their mean over that many Episodes, and StdErr its standard error.
+	Mean, StdErr, Episodes float64
 }
 
 // Weighting says what an estimator makes of the weight that the log lacks.
@@ -40,7 +40,11 @@ func (w *Weights) Deficient() bool {
 }
 
 // Excessive reports whether the weights average more than one, beyond doubt.
-func (w *Weights) Excessive() bool { return w.Kind != Unweighted && w.Mean-1 > w.tolerance() }
+// A few episodes may by chance have met none of the low weights, and so show no error at all.
+func (w *Weights) Excessive() bool {
+	const unmet = 10 // to meet none where this many are due has a chance of 1 in 22,000
+	return w.Kind != Unweighted && w.Mean-1 > w.tolerance()+w.Mean*unmet/w.Episodes
+}
 
 // tolerance is the most that chance or rounded propensities explain.
 func (w *Weights) tolerance() float64 {
@@ -94,10 +98,10 @@ func (e *Estimate) Doubt() Doubt {
 		return NoRange
 	case !weighted:
 		return None
-	case e.Weights.Excessive():
-		return ExcessWeight
 	case e.Samples < MinWeightedSamples-1e-6: // rounding can leave the effective size of equal weights just below their number
 		return FewSamples
+	case e.Weights.Excessive():
+		return ExcessWeight
 	case e.Weights.Mean < minMeanWeight:
 		return MissingWeight
 	}
