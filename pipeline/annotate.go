@@ -48,6 +48,7 @@ func planAnnotation(ctx context.Context, ws *workspace, opts *Options) (*plan, e
 	}
 	if values != nil {
 		p.features = values.Header.Features
+		ws.opener.Earlier = values.Header.LogColumns // so that CSV and JSON take the same types
 		if err := inheritSettings(p.settings(), values); err != nil {
 			return nil, err
 		}

@@ -2,10 +2,7 @@ package pipeline
 
 import (
 	"context"
-	"slices"
-	"strings"
 
-	shell "al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -35,17 +32,6 @@ func noteThinEvidence(p *pass) {
 	if h.Summary.Rows.Counted < 100 || 2*p.loneKeys <= h.Summary.Keys || h.Partial && h.Nightly == nil {
 		return
 	}
-	advice := "fit values that generalise, with --features in place of --state"
-	state := h.Key[h.Labels : len(h.Key)-h.ActionParts]
-	source := strings.Join(h.Settings.State, ",")
-	switch {
-	case !slices.ContainsFunc(state, func(f column.Field) bool { return f.Type.Kind == column.Float }):
-	case strings.Contains(source, "bin("):
-		advice += ", or use wider bins"
-	case len(state) == 1 && !strings.Contains(source, "="):
-		advice = "fit values that generalise, with --features " + shell.Quote(source) + ", or group states, as with --state " + shell.Quote("bin("+source+", 0.1)")
-	default:
-		advice += ", or group states with bin()"
-	}
-	p.ws.note("%s of %s rest on one episode, so their values are mostly noise; %s", humanize.Comma(p.loneKeys), Count(h.Summary.Keys, "key"), advice)
+	p.ws.note("%s of %s rest on one episode, so their values are mostly noise; %s, or fit values that generalise, with --features",
+		humanize.Comma(p.loneKeys), Count(h.Summary.Keys, "key"), coarserState(p.plan.layout))
 }
