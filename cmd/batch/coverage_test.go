@@ -207,3 +207,28 @@ func TestOffPolicyIntervalsCover(t *testing.T) {
 		})
 	}
 }
+
+// Each key is an experiment in which 30 tosses of a fair coin are logged, and the policy's coin is biased. The return is minus the tails.
+// Few episodes carry the weight, and the logs that seem steadiest are those that have missed the heaviest.
+func TestOffPolicyIntervalsCoverOnLongEpisodes(t *testing.T) {
+	t.Parallel()
+	const keys, episodes, tosses = 200, 300, 30
+	rng, log := rand.New(rand.NewPCG(1, 5)), newNumberLog("episode_id", "state", "reward")
+	for id := range keys * episodes {
+		state := float64(1 + id/episodes)
+		for range tosses {
+			log.add(float64(id), state, -bit(rng.IntN(2) == 0))
+			state = 0
+		}
+	}
+	path := log.write(t, filepath.Join(t.TempDir(), "log.parquet"))
+	for _, heads := range []float64{0.6, 0.7, 0.73} {
+		rows := values(t, "run", path, "--target", fmt.Sprintf("reward == 0 ? %v : 1 - %[1]v", heads), "--propensity", "0.5")
+		delete(rows, "0")
+		c := coverageOf(rows, -tosses*(1-heads))
+		t.Logf("%v: %v", heads, c)
+		if !(c.share() >= 0.9) {
+			t.Errorf("the intervals for %v fall short", heads)
+		}
+	}
+}

@@ -54,10 +54,13 @@ func (w *Weights) tolerance() float64 {
 
 // widenForMissingWeight allows for the episodes that the log has missed, whose returns may be anywhere in the range.
 func (e *Estimate) widenForMissingWeight(low, high float64) (float64, float64) {
-	if !e.Weights.Lacking() {
-		return low, high
+	// Uneven weights may lack a few heavy episodes and not show it. An effective sample has about spread² of the weight.
+	const unseen = 7
+	spread := e.Weights.StdErr / e.Weights.Mean
+	missing := unseen * spread * spread
+	if e.Weights.Lacking() {
+		missing = max(missing, 1-e.Weights.Mean+e.Weights.StdErr)
 	}
-	missing := 1 - e.Weights.Mean + e.Weights.StdErr
 	assumed := Range{e.Value, e.Value}
 	if e.Weights.Kind == Unnormalized {
 		assumed = assumed.With(0)
