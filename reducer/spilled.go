@@ -131,7 +131,8 @@ func skip(data []byte) []byte {
 	if data[0] == groupsForm {
 		data = data[3+int(data[1])*int(data[2]):]
 	}
-	switch form := data[0]; {
+	form := data[0]
+	switch {
 	case form == 1 || isUnitVisit(form):
 		return data[9:]
 	case form == longForm:
