@@ -80,7 +80,7 @@ func planAnnotation(ctx context.Context, ws *workspace, opts *Options) (*plan, e
 	if err != nil {
 		return nil, err
 	}
-	err = p.numberFiles(nil)
+	err = p.numberFiles()
 	for _, file := range p.files {
 		p.annotation.Files = append(p.annotation.Files, file.Name)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -19,7 +20,8 @@ func deliver(ctx context.Context, p *pass) (*Result, error) {
 	}
 	addNotes(ctx, p)
 	summary := newSummary(p.ws, p.plan, &p.header, p.header.Summary)
-	if p.header.Nightly != nil {
+	if p.periods != nil {
+		summary.Changes = p.plan.history.Report(p.rules.Timed)
 		own.Keys = p.header.Summary.Keys
 		summary.Summary, summary.Total = own, &p.header.Summary
 	}
@@ -29,8 +31,10 @@ func deliver(ctx context.Context, p *pass) (*Result, error) {
 }
 
 func writeOutputs(ctx context.Context, p *pass) (*sink.Table, error) {
-	if nightly := p.header.Nightly; nightly != nil && p.tally.FlagBeforeFinalRow {
-		nightly.AwaitFinalRow = true
+	if p.periods != nil {
+		if err := p.periods.finish(ctx); err != nil {
+			return nil, err
+		}
 	}
 	table, err := p.estimator.Finish(ctx)
 	if err != nil {
@@ -40,6 +44,11 @@ func writeOutputs(ctx context.Context, p *pass) (*sink.Table, error) {
 	countLoneKeys(table, &p.loneKeys)
 	if p.annex != nil {
 		if err := p.annex.AddSources(p.plan.files.Sources()); err != nil {
+			return nil, err
+		}
+	}
+	if p.annex != nil && p.calendar != nil {
+		if err := ledger.StoreCalendar(p.annex, p.calendar); err != nil {
 			return nil, err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/reader"
 )
 
@@ -15,6 +14,11 @@ func compute(ctx context.Context, ws *workspace, p *plan) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	return conclude(ctx, done)
+}
+
+// conclude writes the result of a pass that stands, unless it needs a choice.
+func conclude(ctx context.Context, done *pass) (*Result, error) {
 	if err := checkCounted(ctx, done); err != nil {
 		done.spill.Close()
 		return nil, err
@@ -30,7 +34,7 @@ func execute(ctx context.Context, ws *workspace, p *plan) (*pass, error) {
 		tasks = p.layout.Plan(ws.budget.workers, ws.budget.taskRows, ws.budget.window)
 		ws.onClose(tasks.Wait)
 		distinctRows := rules.Lists && len(p.header.ID) == 0
-		guess = rules.Foldable() && p.minRowRef == 0 && (p.log.Rereadable() || distinctRows || rules.Stream)
+		guess = rules.Foldable() && (p.history == nil || !p.history.Rereads()) && (p.log.Rereadable() || distinctRows || rules.Stream)
 	}
 	for {
 		attempt := newPass(ws, p, tasks, rules, guess)
@@ -39,12 +43,9 @@ func execute(ctx context.Context, ws *workspace, p *plan) (*pass, error) {
 			return attempt, nil
 		}
 		attempt.spill.Close()
-		late, isLate := errors.AsType[*ledger.LateError](err)
 		switch {
 		case guess && errors.Is(err, episode.ErrScattered):
 			guess = false
-		case isLate:
-			rules.Settled = late.Counted
 		case errors.Is(err, errFinalRows):
 			rules.AwaitFinalRow = true
 		default:

@@ -187,11 +187,14 @@ func TestADamagedResult(t *testing.T) {
 		damaged := bytes.Clone(n.first)
 		damaged[at] ^= 0x10
 		check(t, os.WriteFile(n.opts.Output, damaged, 0o644))
-		switch result, err := pipeline.Merge(t.Context(), merge); {
-		case at >= annex && at < footer && (err == nil || !strings.Contains(err.Error(), "annex fails its checksum")):
-			t.Fatalf("damage at byte %d of the annex gave %v", at-annex, err)
-		case !errors.Is(err, pipeline.ErrData):
+		if result, err := pipeline.Merge(t.Context(), merge); !errors.Is(err, pipeline.ErrData) {
 			sameTable(t, fmt.Sprint("damage at byte ", at), tableOf(t)(result, err), n.before)
+		}
+		if at < annex || at >= footer {
+			continue
+		}
+		if _, err := pipeline.Update(t.Context(), n.opts); err == nil || !strings.Contains(err.Error(), "annex fails its checksum") {
+			t.Fatalf("damage at byte %d of the annex gave %v", at-annex, err)
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	shell "al.essio.dev/pkg/shellescape"
 
@@ -25,6 +24,9 @@ func checkCounted(ctx context.Context, p *pass) error {
 	if found := findings(ctx, p); len(found) > 0 {
 		return &FindingsError{Findings: found}
 	}
+	if err := checkDropped(p); err != nil {
+		return err
+	}
 	return checkSomeLeft(ctx, p)
 }
 
@@ -32,6 +34,10 @@ func checkSomeLeft(ctx context.Context, p *pass) error {
 	own := countPass(p)
 	all := countAll(p.plan, &own)
 	if all.Episodes.Counted > 0 || all.Rows.Dropped == 0 || all.Rows.CarriedOut > 0 || !p.plan.seesWholeLog() {
+		return nil
+	}
+	// A piece of a stream may hold only the end of an episode. It is for merge to say that the pieces do not add up.
+	if p.annex != nil && p.rules.Stream && all.Episodes.Unfinished == all.Episodes.Dropped && all.Episodes.Dropped == 1 {
 		return nil
 	}
 	var causes strings.Builder
@@ -75,10 +81,6 @@ func describeCauses(ctx context.Context, p *pass) [episode.Causes]described {
 	if len(p.plan.priors) == 0 { // a result that is being added to cannot change how its log is read
 		advice = adviseLayout(p)
 	}
-	finalRows := ""
-	if (s.FinalRow || s.RewardOnArrival) && !p.rules.AwaitFinalRow {
-		finalRows = "if they are final rows, whose episodes were counted without them, start a new output with --final-flag before"
-	}
 	return [episode.Causes]described{
 		episode.WasTruncated:    {"episode", "with the truncated flag", "on-truncated", s.OnTruncated, ends, ""},
 		episode.NeverEnded:      {"episode", "with no end flag", "on-unfinished", s.OnUnfinished, ends, ""},
@@ -94,7 +96,7 @@ func describeCauses(ctx context.Context, p *pass) [episode.Causes]described {
 		episode.LoneRow:         {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
 		episode.VaryingValue:    invalid("episode", "whose steps differ in a value that is one for the episode", ""),
 		episode.BadEpisodeValue: invalid("episode", "with a value that cannot be used", ""),
-		episode.Late:            {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, finalRows},
+		episode.Late:            {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, "put the file back, or use --rebuild to start again from the listed files"},
 	}
 }
 
@@ -161,14 +163,10 @@ type described struct {
 }
 
 func describeLate(p *pass) string {
-	what := "that came too late: for an episode already counted"
-	if p.header.Forgotten != nil {
-		what += ", or with no time or from before " + time.Unix(0, *p.header.Forgotten).UTC().Format(time.RFC3339) + " (see --keep-ids)"
+	if p.plan.history == nil {
+		return ""
 	}
-	if p.plan.minRowRef > 0 || p.rules.Applied != nil {
-		what += ", or earlier in the log's order than what is counted"
-	}
-	return what
+	return "that came too late (" + p.plan.history.Blockage() + ")"
 }
 
 // Count spells a number of things, such as "1,204 rows".

@@ -56,7 +56,7 @@ func planMerge(ctx context.Context, ws *workspace, opts *Options) (*plan, error)
 	if p.baselines, err = sharedBaselines(ctx, priors); err != nil {
 		return nil, err
 	}
-	if err := p.numberFiles(nil); err != nil {
+	if err := p.numberFiles(); err != nil {
 		return nil, err
 	}
 	p.header.ShardSets, err = ledger.JoinShards(priors, opts.Partial)
@@ -72,7 +72,7 @@ func (p *plan) joinPriors() error {
 	h.Schema = first.Header.Schema
 	h.Settings = first.Header.Settings.Overlay(&h.Settings)
 	var ignore []string
-	if !h.Shape.HasOrder { // an order that only told update the time is not needed again
+	if !h.Shape.HasOrder && h.Settings.Window == 0 { // an order that only told update the time is not needed again
 		h.Order, ignore = nil, []string{"order"}
 	}
 	for i, prior := range p.priors {

@@ -55,6 +55,11 @@ type Options struct {
 	DistinctEpisodes bool   `json:"distinct-episodes"`
 	OnLate           string `json:"on-late"`
 	OnChanged        string `json:"on-changed"`
+	OnGone           string `json:"on-gone"`
+	Rebuild          bool   `json:"rebuild"`
+	DryRun           bool   `json:"dry-run"`
+	// MaxDropped is a percentage, such as "1%".
+	MaxDropped string `json:"max-dropped"`
 
 	Resources
 	// Progress, if not nil, is called as work gets done, from one goroutine at a time.
@@ -100,6 +105,9 @@ func (o *Options) check(command spec.Command) error {
 		return fault.Usage("--episodes-out and --output name the same file")
 	case o.forMerging() && (o.NoAnnex || o.Output == ""):
 		return fault.Usage("a partial result or a stage is only good for merging, so it needs --output and its annex")
+	}
+	if _, err := parseMaxDropped(o.MaxDropped); err != nil {
+		return err
 	}
 	return o.CheckRanges()
 }

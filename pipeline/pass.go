@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
@@ -37,7 +35,11 @@ type pass struct {
 	shuffled, carried spill.Buckets
 	codecs            codecs
 	estimator         estimate.Estimator
-	ids               *ledger.IDs
+	// Update has periods, and every other command ids.
+	periods *periods
+	ids     *ledger.IDs
+	// calendar is nil unless the result is to have one.
+	calendar episode.Calendar
 	// annex and episodes are nil unless they are written.
 	annex    *sink.Annex
 	episodes *episodeList
@@ -71,25 +73,56 @@ func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, gu
 	if p.annotation != nil {
 		newEstimator = p.annotation.New
 	}
-	ps.estimator = newEstimator(&estimate.Env{
-		ExtraCodecs: slices.Concat(ps.codecs.extra, ps.codecs.late), Memory: b.estimator,
-		Header: &ps.header, Codec: ps.codecs.tableKey, Spill: store, Annex: ps.annex,
-		Metrics: p.metrics(),
-		Policy:  p.boundPolicy(),
-		Workers: b.workers, TableMemory: b.table, SortMemory: b.sort, Baselines: p.baselines, Note: ws.note,
-	})
-	ps.ids = &ledger.IDs{Header: &ps.header, Rules: &ps.rules, Priors: p.priors, Annex: ps.annex, Guessing: guess, DistinctEpisodes: p.distinctEpisodes}
-	for _, recorder := range ps.ids.NewRecorders(store, b.workers, b.sort) {
-		ps.workers = append(ps.workers, newWorker(ps, recorder))
-	}
+	ps.estimator = newEstimator(ps.env(&ps.header, ps.annex))
 	return ps
 }
 
-func (p *pass) run(ctx context.Context) error {
-	if err := distribute(ctx, p.workers, p.inputs(ctx)); err != nil {
+// env is what an estimator gets, whose table has that header and annex.
+func (p *pass) env(header *sink.Header, annex *sink.Annex) *estimate.Env {
+	b := &p.ws.budget
+	return &estimate.Env{
+		Header: header, Codec: p.codecs.tableKey, Spill: p.spill, Annex: annex,
+		ExtraCodecs: slices.Concat(p.codecs.extra, p.codecs.late), Memory: b.estimator,
+		Metrics: p.plan.metrics(),
+		Policy:  p.plan.boundPolicy(),
+		Workers: b.workers, TableMemory: b.table, SortMemory: b.sort, Baselines: p.plan.baselines, Note: p.ws.note,
+	}
+}
+
+func (p *pass) openRows() ledger.OpenRows {
+	return ledger.OpenRows{
+		Schema: &p.header.Schema, Key: p.codecs.rowKey, Extra: p.codecs.extra,
+		Weighted: p.header.Settings.OffPolicy() && !p.header.DeferredKey, DistinctEpisodes: p.plan.distinctEpisodes,
+	}
+}
+
+func (p *pass) addWorkers() (err error) {
+	b := &p.ws.budget
+	for range b.workers {
+		p.workers = append(p.workers, newWorker(p))
+	}
+	if p.plan.history != nil {
+		p.periods, err = newPeriods(p)
+		for _, w := range p.workers {
+			w.useBooks(p.periods.NewWorker())
+		}
 		return err
 	}
-	p.collectReading()
+	p.ids = &ledger.IDs{Header: &p.header, Rules: &p.rules, Priors: p.plan.priors, Annex: p.annex, Guessing: p.guess, DistinctEpisodes: p.plan.distinctEpisodes}
+	for i, recorder := range p.ids.NewRecorders(p.spill, b.workers, b.sort) {
+		p.workers[i].ids = recorder
+		p.workers[i].lane.folder = p.estimator.NewFolder()
+	}
+	return nil
+}
+
+func (p *pass) run(ctx context.Context) error {
+	if err := p.addWorkers(); err != nil {
+		return err
+	}
+	if err := p.read(ctx); err != nil {
+		return err
+	}
 	if err := onAll(p.workers, (*worker).endReading); err != nil {
 		return err
 	}
@@ -104,17 +137,50 @@ func (p *pass) run(ctx context.Context) error {
 	if p.doubtsFinalRows() {
 		return errFinalRows
 	}
-	if err := p.ids.Audit(ctx); err != nil {
+	if err := p.audit(ctx); err != nil {
 		return err
 	}
 	return p.storeOpenRows(ctx)
 }
 
-// inputs yields the reading of the priors and of the log.
-func (p *pass) inputs(ctx context.Context) iter.Seq[work] {
-	var earlier []work
+// read takes in the priors and the log, and sets the clock.
+func (p *pass) read(ctx context.Context) error {
+	earlier := p.priorWork()
+	if p.periods != nil {
+		// Rows that are read again are checked against the open ones.
+		if err := distribute(ctx, p.workers, slices.Values(earlier)); err != nil {
+			return err
+		}
+		earlier = []work{func(ctx context.Context, w *worker) error { return w.night.LoadStrays(ctx, w.resumeStrays) }}
+	}
+	if err := distribute(ctx, p.workers, p.inputs(ctx, earlier)); err != nil {
+		return err
+	}
+	calendar := episode.Calendar{}
+	for _, w := range p.workers {
+		p.tally.Rows.Read += w.rows
+		calendar.Merge(w.days.Take())
+		if w.scanner != nil {
+			w.scanner.AddFailures(p.failures)
+		}
+	}
+	if p.periods != nil {
+		return p.periods.EndReading(ctx)
+	}
+	return p.setClock(ctx, calendar)
+}
+
+func (p *pass) audit(ctx context.Context) error {
+	if p.periods != nil {
+		return p.periods.Audit(ctx)
+	}
+	return p.ids.Audit(ctx)
+}
+
+// priorWork is the reading of the priors. Update takes their tables and ids by period, later.
+func (p *pass) priorWork() (earlier []work) {
 	for _, prior := range p.plan.priors {
-		if prior.Taken {
+		if prior.Taken && p.periods == nil {
 			earlier = append(earlier,
 				func(ctx context.Context, _ *worker) error { return p.estimator.Load(ctx, prior.Result) },
 				func(ctx context.Context, w *worker) error { return w.ids.Load(ctx, prior) })
@@ -123,6 +189,11 @@ func (p *pass) inputs(ctx context.Context) iter.Seq[work] {
 			earlier = append(earlier, func(ctx context.Context, w *worker) error { return w.open.Load(ctx, prior, blocks, w.resume) })
 		}
 	}
+	return earlier
+}
+
+// inputs yields some work on the priors, and the reading of the log.
+func (p *pass) inputs(ctx context.Context, earlier []work) iter.Seq[work] {
 	var done atomic.Int64
 	total := int64(len(earlier))
 	if p.tasks != nil {
@@ -151,38 +222,37 @@ func (p *pass) inputs(ctx context.Context) iter.Seq[work] {
 	}
 }
 
-// collectReading gathers what the scanners have seen, and sets the log's clock.
-func (p *pass) collectReading() {
-	clock, latest := int64(math.MinInt64), int64(math.MinInt64)
+// countsDays reports whether the pass needs the log's clock, and must find it itself.
+func (p *pass) countsDays() bool {
+	return p.periods == nil && (p.rules.Idle > 0 || p.rules.Window > 0)
+}
+
+// setClock takes the calendar of the rows that were read.
+func (p *pass) setClock(ctx context.Context, log episode.Calendar) (err error) {
+	if !p.countsDays() {
+		return nil
+	}
+	p.rules.Clock, p.calendar, err = ledger.Clock(ctx, log, p.plan.priors)
+	if err != nil || p.rules.Clock == episode.NoClock {
+		return err
+	}
+	p.header.Clock = &p.rules.Clock
+	return checkWindows(p)
+}
+
+func (p *pass) lanes() (all []*lane) {
 	for _, w := range p.workers {
-		if w.scanner != nil {
-			p.tally.Rows.Read += w.scanner.Rows
-			clock = max(clock, w.scanner.Clock)
-			latest = max(latest, w.scanner.Latest)
-			w.scanner.AddFailures(p.failures)
-		}
+		all = append(all, w.lanes...)
 	}
-	// A simulated log may lie wholly in the future.
-	if clock == math.MinInt64 && (p.rules.Clock == clock || p.rules.Clock > time.Now().UnixNano()) {
-		clock = latest
-	}
-	p.rules.Clock = max(p.rules.Clock, clock)
-	if p.rules.Clock != math.MinInt64 {
-		p.header.Clock = &p.rules.Clock
-	}
+	return all
 }
 
 func (p *pass) collectTallies() {
-	for _, w := range p.workers {
-		p.tally.Add(&w.assembler.Tally)
-		if w.transformer == nil {
-			continue
-		}
-		p.tally.Add(&w.transformer.Tally)
-		for cause, advice := range w.transformer.Advice {
+	for _, l := range p.lanes() {
+		p.tally.Add(&l.tally)
+		for cause, advice := range l.advice {
 			p.advice[cause] = cmp.Or(p.advice[cause], advice)
 		}
-		w.transformer = nil
 	}
 }
 

@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/annotate"
@@ -13,6 +11,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/ledger"
+	"github.com/mcbatch/mcbatch/internal/nightly"
 	"github.com/mcbatch/mcbatch/internal/returns"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reader"
@@ -44,9 +43,9 @@ type plan struct {
 	annotation *annotate.Job
 	features   []spec.Feature
 
-	// onLate is the choice for late rows, and minRowRef the earliest reference that a new row may have.
-	onLate    string
-	minRowRef uint64
+	// history is nil but for update.
+	history            *nightly.History
+	onLate, maxDropped string
 
 	output, episodesOut *sink.Output
 	// location is the output as the user named it, and annex says that it is to have one.
@@ -57,7 +56,7 @@ type plan struct {
 func newPlan(kind string, mode episode.Mode, opts *Options) *plan {
 	return &plan{
 		header: sink.Header{Kind: kind, Settings: opts.Settings, Partial: mode != episode.Finish, Semantics: formula.Semantics},
-		mode:   mode, location: opts.Output, distinctEpisodes: opts.DistinctEpisodes, onLate: opts.OnLate,
+		mode:   mode, location: opts.Output, distinctEpisodes: opts.DistinctEpisodes, onLate: opts.OnLate, maxDropped: opts.MaxDropped,
 	}
 }
 
@@ -99,7 +98,7 @@ func (p *plan) openLog(ctx context.Context, ws *workspace, entries []reader.Entr
 func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	s := p.settings()
 	needs := reader.Needs{
-		Pauses: s.Idle > 0, Sequence: s.Alpha > 0 || s.Timed(), Times: s.Timed(), Unit: s.Unit, RewardOnArrival: s.RewardOnArrival, Clock: p.mode == episode.Nightly,
+		Pauses: s.Idle > 0, Sequence: s.Alpha > 0 || s.Timed(), Times: s.Timed(), Unit: s.Unit, RewardOnArrival: s.RewardOnArrival, Clock: p.mode == episode.Nightly || s.Window > 0,
 		Pairs: p.header.Kind == sink.Evaluation && s.Policy != "", Recalled: len(p.priors) > 0, Reserved: sink.Reserved(),
 	}
 	needs.Features = p.features
@@ -137,6 +136,9 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		p.header.OpaqueKeys = true
 		p.header.Features = y.Features
 	}
+	if s.Window > 0 && !p.header.Timed() {
+		return fault.Usage("--window needs a timestamp to go by; give one with --order")
+	}
 	if p.transforms() {
 		p.header.Inputs = y.Inputs()
 	}
@@ -160,7 +162,6 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 // absorb widens the header to hold a prior too. The header so far is that of the file called name.
 func (p *plan) absorb(prior *ledger.Prior, name string) (err error) {
 	h, theirs := &p.header, prior.Header
-	h.Clock = ledger.Later(h.Clock, theirs.Clock)
 	h.Forgotten = ledger.Later(h.Forgotten, theirs.Forgotten)
 	h.Semantics = min(h.Semantics, theirs.Semantics)
 	h.Schema, err = h.Union(&theirs.Schema, name, prior.Location)
@@ -175,9 +176,8 @@ func (p *plan) objects() []*reader.Object {
 	return p.log.Objects
 }
 
-// numberFiles takes the samples of new files by URL, if there are any.
-func (p *plan) numberFiles(samples map[string]string) (err error) {
-	p.files, err = ledger.NumberFiles(p.objects(), samples, p.priors, p.distinctEpisodes)
+func (p *plan) numberFiles() (err error) {
+	p.files, err = ledger.NumberFiles(p.objects(), p.priors, p.distinctEpisodes)
 	return err
 }
 
@@ -186,7 +186,8 @@ func (p *plan) rules() episode.Rules {
 	rules := episode.Rules{
 		Shape: p.header.Shape, Choices: s.Choices, Doubts: p.header.Inferred.Doubts(), Mode: p.mode, FinalRow: s.FinalRow, RewardOnArrival: s.RewardOnArrival,
 		Filters: s.Where != "", FirstStep: s.FirstStep, CarryAll: s.CarryAll, KeepRefs: p.annotation != nil, Idle: int64(s.Idle),
-		Clock: *cmp.Or(p.header.Clock, new(int64(math.MinInt64))),
+		Timed: p.header.Timed(), Clock: episode.NoClock, Window: s.Window.Days(),
+		EventID: 1 + slices.IndexFunc(p.header.Extra, func(f column.Field) bool { return f.Name == reader.EventColumn }),
 		// Unless told where end flags go, a shard waits for a final row, and update goes by what it has seen.
 		AwaitFinalRow: s.FinalFlag != episode.Last,
 	}
@@ -195,11 +196,7 @@ func (p *plan) rules() episode.Rules {
 	}
 	if nightly := p.header.Nightly; nightly != nil {
 		rules.AwaitFinalRow = s.FinalFlag == episode.Before || s.FinalFlag == "" && nightly.AwaitFinalRow
-		rules.Applied = nightly.Applied
-		rules.New = make([]bool, len(p.files))
-		for _, o := range p.objects() {
-			rules.New[o.Number] = true
-		}
+		rules.Sequenced = s.Alpha > 0
 	}
 	return rules
 }

@@ -42,7 +42,7 @@ func planLog(ctx context.Context, ws *workspace, kind string, opts *Options) (*p
 	if err := p.bind(ctx, ws); err != nil {
 		return p, err
 	}
-	return p, p.numberFiles(nil)
+	return p, p.numberFiles()
 }
 
 func (p *plan) findLog(ctx context.Context, ws *workspace, opts *Options) (err error) {

@@ -30,6 +30,9 @@ type Summary struct {
 	Partial bool `json:"partial"`
 	// UpToDate says that Update found nothing new, and wrote nothing.
 	UpToDate bool `json:"up_to_date,omitempty"`
+	// Changes is what Update has found in the log. DryRun says that it has only looked.
+	Changes *Changes `json:"update,omitempty"`
+	DryRun  bool     `json:"dry_run,omitempty"`
 	// Shuffled says that all rows had to be grouped by episode first.
 	Shuffled     bool     `json:"shuffled"`
 	BytesRead    int64    `json:"bytes_read"`
@@ -46,9 +49,12 @@ func newSummary(ws *workspace, p *plan, h *sink.Header, counts sink.Summary) Sum
 	}
 }
 
-// countPass accounts for what a pass itself has seen.
-func countPass(p *pass) sink.Summary {
-	t := &p.tally
+// countLanes accounts for what some lanes have seen.
+func countLanes(lanes []*lane) sink.Summary {
+	var t episode.Tally
+	for _, l := range lanes {
+		t.Add(&l.tally)
+	}
 	s := sink.Summary{Rows: t.Rows, FilteredReward: t.FilteredReward, Episodes: sink.EpisodeCounts{
 		Counted: t.Counted, Dropped: t.Dropped, Filtered: t.Filtered,
 		Truncated: t.Findings[episode.WasTruncated].Count, Unfinished: t.Findings[episode.NeverEnded].Count,
@@ -56,10 +62,17 @@ func countPass(p *pass) sink.Summary {
 	for _, cause := range []episode.Cause{episode.Gap, episode.Conflict, episode.AfterEnd, episode.NullOrder, episode.NullKey, episode.NullReward, episode.RaggedLists, episode.VaryingValue, episode.BadEpisodeValue} {
 		s.Episodes.Invalid += t.Findings[cause].Count
 	}
-	for _, w := range p.workers {
-		s.Returns.Merge(&w.returns)
-		s.Lengths.Merge(&w.lengths)
+	for _, l := range lanes {
+		s.Returns.Merge(&l.returns)
+		s.Lengths.Merge(&l.lengths)
 	}
+	return s
+}
+
+// countPass accounts for what a pass itself has seen.
+func countPass(p *pass) sink.Summary {
+	s := countLanes(p.lanes())
+	s.Rows.Read = p.tally.Rows.Read
 	for _, o := range p.plan.objects() {
 		if o.From < o.To {
 			s.Objects++

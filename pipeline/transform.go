@@ -39,7 +39,7 @@ func (p *plan) bindWithoutLog(ctx context.Context, ws *workspace) error {
 	if !stored.DeferredKey { // the rows have their ratios, so the policy need not be at hand
 		p.settings().Policy = ""
 	}
-	if !stored.Shape.HasOrder && stored.ListOrder == nil && p.mode != episode.Nightly {
+	if !stored.Shape.HasOrder && stored.ListOrder == nil && p.mode != episode.Nightly && settings.Window == 0 {
 		p.settings().Order = []string{spec.None}
 	}
 	p.log = reader.WithoutRows()

@@ -1,26 +1,29 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/ledger"
+	"github.com/mcbatch/mcbatch/internal/nightly"
 	"github.com/mcbatch/mcbatch/internal/spec"
+	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/internal/storage"
+	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// DefaultKeepIDs is how long, by the log's own clock, Update keeps the id of a counted episode.
-const DefaultKeepIDs = Duration(7 * 24 * time.Hour)
+// DefaultKeepIDs is how long, by the log's own clock, Update keeps the id of a counted episode at the least.
+const DefaultKeepIDs = nightly.DefaultKeepIDs
 
-// Update adds to the result at opts.Output the objects that it has not read
-// yet, or creates it. It remembers the settings, and carries open episodes to the next update.
+// Changes is what an update has found in the log.
+type Changes = nightly.Report
+
+// Update brings the result at opts.Output up to date with the log, or creates it. With its open episodes finished, it then
+// equals what Run gives for the listed files and those that were read and are gone. It remembers the settings, and reads only what it must.
 func Update(ctx context.Context, opts Options) (*Result, error) {
 	return readLog(ctx, spec.Update, opts, update)
 }
@@ -37,56 +40,91 @@ func update(ctx context.Context, ws *workspace, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	changes, err := findChanges(ctx, ws, p, &opts)
-	if err != nil {
+	periods := spill.NewStore(ws.spillDir, ws.budget.stored/4)
+	defer periods.Close()
+	if err := compareListing(ctx, ws, p, &opts, periods); err != nil {
 		return nil, err
 	}
-	switch previous := p.output.Previous; {
-	case len(p.log.Objects) > 0:
-		err = joinNew(ctx, ws, p, changes.Samples)
-	case previous == nil:
-		err = p.listing.Empty(opts.Inputs)
-	case revised || len(changes.Skipped) > 0:
-		p.header.Schema = previous.Header.Schema
-		err = errors.Join(p.absorb(p.priors[0], previous.Location), p.bindWithoutLog(ctx, ws), p.numberFiles(nil))
-	default:
-		total := previous.Header.Summary
-		summary := newSummary(ws, p, &p.header, sink.Summary{Keys: total.Keys})
-		summary.Total, summary.UpToDate = &total, true
-		return &Result{Summary: summary, Table: &previous.Table}, nil
-	}
-	if err != nil {
+	if err := openPool(ctx, ws, p); err != nil {
 		return nil, err
 	}
-	if applied := p.header.Nightly.Applied; applied != nil {
-		applied.RowRef, _ = p.priors[0].Renumber(applied.RowRef) // the header has passed its checksum
+	switch {
+	case len(p.priors) == 0 && len(p.log.Objects) == 0:
+		return nil, p.listing.Empty(opts.Inputs)
+	case p.history.Idle() && !revised:
+		return unchanged(ws, p, true), nil
 	}
-	return compute(ctx, ws, p)
+	if err := p.history.Fetch(ctx); err != nil {
+		return nil, err
+	}
+	return repair(ctx, ws, p, opts.DryRun)
 }
 
-// recall takes the settings and sources of the last update. It reports whether there are new settings to record, even without new rows.
+// repair makes passes over a growing pool, until one has touched no period that it has not undone.
+func repair(ctx context.Context, ws *workspace, unbound *plan, dryRun bool) (*Result, error) {
+	notes := len(ws.notes)
+	for {
+		ws.notes = ws.notes[:notes]
+		p := new(*unbound)
+		if err := bindPool(ctx, ws, p); err != nil {
+			return nil, err
+		}
+		done, err := execute(ctx, ws, p)
+		again := errors.Is(err, nightly.ErrAgain)
+		switch {
+		case again && dryRun && p.history.Repairs():
+			return preview(ws, p), nil
+		case again:
+			err = openPool(ctx, ws, unbound)
+		case err == nil && dryRun:
+			defer done.spill.Close()
+			return preview(ws, p), checkCounted(ctx, done)
+		case err == nil:
+			return conclude(ctx, done)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// unchanged is the result of an update that writes nothing. It has no table if there was none before.
+func unchanged(ws *workspace, p *plan, upToDate bool) *Result {
+	result := &Result{Summary: newSummary(ws, p, &p.header, sink.Summary{})}
+	s := &result.Summary
+	s.UpToDate = upToDate
+	s.Changes = p.history.Report(p.header.Timed())
+	if previous := p.output.Previous; previous != nil {
+		result.Table = &previous.Table
+		s.Total = &previous.Header.Summary
+		s.Keys = s.Total.Keys
+	}
+	return result
+}
+
+func preview(ws *workspace, p *plan) *Result {
+	result := unchanged(ws, p, false)
+	result.Summary.DryRun = true
+	result.Summary.Changes.Reads = p.history.Reads()
+	return result
+}
+
+// recall takes the settings of the last update, and its result unless that is to be rebuilt.
+// It reports whether there are new settings to record, even without new rows.
 func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err error) {
 	s := p.settings()
 	p.header.Nightly = new(sink.Nightly)
-	if previous := p.output.Previous; previous != nil {
-		prior, err := ledger.OpenPrior(ctx, previous)
+	switch previous := p.output.Previous; {
+	case previous == nil:
+	case opts.Rebuild:
+		p.header.Nightly.Revision = previous.Header.Nightly.Revision + 1
+		*s = withoutOverruled(previous.Header, opts).Overlay(&opts.Settings, opts.Explicit...)
+	default:
+		revised, err = resume(ctx, p, opts)
 		if err != nil {
 			return false, err
 		}
-		was := &previous.Header.Settings
-		p.priors = []*ledger.Prior{prior}
-		*p.header.Nightly = *previous.Header.Nightly
-		p.header.Inferred = previous.Header.Inferred.Without(opts.Roles)
-		*s = was.Overlay(&opts.Settings, opts.Explicit...)
-		if len(s.Order) == 0 {
-			s.Order = []string{spec.None}
-		}
-		if name, now, before := departure(s, previous.Header); name != "" {
-			return false, fault.Usage("%s was computed with --%s %s, not %s; leave the flag out, or start a new output", previous.Location, name, before, now)
-		}
-		revised = s.FirstStep != was.FirstStep || s.KeepIDs != was.KeepIDs || s.Choices != was.Choices
 	}
-	s.KeepIDs = cmp.Or(s.KeepIDs, DefaultKeepIDs)
 	// The next update may run in another folder.
 	if s.Policy != "" {
 		s.Policy, err = storage.Absolute(s.Policy)
@@ -97,23 +135,109 @@ func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 	return revised, s.Resolve(p.mode)
 }
 
-// findChanges opens the files that the result has not read.
-func findChanges(ctx context.Context, ws *workspace, p *plan, opts *Options) (*ledger.Changes, error) {
-	var read []sink.Source
-	if len(p.priors) > 0 {
-		read = p.priors[0].Sources
+// withoutOverruled returns the stored settings less those that could not go with the given ones.
+func withoutOverruled(stored *sink.Header, given *Options) Settings {
+	s := stored.Settings
+	if len(given.Episode)+len(given.Stream) > 0 {
+		s.Episode, s.Stream = nil, nil
 	}
-	changes, err := ledger.FindChanges(ctx, ws.store, opts.Inputs, p.outputURLs(), read, opts.Snapshot, p.settings().Where, opts.OnChanged)
+	if given.Method != "" && given.Method != s.Method {
+		s.Visit = ""
+	}
+	if slices.Contains(given.Explicit, "policy") && given.Policy == "" {
+		s.Weighting, s.Propensity = "", ""
+	}
+	return s
+}
+
+func resume(ctx context.Context, p *plan, opts *Options) (revised bool, err error) {
+	previous := p.output.Previous
+	prior, err := ledger.OpenPrior(ctx, previous)
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	if skipped := changes.Skipped; len(skipped) > 0 {
-		ws.note("skipped %s; %s", Count(int64(len(skipped)), "changed file"), skipped[0])
+	was := &previous.Header.Settings
+	p.priors = []*ledger.Prior{prior}
+	*p.header.Nightly = *previous.Header.Nightly
+	p.header.Inferred = previous.Header.Inferred.Without(opts.Roles)
+	s := p.settings()
+	*s = was.Overlay(&opts.Settings, opts.Explicit...)
+	if len(s.Order) == 0 {
+		s.Order = []string{spec.None}
 	}
-	p.listing = changes.Listing
+	if name, now, before := departure(s, previous.Header); name != "" {
+		return false, fault.Usage("%s was computed with --%s %s, not %s; leave the flag out, or use --rebuild to start again from the listed files", previous.Location, name, before, now)
+	}
+	return s.FirstStep != was.FirstStep || s.KeepIDs != was.KeepIDs || s.Choices != was.Choices, nil
+}
+
+// compareListing lists the log, and sets it against the files that the result has read.
+func compareListing(ctx context.Context, ws *workspace, p *plan, opts *Options, periods *spill.Store) (err error) {
+	var prior *ledger.Prior
+	if len(p.priors) > 0 {
+		prior = p.priors[0]
+	}
+	p.history, err = nightly.Open(ctx, prior, ws.store, periods, nightly.Choices{OnChanged: opts.OnChanged, OnGone: opts.OnGone})
+	if err != nil {
+		return err
+	}
+	p.listing, err = reader.ListAt(ctx, p.history.Emptied(), opts.Inputs, p.outputURLs(), opts.Snapshot)
+	if err != nil {
+		return err
+	}
 	noteSnapshots(ws, p.listing)
-	p.log, err = p.openLog(ctx, ws, changes.New)
-	return changes, err
+	for _, f := range p.history.Files {
+		p.listing.Remember(f.Name)
+	}
+	if err := p.listing.Select(ctx, ws.store, p.settings().Where); err != nil {
+		return err
+	}
+	p.history.Compare(p.listing.Entries)
+	return nil
+}
+
+// openPool opens the files that the next pass reads.
+func openPool(ctx context.Context, ws *workspace, p *plan) (err error) {
+	p.log, err = p.openLog(ctx, ws, p.history.Entries())
+	if err != nil {
+		return err
+	}
+	p.history.Opened(p.log.Objects)
+	return nil
+}
+
+// bindPool binds the files of a pass, and makes sure that they go with the result so far.
+func bindPool(ctx context.Context, ws *workspace, p *plan) error {
+	p.files = p.history.Number(p.log.Objects)
+	if len(p.log.Objects) == 0 {
+		prior := p.priors[0]
+		p.header.Schema = prior.Header.Schema
+		if err := p.absorb(prior, prior.Location); err != nil {
+			return err
+		}
+		return p.bindWithoutLog(ctx, ws)
+	}
+	if err := p.bind(ctx, ws); err != nil {
+		return err
+	}
+	h := &p.header
+	if !h.Shape.HasEnd && !h.Shape.Lists && h.Settings.Idle == 0 {
+		return fault.Usage("update cannot tell when an episode has ended; give an end flag with --terminated, or a longest pause with --idle")
+	}
+	if h.Shape.Stream && h.Shape.HasOrder && !h.Order[0].IsWord() {
+		return fault.Usage("update remembers how far each stream has come, so --order must start with a time or a number, not %v; convert it, such as with --order 'date(ts)'", h.Order[0])
+	}
+	if len(p.priors) == 0 {
+		return nil
+	}
+	prior := p.priors[0]
+	if name, now, before := departure(&h.Settings, prior.Header); name != "" {
+		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or use --rebuild", prior.Location, name, before, now)
+	}
+	if err := p.absorb(prior, p.log.Objects[0].Path); err != nil {
+		return err
+	}
+	return p.widenKey()
 }
 
 // departure returns a setting that has changed in a way that would have changed the table so far, or "".
@@ -129,52 +253,4 @@ func departure(s *Settings, previous *sink.Header) (name, now, before string) {
 		harmless = append(harmless, "order")
 	}
 	return s.Difference(&previous.Settings, harmless...)
-}
-
-// joinNew binds the new objects, and makes sure that they go with the result so far.
-func joinNew(ctx context.Context, ws *workspace, p *plan, samples map[string]string) error {
-	if err := p.bind(ctx, ws); err != nil {
-		return err
-	}
-	h := &p.header
-	if !h.Shape.HasEnd && !h.Shape.Lists && h.Settings.Idle == 0 {
-		return fault.Usage("update cannot tell when an episode has ended; give an end flag with --terminated, or a longest pause with --idle")
-	}
-	if h.Shape.Stream && h.Shape.HasOrder && !h.Order[0].IsWord() {
-		return fault.Usage("update remembers how far each stream has come, so --order must start with a time or a number, not %v; convert it, such as with --order 'date(ts)'", h.Order[0])
-	}
-	if len(p.priors) == 0 {
-		return p.numberFiles(samples)
-	}
-	prior, first := p.priors[0], p.log.Objects[0]
-	if name, now, before := departure(&h.Settings, prior.Header); name != "" {
-		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or start a new output", prior.Location, name, before, now)
-	}
-	if err := p.absorb(prior, first.Path); err != nil {
-		return err
-	}
-	if err := p.widenKey(); err != nil {
-		return err
-	}
-	if err := p.numberFiles(samples); err != nil {
-		return err
-	}
-	// Without an order, a stream goes by path, and what has been counted cannot have rows put before it.
-	if last := prior.LastFile(); h.Shape.Stream && !h.Shape.HasOrder && first.Number < last {
-		p.minRowRef = episode.NewRowRef(last, 0)
-	}
-	return nil
-}
-
-// markTooOld flags the rows that may belong to episodes which can no longer be told from new ones.
-func (p *plan) markTooOld(b *episode.Batch) {
-	for i, ref := range b.Words[episode.RowRef] {
-		old := ref < p.minRowRef
-		if forgotten := p.header.Forgotten; forgotten != nil {
-			order := int64(b.Words[episode.Order][i])
-			// A row without a time could be of any age, but only a first step can start an episode again.
-			old = old || order <= *forgotten && (order != 0 || !p.header.Shape.HasOrder && int64(b.Words[episode.Step][i]) == p.header.Settings.FirstStep)
-		}
-		b.Words[episode.Flags][i] |= column.Bit(old) * episode.TooOld
-	}
 }

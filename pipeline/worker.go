@@ -4,9 +4,8 @@ import (
 	"context"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/internal/estimate"
-	"github.com/mcbatch/mcbatch/internal/histogram"
 	"github.com/mcbatch/mcbatch/internal/ledger"
+	"github.com/mcbatch/mcbatch/internal/nightly"
 	"github.com/mcbatch/mcbatch/reader"
 )
 
@@ -20,34 +19,37 @@ type worker struct {
 	shuffler, carrier *episode.Shuffler
 	assembler         *episode.Assembler
 
-	// transformer is nil unless the plan transforms episodes.
-	transformer  *reader.Transformer
-	folder       estimate.Folder
+	// rows counts those of the log that the worker has taken in.
+	rows int64
+	days episode.DayCounter
+
+	// lane is the one of lanes that takes the next episode.
+	lane         *lane
+	lanes        []*lane
 	streamIsUnit bool
-	ids          *ledger.Recorder
 	open         ledger.OpenRows
-	// lister is nil without --episodes-out.
-	lister           *episodeLister
-	returns, lengths histogram.Histogram
+	// Update has night, and a lane for each slot. Every other command has ids.
+	ids    *ledger.Recorder
+	night  *nightly.Worker
+	slot   *nightly.Slot
+	bySlot map[*nightly.Slot]*lane
 }
 
-func newWorker(p *pass, ids *ledger.Recorder) *worker {
+func newWorker(p *pass) *worker {
 	b := &p.ws.budget
+	first := new(lane)
 	w := &worker{
 		pass:         p,
 		shuffler:     episode.NewShuffler(&p.shuffled, b.shuffleRows),
 		carrier:      episode.NewShuffler(&p.carried, b.shuffleRows),
-		folder:       p.estimator.NewFolder(),
-		ids:          ids,
+		lane:         first,
+		lanes:        []*lane{first},
 		streamIsUnit: p.header.Settings.HasUnits() && p.header.Settings.Unit == "",
-		open: ledger.OpenRows{
-			Schema: &p.header.Schema, Key: p.codecs.rowKey, Extra: p.codecs.extra,
-			Weighted: p.header.Settings.OffPolicy() && !p.header.DeferredKey, DistinctEpisodes: p.plan.distinctEpisodes,
-		},
+		open:         p.openRows(),
 	}
-	w.assembler = &episode.Assembler{Rules: &p.rules, To: w}
+	w.assembler = &episode.Assembler{Rules: &p.rules, Tally: &first.tally, To: w}
 	if p.episodes != nil {
-		w.lister = p.episodes.newLister(b.sort)
+		first.lister = p.episodes.newLister(b.sort)
 	}
 	return w
 }
@@ -74,14 +76,20 @@ func (w *worker) route(b *episode.Batch) error {
 	if err := checkKeyMemory(p); err != nil {
 		return err
 	}
-	if p.header.Forgotten != nil || p.plan.minRowRef > 0 {
-		p.plan.markTooOld(b)
-	}
-	if p.rules.Filters {
+	if w.night != nil {
+		b = w.night.Scanned(b)
+	} else if p.rules.Filters {
 		w.assembler.AddFilteredReward(&b.Rows)
 	}
-	if w.lister != nil {
-		if err := w.lister.addNames(b, w.scanner); err != nil {
+	if b.Len() == 0 {
+		return nil
+	}
+	w.rows += int64(b.Len())
+	if p.countsDays() {
+		w.days.Add(&b.Rows, nil)
+	}
+	if lister := w.lane.lister; lister != nil {
+		if err := lister.addNames(b, w.scanner); err != nil {
 			return err
 		}
 	}
@@ -93,7 +101,10 @@ func (w *worker) route(b *episode.Batch) error {
 
 // resume takes rows that a prior carried.
 func (w *worker) resume(b *episode.Batch) error {
-	w.assembler.Rows.CarriedIn += int64(b.Len())
+	if w.night != nil {
+		b = w.night.Resumed(b)
+	}
+	w.lanes[0].tally.Rows.CarriedIn += int64(b.Len())
 	return w.shuffle(b)
 }
 
@@ -126,34 +137,14 @@ func (w *worker) assemble(b *episode.Batch) error {
 }
 
 // Fold implements episode.Consumer.
-func (w *worker) Fold(e *episode.Episode) (err error) {
+func (w *worker) Fold(e *episode.Episode) error {
 	if w.streamIsUnit {
 		e.Unit = e.ID.Hash()
 	}
-	if !w.pass.transforms {
-		return w.estimate(e)
+	if w.lane.folder == nil {
+		w.lane.folder = w.pass.periods.newFolder(w.slot)
 	}
-	if w.transformer == nil {
-		p := w.pass
-		if w.transformer, err = p.plan.layout.NewTransformer(p.plan.transform(&p.codecs), w.estimate); err != nil {
-			return err
-		}
-	}
-	return w.transformer.Add(e)
-}
-
-// estimate gives an episode to the estimator. The summary describes the first metric, in total.
-func (w *worker) estimate(e *episode.Episode) error {
-	g, err := w.folder.Fold(e)
-	if err != nil || e.Metric > 0 || e.Segment > 0 {
-		return err
-	}
-	w.returns.Add(g)
-	w.lengths.Add(float64(len(e.Keys)))
-	if w.lister != nil {
-		return w.lister.addEpisode(e, g)
-	}
-	return nil
+	return w.lane.fold(w.pass, e)
 }
 
 // Carry implements episode.Consumer.
@@ -164,16 +155,16 @@ func (w *worker) Record(ids *episode.IDRange) error { return w.ids.Record(ids) }
 
 // close hands on all that the worker holds, once every episode has been assembled, and frees it.
 func (w *worker) close() error {
-	if w.transformer != nil {
-		if err := w.transformer.Flush(); err != nil {
-			return err
-		}
+	steps := []func() error{w.carrier.Flush}
+	if w.night != nil {
+		steps = append(steps, w.night.Close)
+	} else {
+		steps = append(steps, w.ids.Close)
 	}
-	steps := []func() error{w.carrier.Flush, w.folder.Close, w.ids.Close}
-	if w.lister != nil {
-		steps = append(steps, w.lister.sorted.Flush)
+	for _, l := range w.lanes {
+		steps = append(steps, l.close)
 	}
-	w.carrier, w.folder, w.ids, w.lister = nil, nil, nil, nil
+	w.carrier, w.ids = nil, nil
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return err

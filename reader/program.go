@@ -75,6 +75,7 @@ func (y *Layout) compile() (*program, error) {
 	c.step = c.number("step", r.Step, column.Int64)
 	c.compileRewards()
 	c.compileTime()
+	c.compileEventID()
 	if y.weighted() {
 		c.propensity = c.number("propensity", r.Propensity, column.Float64)
 		c.target = c.number("target", r.Target, column.Float64)
@@ -103,6 +104,19 @@ func (c *compiler) compileID() {
 	inNanoseconds(c.id, column.Timestamp, column.Time)
 	for i, f := range c.id {
 		c.idFields[i].Type = f.Type
+	}
+}
+
+// EventColumn names the extra column that holds a hash of each row's event id, or zero if that is null.
+const EventColumn = "event id"
+
+func (c *compiler) compileEventID() {
+	// The expression is compiled alone first, for its errors to be in the user's words.
+	if c.formula("event-id", c.Roles.EventID) == nil {
+		return
+	}
+	if hash := c.formula("event-id", "hash("+c.Roles.EventID+")"); hash != nil {
+		c.addExtra(EventColumn, hash)
 	}
 }
 

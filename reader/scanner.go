@@ -2,11 +2,7 @@ package reader
 
 import (
 	"context"
-	"math"
 	"slices"
-	"time"
-
-	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -17,9 +13,8 @@ import (
 
 // Scanner turns tasks into batches of steps. Each goroutine has its own.
 type Scanner struct {
-	// Rows counts the steps read. Latest is the latest time among them, and Clock the latest that is believable.
-	Rows          int64
-	Clock, Latest int64
+	// Rows counts the steps read.
+	Rows int64
 	// IDParts holds the id columns of the current batch, and IDRows the row there of each run.
 	IDParts []*column.Vector
 	IDRows  []int32
@@ -51,7 +46,6 @@ func (y *Layout) NewScanner() (*Scanner, error) {
 		return nil, err
 	}
 	s := &Scanner{
-		Clock: math.MinInt64, Latest: math.MinInt64,
 		program: p, layout: y, source: newColumnReader(y), failures: map[string]error{},
 		coder: y.Codec.NewCoder(), casters: column.NewCasters(y.Codec.Types),
 	}
@@ -283,22 +277,6 @@ func (s *Scanner) setRewards(n int, columns []*column.Vector) {
 	s.batch.Words[episode.Reward] = nullsAsNaN(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]), &s.rewards)
 }
 
-// advanceClocks keeps a time more than a year from now off the clock. One such row would end every episode, and expire every id.
-func (s *Scanner) advanceClocks(times []int64) {
-	latest := slices.Max(times)
-	believable := time.Now().AddDate(1, 0, 0).UnixNano()
-	s.Latest = max(s.Latest, latest)
-	if latest <= believable {
-		s.Clock = max(s.Clock, latest)
-		return
-	}
-	for _, instant := range times {
-		if instant <= believable {
-			s.Clock = max(s.Clock, instant)
-		}
-	}
-}
-
 func (s *Scanner) setOrder(parts []*column.Vector) {
 	for _, part := range parts {
 		if s.layout.HasOrder {
@@ -306,10 +284,6 @@ func (s *Scanner) setOrder(parts []*column.Vector) {
 		}
 	}
 	s.encodeOrder(&s.batch.Rows, parts)
-	needs := &s.layout.needs
-	if s.layout.HasClock() && (needs.Pauses || needs.Clock) {
-		s.advanceClocks(unsafecast.Slice[int64](s.batch.Words[episode.Order]))
-	}
 }
 
 // encodeOrder sets the order and the tails of rows, which are valid until the next call.

@@ -55,7 +55,7 @@ type Header struct {
 	// FlatRewards is the evidence so far that an inferred reward is an outcome.
 	FlatRewards episode.FlatRewards `json:"flat_rewards,omitzero"`
 
-	// Clock is the latest time in the log, and Forgotten the latest of any id that has expired.
+	// Clock is the latest time on the log's last day, and Forgotten the latest of any id that has expired.
 	Clock     *int64 `json:"clock,omitempty"`
 	Forgotten *int64 `json:"forgotten,omitempty"`
 
@@ -130,9 +130,14 @@ func (h *Header) Lack() string {
 	return ""
 }
 
+// Timed reports whether the rows have times.
+func (h *Header) Timed() bool { return len(h.Order) > 0 && h.Order[0].IsInstant() }
+
 // Nightly marks a result that update made.
 type Nightly struct {
-	// Applied is when the last episode ended that a constant alpha has applied.
+	// Revision goes up with each update that takes anything out of the result.
+	Revision int `json:"revision,omitempty"`
+	// Applied is, in version 1, when the last episode ended that a constant alpha has applied.
 	Applied *episode.Moment `json:"applied,omitempty"`
 	// AwaitFinalRow says that the log puts its end flags on the row before an episode's last.
 	AwaitFinalRow bool `json:"await_final_row,omitempty"`

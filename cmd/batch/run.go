@@ -60,9 +60,10 @@ one run over all of their inputs, or the merge stops and says why.`,
 func (a *app) update() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "update INPUT... -o OUT",
-		Short: "Add new files to a result, night after night",
-		Long: `Add to OUT the files that it has not read yet, or create it. It remembers its
-settings, and carries open episodes until their end flag comes or --idle has passed.
+		Short: "Bring a result up to date with its log, night after night",
+		Long: `Bring OUT up to date with the log, or create it. It remembers its settings, adds new
+rows, and recomputes the days that late rows and changed files touch. It carries open
+episodes until their end flag comes or --idle has passed.
 
 ` + rolesHelp,
 		Example: `  batch update s3://logs/events -o s3://results/values.parquet --idle 30m --state page

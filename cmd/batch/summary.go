@@ -96,11 +96,18 @@ func spellFlags(s *pipeline.Settings) string {
 func describe(s *pipeline.Summary) (l lines) {
 	if s.UpToDate {
 		l.add("result", "%s is up to date: there is nothing new to read", s.Output)
+		l.addUpdate(s)
 		l.addNotes(s.Notes)
+		return l
+	}
+	if s.DryRun {
+		l.addUpdate(s)
+		l.add("result", "this was a dry run, so %s is as it was", s.Output)
 		return l
 	}
 	l.add("method", "%s", describeMethod(s))
 	l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: s.Settings.Roles}))
+	l.addUpdate(s)
 	l.addCounts(&s.Summary)
 	l.addUnit(s)
 	l.addHeldOut(s.Kind, s.Details)

@@ -27,6 +27,13 @@ func sameByEveryRoute(t *testing.T, root, twin string, flags ...string) {
 	sameValues(t, values(t, "merge", parts), want, "value", 1e-9)
 }
 
+// sameAfterUpdate wants a result that has followed a table to give, once its open episodes are finished, the values of a plain file with its rows.
+func sameAfterUpdate(t *testing.T, root, twin, result string, flags ...string) {
+	t.Helper()
+	batch(t, append([]string{"update", root, "-o", result}, flags...)...)
+	sameValues(t, values(t, "merge", result), values(t, append([]string{"run", twin}, flags...)...), "value", 1e-9)
+}
+
 // TestTablesOfRealWriters follows a table while deltalake or pyiceberg changes it, and holds it against what that library reads.
 func TestTablesOfRealWriters(t *testing.T) {
 	for writer, variable := range map[string]string{"delta": "MCBATCH_DELTA_PYTHON", "iceberg": "MCBATCH_ICEBERG_PYTHON"} {
@@ -47,6 +54,7 @@ func TestTablesOfRealWriters(t *testing.T) {
 			for steps := bufio.NewScanner(printed); steps.Scan(); {
 				t.Run(steps.Text(), func(t *testing.T) {
 					sameByEveryRoute(t, root, twin, flags...)
+					sameAfterUpdate(t, root, twin, filepath.Join(folder, "values.parquet"), flags...)
 					if strings.Contains(steps.Text(), "new column") {
 						sameByEveryRoute(t, root, twin, "--state", "page.name", "--reward", "bonus ?? 1", "--where", "region != 'north east'")
 					}
@@ -121,6 +129,34 @@ func TestDeletedRowsAreInNoEpisode(t *testing.T) {
 		d.delete(step.file, step.share)
 		sameByEveryRoute(t, d.Root, d.twin(), "--on-unfinished", "end", "--gamma", "0.9")
 	}
+}
+
+func TestUpdateFollowsDeletionVectors(t *testing.T) {
+	t.Parallel()
+	d := newDeletingTable(t, 3)
+	result := filepath.Join(t.TempDir(), "values.parquet")
+	flags := []string{"--on-unfinished", "end", "--gamma", "0.9"}
+	sameAfterUpdate(t, d.Root, d.twin(), result, flags...)
+	for _, step := range []struct {
+		file  int
+		share float64
+	}{{1, 0.3}, {1, 0.5}, {2, 1}, {3, 0.2}} {
+		d.delete(step.file, step.share)
+		sameAfterUpdate(t, d.Root, d.twin(), result, flags...)
+	}
+	d.rows[0] = nil
+	d.Commit(tabletest.Object{"remove": d.files[0]})
+	sameAfterUpdate(t, d.Root, d.twin(), result, flags...)
+}
+
+func TestUpdateKeepsATablesDeletedFilesIfAsked(t *testing.T) {
+	t.Parallel()
+	d := newDeletingTable(t, 4)
+	result := filepath.Join(t.TempDir(), "values.parquet")
+	sameAfterUpdate(t, d.Root, d.twin(), result)
+	d.Commit(tabletest.Object{"remove": d.files[0]})
+	batch(t, "update", d.Root, "-o", result, "--on-gone", "keep")
+	sameValues(t, values(t, "merge", result), values(t, "run", d.twin()), "value", 1e-9)
 }
 
 func TestShardsMustReadOneSnapshot(t *testing.T) {

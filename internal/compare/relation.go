@@ -70,10 +70,18 @@ func relate(ctx context.Context, result, baseline *sink.Result) (Relation, error
 		return Separate, nil
 	case slices.ContainsFunc(differing, SettingDifference.filters):
 		return Filtered, nil
-	case common == len(before) && common < len(now) && len(differing) == 0 && settled(old) && subtractable(h):
+	case common == len(before) && common < len(now) && len(differing) == 0 && settled(old) && subtractable(h) && keepsAll(h, old):
 		return Extended, nil
 	}
 	return Shared, nil
+}
+
+// keepsAll is false if a window or a repair may have taken out episodes that the old result has.
+func keepsAll(h, old *sink.Header) bool {
+	if h.Nightly != nil && old.Nightly != nil {
+		return h.Nightly.Revision == old.Nightly.Revision
+	}
+	return h.Settings.Window == 0
 }
 
 // subtractable is false where the weights of units are stored too coarsely to take one table's from another's.

@@ -20,21 +20,31 @@ type Consumer interface {
 // Assembler orders and checks the rows of each id, and cuts them into episodes. Each goroutine has its own.
 type Assembler struct {
 	*Rules
-	Tally
+	*Tally
 	To Consumer
+	// Books, if not nil, is told of each episode in place of To.Record, and chooses the tally.
+	Books Books
 
 	rows    *Rows
 	id      ID
 	episode Episode
 	idRange IDRange
+	// entry describes the current episode, if its times matter. unentered counts for it until its period is known.
+	entry     Entry
+	unentered Tally
 	// clean says that the current runs have only end flags and finite rewards, so most checks can be skipped.
 	clean bool
+	// tied says that rows of the current id, which is cut, have equal orders.
+	tied bool
 
 	picks, kept, ties []int32
-	pairs             []radix.Pair
-	sorter            radix.Sorter
-	steps             Rows
-	open              Batch
+	// repeats holds, in order, the rows that were found to repeat others and are still to be counted.
+	repeats []int32
+	orders  []uint64
+	pairs   []radix.Pair
+	sorter  radix.Sorter
+	steps   Rows
+	open    Batch
 }
 
 // Runs assembles runs [from, to) of a batch. Each must hold all rows of its id.
@@ -46,7 +56,7 @@ func (a *Assembler) runs(b *Batch, from, to int, pieces bool) error {
 		return nil
 	}
 	a.rows = &b.Rows
-	simple := (pieces || !a.Cuts()) && !a.FinalRow && !a.RewardOnArrival && a.Settled == nil
+	simple := (pieces || !a.Cuts()) && !a.FinalRow && !a.RewardOnArrival && a.EventID == 0
 	allRegular := simple && a.regular(b.Start(from), b.Ends[from:to])
 	a.clean = allRegular && !a.Filters || a.isClean(b.Start(from), b.Start(to))
 	for run := from; run < to; run++ {
@@ -68,7 +78,7 @@ func (a *Assembler) runs(b *Batch, from, to int, pieces bool) error {
 		default:
 			err = a.group(a.pick(first, end))
 		}
-		if err == nil && !pieces && a.idRange.From <= a.idRange.Last {
+		if err == nil && !pieces && a.Books == nil && a.idRange.From <= a.idRange.Last {
 			err = a.To.Record(&a.idRange)
 		}
 		if err != nil {
@@ -88,9 +98,15 @@ func (a *Assembler) whole(first, end int) bool {
 	flags := a.rows.Words[Flags][end-1]
 	ended := flags&Terminated != 0 || flags&Truncated != 0 && !a.Filters && a.OnTruncated != Drop
 	if a.Mode == Finish || a.Lists {
-		return ended || !a.HasEnd
+		ended = ended || !a.HasEnd
+	} else {
+		ended = ended && (!a.HasStep || int64(a.rows.Words[Step][first]) == a.FirstStep)
 	}
-	return ended && (!a.HasStep || int64(a.rows.Words[Step][first]) == a.FirstStep)
+	if !ended || !a.dated() {
+		return ended
+	}
+	a.measureRun(first, end)
+	return !a.ahead(a.entry.Last) && !a.outside()
 }
 
 func (a *Assembler) foldRegular(first, end int) error {
@@ -102,6 +118,7 @@ func (a *Assembler) foldRegular(first, end int) error {
 	a.idRange.From = min(start, stop)
 	a.idRange.Last = max(start, stop)
 	a.idRange.Until = Forever
+	a.enterEnded(last, EndedTerminated)
 	ending := EndedTerminated
 	switch {
 	case !a.HasEnd:
@@ -165,19 +182,24 @@ func (a *Assembler) describe(rows *Rows, first, end int, ending Ending, last int
 	if a.KeepRefs && a.HasStep {
 		e.Steps = rows.Words[Step][first:end]
 	}
-	e.End.Order = a.rows.word(Order, last)
+	e.End.Order = a.endOrder(last, ending)
 	e.End.RowRef = a.rows.Words[RowRef][last]
 	if a.rows.OrderKeys.Len() > 0 {
 		e.End.OrderKey = a.rows.OrderKeys.Bytes(int(last))
 	}
+}
+
+// endOrder is when an episode ended, whose last row is that.
+func (a *Assembler) endOrder(last int32, ending Ending) int64 {
 	if ending == EndedIdle {
-		e.End.Order += a.Idle + 1
+		return a.rows.word(Order, last) + a.Idle + 1
 	}
+	return a.rows.word(Order, last)
 }
 
 // fold counts the episode, which has that many rows in the log.
 func (a *Assembler) fold(rows int) error {
-	if a.Applied != nil && a.episode.End.Before(a.Applied) {
+	if a.Sequenced && !a.Books.Follows(&a.episode.End) {
 		a.Findings[Late].add(FindingCount{int64(rows), a.episode.End.RowRef})
 		a.drop(rows)
 		return nil
@@ -220,11 +242,18 @@ func (a *Assembler) anonymous(first, end int) {
 
 // discard accounts for a row that belongs to no episode that can be counted.
 func (a *Assembler) discard(cause Cause, row int32) {
-	if a.has(row, Filtered) {
+	a.enterLoose(row)
+	if a.has(row, Filtered) || a.outside() {
 		a.Rows.Filtered++
 		return
 	}
 	a.dropRow(cause, row)
+}
+
+// filterLoose accounts for a row that --where removes, and that shapes no episode.
+func (a *Assembler) filterLoose(row int32) {
+	a.enterLoose(row)
+	a.Rows.Filtered++
 }
 
 func (a *Assembler) dropRow(cause Cause, row int32) {
@@ -234,19 +263,17 @@ func (a *Assembler) dropRow(cause Cause, row int32) {
 
 // group assembles all rows of one id, and sets its IDRange.
 func (a *Assembler) group(rows []int32) error {
-	if earlier := a.Settled.Find(a.id); earlier != nil || !a.clean {
+	if !a.clean {
 		rows = slices.DeleteFunc(rows, func(row int32) bool {
-			late := a.has(row, TooOld) || earlier != nil && a.rows.word(Order, row) <= earlier.Until
-			switch {
-			case a.has(row, Filtered) && (a.has(row, unordered) || late && !a.shapesEpisodes(row, earlier)):
-				a.Rows.Filtered++
-			case late:
-				a.dropRow(Late, row)
-			default:
-				return false
+			loose := IsLoose(a.rows.Words[Flags][row])
+			if loose {
+				a.filterLoose(row)
 			}
-			return true
+			return loose
 		})
+	}
+	if a.firstWith(rows, TooLate|Continues) >= 0 {
+		rows = a.dropLate(rows)
 	}
 	a.idRange = IDRange{ID: a.id, Until: Forever, Open: true}
 	a.idRange.From, a.idRange.Last = a.span(rows)
@@ -261,20 +288,15 @@ func (a *Assembler) group(rows []int32) error {
 	return err
 }
 
-// shapesEpisodes reports whether a late row that --where removes could still have changed what is counted,
-// by filling a pause, ending an episode or being its final row. One from before the ids that are kept is taken not to.
-func (a *Assembler) shapesEpisodes(row int32, earlier *IDRange) bool {
-	switch {
-	case a.Stream && !a.HasOrder:
-		return a.has(row, ends)
-	case earlier == nil || a.has(row, TooOld) || a.Cuts() && a.rows.word(Order, row) < earlier.From:
-		return false
-	}
-	return a.Idle > 0 || a.FinalRow || a.has(row, ends)
-}
-
-// carry hands on the rows of an open episode as they are.
+// carry hands on open rows as they are, which the entry describes, and those that repeat them.
 func (a *Assembler) carry(rows []int32) error {
+	a.entry.Open = true
+	a.entry.Until = Forever
+	a.enter()
+	if len(a.repeats) > 0 {
+		rows = slices.Concat(rows, a.repeats)
+		a.repeats = a.repeats[:0]
+	}
 	a.open.take(a.rows, rows)
 	a.open.IDs = append(a.open.IDs[:0], a.id)
 	a.open.Ends = append(a.open.Ends[:0], int32(len(rows)))

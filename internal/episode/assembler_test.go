@@ -95,7 +95,7 @@ func TestAssembler(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got transcript
-			a, b := episode.Assembler{Rules: &c.rules, To: &got}, runOf(c.rows)
+			a, b := episode.Assembler{Rules: &c.rules, Tally: new(episode.Tally), To: &got}, runOf(c.rows)
 			if err := a.Runs(b, 0, 1); err != nil || !slices.Equal(got, c.want) {
 				t.Errorf("got %q and %v, want %q", got, err, c.want)
 			}

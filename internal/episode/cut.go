@@ -2,6 +2,7 @@ package episode
 
 import (
 	"math"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -32,49 +33,79 @@ func (a *Assembler) cut(rows []int32) error {
 	if tied {
 		rows = a.dropRepeats(rows)
 	}
-	if a.Mode == Nightly && a.Stream && a.HasStep && a.Idle == 0 {
-		rows = a.dropStrayEnd(rows)
-	}
 	if n := len(rows); a.Stream && a.FinalRow && !a.HasStep && n > 1 && a.has(rows[n-2], ends) && !a.has(rows[n-1], ends) {
 		a.note(LoneRow, rows[n-1])
 	}
-	until := int64(math.MinInt64)
+	a.tied = tied
+	a.idRange.StartsMidEpisode = a.startsMidEpisode(rows[0])
 	for len(rows) > 0 {
 		n, closed := a.nextCut(rows)
-		last := rows[n-1]
+		last := a.rows.word(Order, rows[n-1])
+		// A row past the clock may yet turn out to be wrong, so it closes no episode.
+		if a.ahead(last) || a.Mode == Nightly && closed == closedByPause && !a.pauses(last, a.Clock) {
+			a.measure(rows)
+			a.bound(rows, closed)
+			return a.carry(rows)
+		}
+		closesStream := n == len(rows) && a.Idle == 0 && a.Stream && a.standsAlone(rows)
 		open, err := a.piece(rows[:n], closed)
-		if err != nil {
+		if open || err != nil {
 			return err
 		}
-		if open {
-			earliest, _ := a.span(rows)
-			until = min(until, earliest-1)
-			break
-		}
-		until, rows = a.lastLateOrder(last), rows[n:]
-		a.idRange.Open, a.idRange.EndedAtFlag = false, a.Idle == 0 && len(rows) == 0 && a.has(last, ends)
-	}
-	if a.Mode == Nightly {
-		a.idRange.Until = until
+		a.countRepeats(last)
+		a.idRange.Open = false
+		a.idRange.EndedAtFlag = closesStream
+		rows = rows[n:]
 	}
 	return nil
 }
 
-// dropStrayEnd deals with new rows that start in mid-episode. If an earlier update has counted this
-// stream, they belong to its last episode. The IDRange asks whether one has, and the next pass knows.
-func (a *Assembler) dropStrayEnd(rows []int32) []int32 {
-	object, _ := SplitRowRef(a.rows.Words[RowRef][rows[0]])
-	stray := func() bool { return len(rows) > 0 && a.rows.word(Step, rows[0]) > a.FirstStep }
-	switch {
-	case !a.New[object] || !stray():
-	case a.Settled == nil:
-		a.idRange.StartsMidEpisode = true
-	case a.Settled.Find(a.id) != nil:
-		for ; stray(); rows = rows[1:] {
-			a.discard(Late, rows[0])
-		}
+func (a *Assembler) pauses(last, next int64) bool {
+	return next > last && uint64(next-last) > uint64(a.Idle)
+}
+
+// startsMidEpisode reports whether a row that starts a part of a stream could belong to the episode before.
+func (a *Assembler) startsMidEpisode(row int32) bool {
+	return a.Stream && a.HasStep && a.rows.word(Step, row) > a.FirstStep
+}
+
+// standsAlone reports whether an episode of a stream, in order, has ended so that no later row with a first step can belong to it.
+func (a *Assembler) standsAlone(rows []int32) bool {
+	last := rows[len(rows)-1]
+	flag := slices.IndexFunc(rows, func(row int32) bool { return a.has(row, ends) })
+	if flag < 0 || !a.HasStep {
+		return flag >= 0 && (a.FinalFlag != Before || rows[flag] != last)
 	}
-	return rows
+	step := a.rows.word(Step, last)
+	return a.has(last, NoStep) || step > a.FirstStep || step == a.FirstStep && a.rows.word(Step, rows[0]) == step
+}
+
+// bound sets in the entry of an id's episode, whose rows are in order, how late a new row could be and still belong to it.
+func (a *Assembler) bound(rows []int32, closed closure) {
+	if a.Books == nil || !a.Cuts() {
+		return
+	}
+	e := &a.entry
+	e.Tied = a.tied && a.Stream
+	e.StartsMidEpisode = a.startsMidEpisode(rows[0])
+	e.EndedAtFlag = a.Stream && a.standsAlone(rows)
+	n := len(rows)
+	switch {
+	case !a.HasOrder:
+		e.Until = math.MinInt64
+	case !e.EndedAtFlag && a.Idle > 0 && closed != closedByFlag:
+		e.Until = e.Last + min(a.Idle, Forever-1-max(e.Last, 0))
+	case !e.EndedAtFlag && closed != closedByFlag:
+		e.Until = Forever - 1
+	case a.rows.OrderKeys.Len() > 0:
+		e.Until = e.Last
+	case !a.HasStep && a.OnRepeat == Keep,
+		a.HasStep && n > 1 && a.rows.word(Order, rows[n-2]) < e.Last && a.rows.word(Step, rows[n-1]) > a.FirstStep:
+		e.Until = e.Last - 1 // a tie from a later file is no repeat, and so starts the next episode
+	default:
+		e.Until = e.Last
+	}
+	e.EndedAtFlag = e.EndedAtFlag && a.Idle == 0
 }
 
 // span is the least and the greatest order of the rows. Without an order, the least is past the Until of any stream.
@@ -91,21 +122,6 @@ func (a *Assembler) span(rows []int32) (least, most int64) {
 	return least, most
 }
 
-// lastLateOrder is the latest order at which a new row would change the episode that ended at that row.
-func (a *Assembler) lastLateOrder(last int32) int64 {
-	order := a.rows.word(Order, last)
-	switch {
-	case !a.HasOrder:
-		return math.MinInt64
-	case !a.Stream || !a.has(last, ends):
-		return order + a.Idle
-	case a.rows.OrderKeys.Len() == 0 && (a.OnRepeat == Keep && !a.HasStep || a.HasStep && a.Idle == 0 && a.rows.word(Step, last) > a.FirstStep):
-		// A tie is the next episode's first row, or else dropStrayEnd will see that it is not.
-		return order - 1
-	}
-	return order
-}
-
 // nextCut returns the length of the first episode of rows, which are in order.
 func (a *Assembler) nextCut(rows []int32) (int, closure) {
 	flags := a.rows.Words[Flags]
@@ -117,7 +133,7 @@ func (a *Assembler) nextCut(rows []int32) (int, closure) {
 			if n+1 < len(rows) {
 				next = int64(orders[rows[n+1]])
 			}
-			if next-int64(orders[row]) > a.Idle {
+			if a.pauses(int64(orders[row]), next) {
 				return n + 1, closedByPause
 			}
 		}

@@ -9,6 +9,8 @@ import (
 
 // piece assembles the rows of one episode: it counts, drops or carries them.
 func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
+	a.measure(rows)
+	a.bound(rows, closed)
 	var p problem
 	if at := a.firstWith(rows, unordered|Ragged); at >= 0 && a.has(rows[at], unordered) {
 		p.note(NullOrder, rows[at])
@@ -26,8 +28,18 @@ func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 	if !a.HasStep && !a.Cuts() && !p.found {
 		a.checkOrder(rows)
 	}
-	if a.Mode != Finish && !a.Lists && closed == notClosed && !a.complete(rows) {
+	if a.ahead(a.entry.Last) || a.Mode != Finish && !a.Lists && closed == notClosed && !a.complete(rows) {
 		return true, a.carry(rows)
+	}
+	if a.outside() {
+		a.leaveOut(rows)
+		return false, nil
+	}
+	if a.Books != nil && (uneven || a.EventID > 0) {
+		a.Tally = &a.unentered
+	}
+	if a.EventID > 0 {
+		rows = a.oneRowPerEvent(rows)
 	}
 	switch {
 	case !uneven:
@@ -35,6 +47,7 @@ func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 		rows = a.oneRowPerStep(rows, &p)
 	case !a.Cuts():
 		rows = a.dropRepeats(rows)
+		a.countRepeats(Forever)
 		fallthrough
 	default:
 		a.countTies(rows)
@@ -85,6 +98,7 @@ func (a *Assembler) countOrDrop(rows []int32, closed closure, p problem) error {
 	onArrival := a.RewardOnArrival && !listedFinal
 	n, ending := a.findEnd(rows, hasFinal, closed)
 	last := rows[n-1]
+	a.enterEnded(last, ending)
 	if at := slices.IndexFunc(rows[n:], func(row int32) bool { return !a.has(row, Filtered) }); at >= 0 {
 		p.note(AfterEnd, rows[n+at])
 	}
@@ -212,6 +226,18 @@ func (a *Assembler) gather(steps, rewarded []int32) {
 
 // reject drops all rows for a cause that shows at one of them.
 func (a *Assembler) reject(cause Cause, row int32, rows []int32) {
+	a.measure(rows)
+	if a.outside() {
+		a.leaveOut(rows)
+		return
+	}
+	a.enter()
 	a.note(cause, row)
 	a.drop(len(rows))
+}
+
+// leaveOut accounts for an episode outside of the window.
+func (a *Assembler) leaveOut(rows []int32) {
+	a.enter()
+	a.Rows.Filtered += int64(len(rows))
 }

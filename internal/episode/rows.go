@@ -4,6 +4,7 @@ package episode
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 
@@ -48,9 +49,10 @@ const (
 	Ragged        // the row's lists differ in length
 	NoPolicy      // the policy lacks the state, or Ratio holds a target that is no probability
 	BadPropensity // Ratio holds the propensity instead
-	TooOld        // the row is older than the ids that are still kept
+	TooLate       // the row belongs to an episode that is counted; it is never stored
 	_             // Filtered << 8; see flaggedBytes
 	NoStep        // the step is null
+	Continues     // so may the rows that go on from this one, as with TooLate
 
 	ends      = Terminated | Truncated
 	unordered = NoOrder | NoStep
@@ -194,6 +196,31 @@ type Batch struct {
 func (b *Batch) Reset() {
 	b.Rows.Reset()
 	b.IDs, b.Ends = b.IDs[:0], b.Ends[:0]
+}
+
+// AppendRuns adds a copy of all runs of src.
+func (b *Batch) AppendRuns(src *Batch) {
+	start := int32(b.Len())
+	b.Append(&src.Rows, 0, src.Len())
+	b.IDs = append(b.IDs, src.IDs...)
+	for _, end := range src.Ends {
+		b.Ends = append(b.Ends, start+end)
+	}
+}
+
+// Take sets b to the rows of src at picks, which are in order. It shares the bytes of src's order keys.
+func (b *Batch) Take(src *Batch, picks []int32) {
+	b.take(&src.Rows, picks)
+	b.IDs = b.IDs[:0]
+	b.Ends = b.Ends[:0]
+	for from := 0; from < len(picks); {
+		run, _ := slices.BinarySearch(src.Ends, picks[from]+1)
+		for from < len(picks) && picks[from] < src.Ends[run] {
+			from++
+		}
+		b.IDs = append(b.IDs, src.IDs[run])
+		b.Ends = append(b.Ends, int32(from))
+	}
 }
 
 // Start is the first row of a run. For len(Ends), it is the row after the last run.

@@ -65,27 +65,36 @@ type Rules struct {
 	CarryAll bool
 	// Idle is the longest pause within an episode in nanoseconds, or zero for no limit.
 	Idle int64
-	// Clock is the latest order in the log.
+	// Timed says that the order is a time. Clock is then that of the log's Calendar, and otherwise NoClock.
+	Timed bool
 	Clock int64
+	// Window, unless zero, is how many of the log's last days count.
+	Window Day
+	// EventID, unless zero, is one more than the extra column that holds the hashes of event ids.
+	EventID int
 	// AwaitFinalRow keeps an episode open while its end flag is on its last row.
 	AwaitFinalRow bool
-	// Settled holds the ids that earlier results have counted and that have more rows now.
-	Settled IDRanges
 	// New says, by object number, whether an update reads the object now.
 	New []bool
-	// Applied is when the last episode that an earlier result applied ended, if their sequence matters.
-	Applied *Moment
+	// Sequenced says that the books must be told when each episode ended.
+	Sequenced bool
 }
 
 // Cuts reports whether one id can hold several episodes.
 func (r *Rules) Cuts() bool { return r.Stream || r.Idle > 0 }
 
+// InWindow reports whether the episodes count whose last rows lie on that day.
+func (r *Rules) InWindow(day Day) bool {
+	last := DayOf(r.Clock)
+	return day <= last && day > last-r.Window
+}
+
 // CarriesAll reports whether no episode can be told to be whole.
 func (r *Rules) CarriesAll() bool {
-	return r.Mode == Partial && (r.CarryAll || !r.Lists && (r.Cuts() || !r.HasStep || !r.HasEnd))
+	return r.Mode == Partial && (r.CarryAll || r.Window > 0 || !r.Lists && (r.Cuts() || !r.HasStep || !r.HasEnd))
 }
 
 // Foldable reports whether a mapper can tell a whole episode from adjacent rows alone.
 func (r *Rules) Foldable() bool {
-	return r.Idle == 0 && (!r.Stream || !r.HasOrder && !r.HasStep && r.FinalFlag != Before)
+	return r.Idle == 0 && r.Window == 0 && (!r.Stream || !r.HasOrder && !r.HasStep && r.FinalFlag != Before)
 }

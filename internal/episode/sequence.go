@@ -71,7 +71,7 @@ func (a *Assembler) sortByStep(rows []int32) (uneven bool) {
 	return false
 }
 
-// dropRepeats removes, from rows that are in order, those that equal an earlier one in order and values.
+// dropRepeats removes, from rows that are in order, those that equal an earlier one in order and values. countRepeats must follow.
 func (a *Assembler) dropRepeats(rows []int32) []int32 {
 	if !a.HasStep && a.OnRepeat == Keep {
 		return rows
@@ -98,21 +98,70 @@ func (a *Assembler) markRepeats(tied []int32) (found bool) {
 	original := tied[a.ties[0]]
 	for _, at := range a.ties[1:] {
 		row := tied[at]
-		switch {
-		case a.rows.compareValues(original, row) != 0:
+		if a.rows.compareValues(original, row) != 0 {
 			original = row
 			continue
-		case a.has(row, Filtered):
+		}
+		a.repeats = append(a.repeats, row)
+		tied[at] = -1
+		found = true
+	}
+	return found
+}
+
+// countRepeats accounts for the repeats up to that order, with the episode that was last assembled.
+func (a *Assembler) countRepeats(until int64) {
+	n := 0
+	for ; n < len(a.repeats) && a.rows.word(Order, a.repeats[n]) <= until; n++ {
+		row := a.repeats[n]
+		switch {
+		case a.has(row, Filtered) || a.outside():
 			a.Rows.Filtered++
-		case a.HasStep:
+		case a.HasStep || a.eventOf(row) != 0:
 			a.Rows.Repeated++
 		default:
 			a.Rows.Repeated++
 			a.note(Repeat, row)
 		}
-		tied[at], found = -1, true
 	}
-	return found
+	if n == len(a.repeats) {
+		a.repeats = a.repeats[:0]
+	} else {
+		a.repeats = a.repeats[n:]
+	}
+}
+
+// eventOf returns the hash of a row's event id, or zero if it has none.
+func (a *Assembler) eventOf(row int32) uint64 {
+	if a.EventID == 0 {
+		return 0
+	}
+	return a.rows.Extra[a.EventID-1][row]
+}
+
+// oneRowPerEvent removes, from rows that are in sequence, those with the event id of an earlier one.
+func (a *Assembler) oneRowPerEvent(rows []int32) []int32 {
+	a.pairs = column.Resize(a.pairs, len(rows))
+	for i, row := range rows {
+		a.pairs[i] = radix.Pair{Key: a.eventOf(row), Value: uint64(i)}
+	}
+	a.sorter.Sort(a.pairs)
+	first := a.pairs[0]
+	for _, pair := range a.pairs[1:] {
+		if pair.Key != first.Key || pair.Key == 0 {
+			first = pair
+			continue
+		}
+		later := max(first.Value, pair.Value)
+		first.Value = min(first.Value, pair.Value)
+		if a.has(rows[later], Filtered) {
+			a.Rows.Filtered++
+		} else {
+			a.Rows.Repeated++
+		}
+		rows[later] = -1
+	}
+	return slices.DeleteFunc(rows, func(row int32) bool { return row < 0 })
 }
 
 // problem is the first thing wrong with an episode, if found is set.

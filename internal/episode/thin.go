@@ -54,7 +54,7 @@ func (t *thinner) flush() error {
 		case !slices.Contains(t.givenUp, id):
 			t.keep(id, a.neededRows(a.pick(first, end)))
 		case t.chunk.allFiltered(first, end):
-			a.Rows.Filtered += int64(end - first)
+			a.filterRun(first, end)
 		default:
 			return &TooLongError{t.chunk.Words[RowRef][first], t.total}
 		}
@@ -87,7 +87,8 @@ func (t *thinner) giveUpLargest() error {
 		return &TooLongError{b.Words[RowRef][first], t.total}
 	}
 	t.givenUp = append(t.givenUp, b.IDs[largest])
-	t.Assembler.Rows.Filtered += int64(end - first)
+	t.Assembler.rows = &b.Rows
+	t.Assembler.filterRun(first, end)
 	var rest Batch
 	rest.Reset()
 	for run, id := range b.IDs {
@@ -97,6 +98,12 @@ func (t *thinner) giveUpLargest() error {
 	}
 	*b = rest
 	return nil
+}
+
+func (a *Assembler) filterRun(first, end int) {
+	for row := first; row < end; row++ {
+		a.filterLoose(int32(row))
+	}
 }
 
 // addRun adds a copy of rows [from, to) of src.
@@ -123,9 +130,10 @@ func (a *Assembler) neededRows(rows []int32) []int32 {
 		if !a.has(rows[i], Filtered) || a.has(rows[i], ends) || a.Idle > 0 && uint64(pause) > uint64(a.Idle) {
 			rows[n] = rows[i]
 			n++
+		} else {
+			a.filterLoose(rows[i])
 		}
 	}
 	rows[n] = rows[len(rows)-1]
-	a.Rows.Filtered += int64(len(rows) - n - 1)
 	return rows[:n+1]
 }

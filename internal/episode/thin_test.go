@@ -33,7 +33,7 @@ func assembleWithin(t *testing.T, limit int64, rules Rules, rows *Batch) ([]stri
 		t.Fatal(err)
 	}
 	var episodes spelledEpisodes
-	a := &Assembler{Rules: &rules, To: &episodes}
+	a := &Assembler{Rules: &rules, Tally: new(Tally), To: &episodes}
 	g := &Grouper{Target: 500, Limit: limit, Assembler: a, Scratch: store, Oversize: new(sync.Mutex)}
 	for bucket := range spill.Fanout {
 		if err := g.Group(t.Context(), buckets, bucket, func(b *Batch) error { return a.Runs(b, 0, len(b.IDs)) }); err != nil {

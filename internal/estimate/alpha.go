@@ -1,7 +1,6 @@
 package estimate
 
 import (
-	"bytes"
 	"context"
 	"math"
 	"slices"
@@ -23,7 +22,6 @@ type constantAlpha struct {
 	*means
 	records *spill.Sorter
 	values  Values
-	folders []*alphaFolder
 }
 
 func newConstantAlpha(env *Env) *constantAlpha {
@@ -32,30 +30,28 @@ func newConstantAlpha(env *Env) *constantAlpha {
 
 func (c *constantAlpha) NewFolder() Folder {
 	s := &c.Header.Settings
-	folder := &alphaFolder{means: c.newFolder(visitsOf(s)), visitor: newVisitor(s), alpha: s.Alpha, sorted: c.records.Buffer(c.SortMemory)}
-	c.folders = append(c.folders, folder)
-	return folder
+	return &alphaFolder{means: c.newFolder(visitsOf(s)), visitor: newVisitor(s), alpha: s.Alpha, sorted: c.records.Buffer(c.SortMemory)}
 }
 
-// Load takes the values of the last update, which is the only earlier result.
+// Load applies the episodes of an earlier result after those of the results before it, so calls must come in order.
+// The result's values are what its map has made of the initial value.
 func (c *constantAlpha) Load(ctx context.Context, result *sink.Result) error {
+	s := &c.Header.Settings
 	var codes []uint64
-	var values []float64
+	var maps []affine
 	err := c.load(ctx, result, func(row *sink.Row) {
+		a := math.Pow(1-s.Alpha, float64(row.Stats.Count))
 		codes = append(column.Room(codes, 1), c.Codec.Code(row.Key))
-		values = append(column.Room(values, 1), row.Value)
+		maps = append(column.Room(maps, 1), affine{a: a, b: row.Value})
 	})
-	c.values.Set(codes, values)
+	for i, place := range c.values.places(codes) {
+		value := &c.values.values[place]
+		*value = maps[i].a*(*value-s.Initial) + maps[i].b
+	}
 	return err
 }
 
 func (c *constantAlpha) Finish(ctx context.Context) (*sink.Table, error) {
-	for _, folder := range c.folders {
-		if nightly := c.Header.Nightly; nightly != nil && folder.last != nil && (nightly.Applied == nil || nightly.Applied.Before(folder.last)) {
-			nightly.Applied = folder.last
-		}
-	}
-	c.folders = nil
 	if err := c.combine(ctx); err != nil {
 		return nil, err
 	}
@@ -80,10 +76,8 @@ type alphaFolder struct {
 	returns []float64
 	touched []int32
 	stretch int64
-	// last is when the latest episode ended. It is nil before the first.
-	last   *episode.Moment
-	key    []byte
-	record []uint64
+	key     []byte
+	record  []uint64
 }
 
 type affine struct {
@@ -110,12 +104,6 @@ func (a *alphaFolder) compose(e *episode.Episode) error {
 		}
 	}
 	a.stretch, a.key = stretch, e.End.AppendKey(a.key[:0])
-	if a.last == nil {
-		a.last = &episode.Moment{Order: math.MinInt64}
-	}
-	if a.last.Before(&e.End) {
-		*a.last = episode.Moment{Order: e.End.Order, OrderKey: bytes.Clone(e.End.OrderKey), RowRef: e.End.RowRef}
-	}
 	a.numberAll(e.Keys)
 	rewards, gamma := e.Series(a.gamma)
 	a.returns = reducer.Returns(a.returns, rewards, gamma)
@@ -165,7 +153,7 @@ func (a *alphaFolder) Close() error {
 		return err
 	}
 	err := a.means.Close()
-	*a = alphaFolder{last: a.last} // frees the buffers
+	*a = alphaFolder{} // frees the buffers
 	return err
 }
 

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -11,19 +10,12 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
-// LateError lists the ids that an earlier update counted and that have more rows now.
-// The next pass sets those rows apart. Finding them first this way needs no list of all ids in memory.
-type LateError struct{ Counted episode.IDRanges }
-
-func (*LateError) Error() string { return "rows have come for episodes that are already counted" }
-
 // auditor walks all ranges in order of id, finds those that overlap, and writes the result's.
 type auditor struct {
 	*IDs
 	out idBlock
 	// active holds the ranges that reach the current id.
 	active []episode.IDRange
-	late   episode.IDRanges
 
 	kept    episode.IDRange
 	hasKept bool
@@ -50,9 +42,6 @@ func (ids *IDs) Audit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(a.late) > 0 {
-		return &LateError{a.late}
-	}
 	if err := a.storeKept(); err != nil {
 		return err
 	}
@@ -68,13 +57,9 @@ func (a *auditor) overlap(earlier, next *episode.IDRange) error {
 	switch {
 	case old.Origin == 0:
 		return episode.ErrScattered
-	case fresh.Origin == 0 && fresh.From > old.Until && !fresh.StartsMidEpisode: // a later episode of a stream
+	case fresh.Origin == old.Origin: // periods of one update
 		return nil
-	case a.Rules.Mode == episode.Nightly:
-		if a.Rules.Settled == nil {
-			end := slices.MinFunc([]episode.ID{earlier.End(), next.End()}, episode.ID.Compare)
-			a.late = append(a.late, episode.IDRange{ID: next.ID, More: end.Low - next.ID.Low, From: old.From, Until: old.Until})
-		}
+	case fresh.Origin == 0 && a.Priors[old.Origin-1].Header.Nightly != nil && len(a.Priors) == 1: // update has checked its open rows
 		return nil
 	case a.DistinctEpisodes || a.follows(fresh, old) || a.follows(old, fresh):
 		return nil
@@ -84,8 +69,14 @@ func (a *auditor) overlap(earlier, next *episode.IDRange) error {
 
 // follows reports whether all of one range's part of a stream comes after the end of another's last episode.
 func (a *auditor) follows(later, earlier *episode.IDRange) bool {
+	if later.StartsMidEpisode && !a.checked(later, earlier) {
+		return false
+	}
 	if a.Rules.HasOrder {
 		return later.From > earlier.Until || earlier.EndedAtFlag && later.From > earlier.Last
+	}
+	if later.Origin == 0 && earlier.Until != episode.Forever {
+		return true
 	}
 	if later.Origin == 0 || earlier.Origin == 0 || !a.Rules.Stream {
 		return false
@@ -94,6 +85,11 @@ func (a *auditor) follows(later, earlier *episode.IDRange) bool {
 	after := a.Priors[later.Origin-1]
 	before := a.Priors[earlier.Origin-1]
 	return earlier.Until != episode.Forever && after.SameMerge(before) || earlier.EndedAtFlag && slices.Min(after.numbers) > slices.Max(before.numbers)
+}
+
+// checked reports whether two ranges come from stages of one merge.
+func (a *auditor) checked(one, other *episode.IDRange) bool {
+	return one.Origin > 0 && other.Origin > 0 && a.Priors[one.Origin-1].SameMerge(a.Priors[other.Origin-1])
 }
 
 func (a *auditor) countedTwice(fresh, old *episode.IDRange, id episode.ID) error {
@@ -117,21 +113,21 @@ func (a *auditor) countedTwice(fresh, old *episode.IDRange, id episode.ID) error
   If equal ids in different results are different episodes, merge with --distinct-episodes`, where)
 }
 
-// keep adds a range to the result's, unless it is open or has expired.
+// keep adds a range to the result's, unless it is open.
 func (a *auditor) keep(c *episode.IDRange) error {
-	if a.Annex == nil || c.Open || a.expire(c) {
+	if a.Annex == nil || c.Open {
 		return nil
 	}
 	next, kept := *c, &a.kept
-	// Times serve to tell the parts of a stream apart, and to expire update's ids.
-	next.Origin, next.StartsMidEpisode = 0, false
-	if !a.Rules.Cuts() && a.Rules.Mode != episode.Nightly {
-		next.Last = 0
+	next.Origin = 0
+	if !a.Rules.Cuts() { // times serve only to tell the parts of a stream apart
+		next.From, next.Last = 0, 0
 	}
 	switch {
 	case !a.hasKept:
 	case kept.End().Compare(next.ID) >= 0:
 		kept.More = max(kept.More, next.End().Low-kept.ID.Low)
+		kept.StartsMidEpisode = kept.StartsMidEpisode && kept.From <= next.From || next.StartsMidEpisode && next.From <= kept.From
 		kept.From = min(kept.From, next.From)
 		kept.Last = max(kept.Last, next.Last)
 		kept.Until = max(kept.Until, next.Until)
@@ -145,28 +141,9 @@ func (a *auditor) keep(c *episode.IDRange) error {
 	return err
 }
 
-// expire reports whether an update no longer keeps a range, by the log's own clock.
-func (a *auditor) expire(c *episode.IDRange) bool {
-	if a.Rules.Mode != episode.Nightly || a.Rules.Clock == math.MinInt64 || c.Last == 0 {
-		return false
-	}
-	last := c.Last
-	if c.Until != episode.Forever {
-		last = max(last, c.Until)
-	}
-	if last >= a.Rules.Clock-int64(a.Header.Settings.KeepIDs) {
-		return false
-	}
-	a.Header.Forgotten = Later(a.Header.Forgotten, &last)
-	return true
-}
-
 func (a *auditor) storeKept() error {
 	if !a.hasKept {
 		return nil
-	}
-	if !a.Rules.Cuts() {
-		a.kept.From = a.kept.Last
 	}
 	return a.out.add(&a.kept)
 }

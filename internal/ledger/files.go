@@ -29,8 +29,8 @@ type reading struct {
 }
 
 // NumberFiles joins the files of a log and of earlier results, and numbers them in input order, so that their rows sort as in a single pass.
-// It refuses a row group that was read twice and, unless episodes are distinct, two versions of a file. Samples are by URL.
-func NumberFiles(objects []*reader.Object, samples map[string]string, priors []*Prior, distinctEpisodes bool) (Files, error) {
+// It refuses a row group that was read twice and, unless episodes are distinct, two versions of a file.
+func NumberFiles(objects []*reader.Object, priors []*Prior, distinctEpisodes bool) (Files, error) {
 	var files Files
 	type identity struct {
 		url, version string
@@ -42,7 +42,7 @@ func NumberFiles(objects []*reader.Object, samples map[string]string, priors []*
 		at, known := places[id]
 		if !known {
 			at, places[id] = len(files), len(files)
-			files = append(files, file{Source: sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version, Sample: s.Sample}, path: path})
+			files = append(files, file{Source: sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version}, path: path})
 		}
 		o := &files[at]
 		o.numbers = append(o.numbers, number)
@@ -57,7 +57,7 @@ func NumberFiles(objects []*reader.Object, samples map[string]string, priors []*
 		}
 	}
 	for _, o := range objects {
-		add(sourceOf(o, samples[o.URL]), o.Path, nil, &o.Number)
+		add(sourceOf(o), o.Path, nil, &o.Number)
 	}
 	slices.SortFunc(files, func(a, b file) int {
 		return cmp.Or(reader.ComparePaths(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
@@ -84,8 +84,13 @@ func NumberFiles(objects []*reader.Object, samples map[string]string, priors []*
 	return files, nil
 }
 
-func sourceOf(o *reader.Object, sample string) sink.Source {
-	s := sink.Source{Name: o.Name, Size: o.Size, Version: o.Version, Sample: sample}
+// Add adds the next file in input order. Messages call it by that path.
+func (files *Files) Add(source sink.Source, path string) {
+	*files = append(*files, file{Source: source, path: path})
+}
+
+func sourceOf(o *reader.Object) sink.Source {
+	s := sink.Source{Name: o.Name, Size: o.Size, Version: o.Version}
 	if o.URL != o.Name {
 		s.URL = o.URL
 	}

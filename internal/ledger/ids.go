@@ -37,7 +37,7 @@ func (ids *IDs) NewRecorders(store *spill.Store, workers, memory int) []*Recorde
 func (ids *IDs) needsAudit() bool {
 	types := ids.Header.ID
 	hashed := len(types) > 1 || len(types) == 1 && !types[0].IsWord()
-	return ids.Guessing || len(ids.Priors) > 0 || ids.Rules.Mode == episode.Nightly || !hashed
+	return ids.Guessing || len(ids.Priors) > 0 || !hashed
 }
 
 // Recorder takes the ids of one goroutine.
@@ -57,7 +57,7 @@ func (r *Recorder) Record(next *episode.IDRange) error {
 	if ids.Annex == nil && !ids.Guessing && len(ids.Priors) == 0 {
 		return nil
 	}
-	if !rules.Cuts() && rules.Mode != episode.Nightly { // nothing will ask for its times
+	if !rules.Cuts() { // nothing will ask for its times
 		next.From, next.Last = 0, 0
 	}
 	if !ids.needsAudit() {

@@ -60,6 +60,13 @@ func (o *OpenRows) Store(carried *spill.Buckets, bucket int, annex *sink.Annex) 
 	return flush()
 }
 
+// Encode returns a block of those rows, for Load.
+func (o *OpenRows) Encode(b *episode.Batch) []byte {
+	o.rows.Reset()
+	o.rows.AppendRuns(b)
+	return o.encode()
+}
+
 // encode replaces the codes in the rows with places in lists of values, and returns the block.
 func (o *OpenRows) encode() []byte {
 	var lists []byte

@@ -3,7 +3,6 @@ package ledger
 
 import (
 	"context"
-	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/sink"
@@ -49,5 +48,8 @@ func (p *Prior) Renumber(ref uint64) (uint64, bool) {
 	return episode.NewRowRef(p.numbers[file], row), true
 }
 
-// LastFile is the job's number for the last of the result's files in input order.
-func (p *Prior) LastFile() int { return slices.Max(p.numbers) }
+// SetNumbers gives the job's number for each of Sources.
+func (p *Prior) SetNumbers(numbers []int) { p.numbers = numbers }
+
+// BlocksOf returns the annex's blocks of one kind.
+func (p *Prior) BlocksOf(kind string) []sink.Block { return sink.OfKind(p.blocks, kind) }

@@ -21,6 +21,8 @@ func (s *Settings) CheckRanges() error {
 		return fault.Usage("--clip is %v; weights average 1, so it must be from 1 to 1e30", s.Clip)
 	case s.Idle < 0 || s.Idle > MaxDuration:
 		return fault.Usage("--idle must be above zero and at most ten years")
+	case s.Window < 0 || s.Window > MaxDuration || int64(s.Window)%episode.DayLength != 0:
+		return fault.Usage("--window must be a whole number of days, such as 28d, and at most ten years")
 	case s.KeepIDs < 0 || s.KeepIDs > MaxDuration:
 		return fault.Usage("--keep-ids must be above zero and at most ten years")
 	}
@@ -67,6 +69,8 @@ func (s *Settings) checkCombination(mode episode.Mode) error {
 		return fault.Usage("--alpha and --method td have no standard error, so --unit does not apply")
 	case s.Method == TD && s.Visit == FirstVisit:
 		return fault.Usage("--method td learns from every visit; leave out --visit first")
+	case s.Alpha > 0 && s.Window > 0:
+		return fault.Usage("--alpha and --window are two ways to let old episodes go; use one of them")
 	case s.Alpha > 0 && mode == episode.Partial:
 		return fault.Usage("--alpha depends on the order of episodes, so it works in run and update, and not across shards")
 	case s.CarryAll && mode == episode.Finish:

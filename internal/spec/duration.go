@@ -3,6 +3,8 @@ package spec
 import (
 	"time"
 
+	"github.com/mcbatch/mcbatch/internal/episode"
+
 	"github.com/mcbatch/mcbatch/internal/formula"
 )
 
@@ -11,6 +13,9 @@ type Duration time.Duration
 
 // MaxDuration keeps sums of times and durations far from overflow.
 const MaxDuration = Duration(10 * 366 * 24 * time.Hour)
+
+// Days is how many whole days the duration has.
+func (d Duration) Days() episode.Day { return episode.Day(int64(d) / episode.DayLength) }
 
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }

@@ -36,6 +36,7 @@ type Roles struct {
 	Where      string   `json:"where,omitempty"`
 	Propensity string   `json:"propensity,omitempty"`
 	Target     string   `json:"target,omitempty"`
+	EventID    string   `json:"event-id,omitempty"`
 
 	// Features takes the place of State, for a linear fit.
 	Features []string `json:"features,omitempty"`
@@ -56,6 +57,7 @@ type Settings struct {
 	FinalRow        bool     `json:"final-row,omitempty"`
 	RewardOnArrival bool     `json:"reward-on-arrival,omitempty"`
 	Idle            Duration `json:"idle,omitempty"`
+	Window          Duration `json:"window,omitempty"`
 	// Types has a COLUMN=TYPE for each column of CSV or JSON whose type is not to be inferred.
 	Types []string `json:"type,omitempty"`
 
