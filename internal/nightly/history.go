@@ -101,7 +101,8 @@ type File struct {
 	// fresh says that it is read in full tonight, and replaces that it has rows of a removed file.
 	fresh, replaces bool
 	// suspect says that it may be a copy of a file that has gone since, so that the survey looks at its rows.
-	suspect bool
+	// copied says that it has gone, and that a suspect has its very rows.
+	suspect, copied bool
 	// removed says why its rows are taken out tonight.
 	removed removal
 	number  int

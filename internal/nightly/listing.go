@@ -122,19 +122,22 @@ func (h *History) findCopies() {
 			sought[s.Hash] = traitsOf(h.prior.Header).distinctive(f)
 		}
 	}
-	listed := map[digest]bool{}
+	listed := map[digest]*File{}
 	for _, f := range h.Files {
 		if f.entry == nil || f.fresh || f.Skipped {
 			continue
 		}
 		f.suspect = slices.ContainsFunc(f.Samples, func(s sample) bool { return sought[s.Hash] })
-		listed[f.digest()] = len(f.Samples) == sampleSize
+		if len(f.Samples) == sampleSize {
+			listed[f.digest()] = f
+		}
 	}
 	eachRun(vanished, func(run []*File, d digest) bool {
-		for i := 0; listed[d] && i < len(run); i++ {
-			run[i].removed = replaced
+		for i := 0; listed[d] != nil && i < len(run); i++ {
+			listed[d].suspect = true
+			run[i].copied = true
 		}
-		return listed[d]
+		return listed[d] != nil
 	})
 }
 

@@ -79,6 +79,11 @@ func (h *History) match(t traits, taken []*census) error {
 	m.markReplacements(taken)
 	m.matchCompanions(doubtful, taken)
 	m.matchSums(doubtful)
+	for _, f := range doubtful {
+		if f.copied {
+			f.removed = replaced
+		}
+	}
 	return m.checkDoubts(doubtful)
 }
 
