@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/s3test"
 	"github.com/mcbatch/mcbatch/pipeline"
 )
 
@@ -65,6 +66,9 @@ func TestTypesHoldRowsPastTheSample(t *testing.T) {
 		if got := valuesOf(t, result, err); got != c.want {
 			t.Errorf("run of %s: got %s, want %s", c.name, got, c.want)
 		}
+		if notes := strings.Join(result.Summary.Notes, "; "); !strings.Contains(notes, "read again") {
+			t.Errorf("run of %s does not say that it read the text again: %s", c.name, notes)
+		}
 		opts.Output = filepath.Join(t.TempDir(), "values.parquet")
 		result, err = pipeline.Update(t.Context(), opts)
 		if got := valuesOf(t, result, err); got != c.want {
@@ -85,5 +89,44 @@ func TestFaultsPastTheSampleAreReported(t *testing.T) {
 		if !errors.Is(err, pipeline.ErrData) && !errors.Is(err, pipeline.ErrUsage) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", c.name, err, c.want)
 		}
+	}
+}
+
+// Each shard samples the same files, and so has the types of the whole log without a second pass.
+func TestShardsOfJSONShareTheSample(t *testing.T) {
+	const files = 40
+	folder, shards := t.TempDir(), t.TempDir()
+	for i := range files {
+		line := fmt.Sprintf(`{"episode_id":%d,"step":0,"state":%d,"state_name":"x","reward":%d,"done":true}`, 10+i, 7, 10+i%2)
+		if i == files-1 {
+			line = strings.Replace(line, `"state":7`, `"state":"07"`, 1)
+		}
+		if err := os.WriteFile(filepath.Join(folder, fmt.Sprint(i, ".jsonl")), []byte(line), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range files {
+		result, err := pipeline.Run(t.Context(), pipeline.Options{Inputs: []string{folder}, Shard: pipeline.Shard{Index: i, Count: files}, Output: filepath.Join(shards, fmt.Sprint(i, ".parquet"))})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if notes := strings.Join(result.Summary.Notes, "; "); strings.Contains(notes, "read again") {
+			t.Errorf("shard %d: %s", i, notes)
+		}
+		result.Close()
+	}
+	result, err := pipeline.Merge(t.Context(), pipeline.Options{Inputs: []string{shards}})
+	if got := valuesOf(t, result, err); !strings.HasPrefix(got, "(07, 11) (7, 10.487") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestLargeTextInS3IsStreamed(t *testing.T) {
+	server := s3test.Start(t)
+	server.Setenv(t)
+	server.Upload(t, filepath.Dir(writeLongText(t, "log.jsonl", `{"episode_id":-1,"step":0,"state":8,"reward":2,"done":true}`)), "")
+	result, err := pipeline.Run(t.Context(), pipeline.Options{Inputs: []string{"s3://logs/log.jsonl"}, Resources: pipeline.Resources{Workers: 2}})
+	if got, want := valuesOf(t, result, err), "(7, 1) (8, 2)"; got != want || result.Summary.Rows.Counted != 150_001 {
+		t.Errorf("got %s from %d rows, want %s", got, result.Summary.Rows.Counted, want)
 	}
 }

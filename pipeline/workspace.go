@@ -83,6 +83,9 @@ func readLog[T any](ctx context.Context, command spec.Command, given Options, ru
 		}
 		defer ws.close()
 		ws.opener = reader.Opener{Workers: ws.budget.workers, Cache: 2 * ws.budget.window, PageMemory: ws.budget.memory / 2, Exact: exact}
+		if exact {
+			ws.note("a sample did not show all columns and types, so the text was read again; --type can spare that")
+		}
 		return run(ctx, ws, opts)
 	}
 	result, err := attempt(false)

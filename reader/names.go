@@ -44,7 +44,7 @@ func (l *Log) bindInAnyCase(ctx context.Context, roles Roles, needs Needs) (*Lay
 	for {
 		y, err := l.Bind(ctx, roles, needs)
 		unknown, ok := errors.AsType[*formula.UnknownColumnError](err)
-		if !ok || len(l.Objects) == 0 || slices.ContainsFunc(l.respelled, func(name string) bool { return strings.EqualFold(name, unknown.Name) }) {
+		if !ok || len(l.Objects) == 0 || containsFold(l.respelled, unknown.Name) {
 			return y, err
 		}
 		l.respelled = append(l.respelled, unknown.Name)
@@ -180,8 +180,7 @@ func (y *Layout) checkRenamed() error {
 			continue
 		}
 		for _, f := range l.Fields[:l.fromPaths] {
-			if !areSimilar(name, f.Name) || slices.Contains(known, f.Name) || isNullParent(f, name) ||
-				slices.ContainsFunc(l.Objects, func(o *Object) bool { return o.shows(name) && o.shows(f.Name) }) {
+			if !areSimilar(name, f.Name) || slices.Contains(known, f.Name) || isNullParent(f, name) || l.hasTogether(name, f.Name) {
 				continue
 			}
 			for _, o := range l.Objects {
@@ -197,6 +196,16 @@ func (y *Layout) checkRenamed() error {
 	return nil
 }
 
+// hasTogether reports whether some file has both columns. A file of text that was only sampled for its types counts too.
+func (l *Log) hasTogether(a, b string) bool {
+	return slices.ContainsFunc(l.Objects, func(o *Object) bool { return o.shows(a) && o.shows(b) }) ||
+		l.text != nil && slices.ContainsFunc(l.text.seen, func(names []string) bool { return containsFold(names, a) && containsFold(names, b) })
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
 // lacks reports whether an object has a column neither in its rows nor in its path.
 func (o *Object) lacks(name string) bool {
 	if o.field(name) >= 0 || slices.ContainsFunc(o.fields, func(f column.Field) bool { return isNullParent(f, name) }) {
@@ -209,7 +218,7 @@ func (o *Object) lacks(name string) bool {
 // shows reports whether an object is known to have a column. The fields of JSON are those of the whole log, so there a line must have had it.
 func (o *Object) shows(name string) bool {
 	if text, ok := o.source.(*textSource); ok && text.file.Header == nil {
-		return slices.ContainsFunc(text.seen, func(seen string) bool { return strings.EqualFold(seen, name) })
+		return containsFold(text.seen, name)
 	}
 	return o.field(name) >= 0
 }

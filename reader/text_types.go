@@ -32,6 +32,8 @@ type textLog struct {
 	schema *textio.Schema
 	// size is the sum over the files.
 	size int64
+	// seen has the columns of each file that was examined.
+	seen [][]string
 	// sampled says that some rows were not examined.
 	sampled, hasJSON bool
 }
@@ -51,14 +53,16 @@ func (l *Log) inferTypes(ctx context.Context, listed []Entry) error {
 	if err := examine(ctx, l.store, examined, l.opener.Workers); err != nil {
 		return err
 	}
+	l.text = new(textLog)
 	evidence := textio.NewEvidence()
 	whole := map[*Object]bool{}
 	for _, e := range examined {
 		evidence.Add(e.evidence)
 		whole[e.object] = e.whole
-		e.object.source.(*textSource).seen = e.evidence.Names()
+		seen := e.evidence.Names()
+		e.object.source.(*textSource).seen = seen
+		l.text.seen = append(l.text.seen, seen)
 	}
-	l.text = new(textLog)
 	for _, o := range own {
 		file := o.source.(*textSource).file
 		evidence.AddHeader(file)
