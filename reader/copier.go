@@ -34,11 +34,14 @@ func (y *Layout) NewCopier(names []string, taskRows, window int64) (*Copier, err
 	c := own.newCompiler(y.log.Fields)
 	have := slices.Concat(c.terms("state", y.Roles.State), c.terms("action", y.Roles.Action))
 	add := func(role string, lists []string) (fields []column.Field) {
-		for _, term := range c.terms(role, lists) {
+		for _, term := range own.newCompiler(y.log.Fields).terms(role, lists) { // whose refusal of a map is only for keys
 			if slices.Contains(have, term) {
 				continue
 			}
 			have = append(have, term)
+			if role == "copy" {
+				term.Name = y.log.fullName(role, term)
+			}
 			if f := c.formula(role, term.Source); f != nil {
 				copier.formulas = append(copier.formulas, f)
 				fields = append(fields, column.Field{Name: term.Name, Type: f.Type})

@@ -27,9 +27,7 @@ const noState = "(0)"
 // compileFeatures compiles each term of --features. One over episodes goes to the same place among the deferred formulas.
 func (c *compiler) compileFeatures() {
 	for _, term := range c.terms("features", c.Roles.Features) {
-		if term.Name == "features" || c.log.fieldNamed(term.Source).OwnName() == term.Name { // it has no name of its own
-			term.Name = term.Source
-		}
+		term.Name = c.log.fullName("features", term)
 		f := c.formula("features", term.Source)
 		switch {
 		case f == nil:
@@ -53,6 +51,14 @@ func (c *compiler) compileFeatures() {
 		}
 		c.deferred.features = append(c.deferred.features, late)
 	}
+}
+
+// fullName returns the name that the user gave a term of a role, or else its source.
+func (l *Log) fullName(role string, term formula.Term) string {
+	if term.Name == role || term.Name == l.fieldNamed(term.Source).OwnName() {
+		return term.Source
+	}
+	return term.Name
 }
 
 func elementType(f *formula.Formula) column.Type {

@@ -79,6 +79,8 @@ func (l *linearFit) fitOf(labels string) (*linear.Fit, error) {
 	if fit := l.fits[labels]; fit != nil {
 		return fit, nil
 	}
+	const emptyFit = 4 << 10 // bytes, which count when there are very many segments
+	l.reserved.Add(emptyFit)
 	fit, err := linear.NewFit(len(l.columns.numeric), l.reserve)
 	if err == nil {
 		l.fits[labels] = fit
