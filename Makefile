@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BENCH_DATA ?= .cache/bench
 tool = $$(scripts/tool.sh $(1))
 
-.PHONY: build test test-minio test-tables test-spark test-kubernetes test-image test-dist test-wheel lint fuzz bench bench-features minio-demo dist wheel clean
+.PHONY: build test test-minio test-tables test-spark test-kubernetes test-image test-dist test-wheel lint fuzz bench bench-features bench-steps minio-demo dist wheel clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/batch ./cmd/batch
@@ -51,6 +51,9 @@ bench: build
 
 bench-features: build
 	$(call tool,python)/python bench/features.py bin/batch $(BENCH_DATA)-features $(ARGS)
+
+bench-steps: build
+	$(call tool,python)/python bench/steps.py bin/batch $(BENCH_DATA)-steps $(ARGS)
 
 minio-demo: build
 	scripts/minio-demo.sh

@@ -42,6 +42,7 @@ func annotateLog(ctx context.Context, ws *workspace, opts Options) (*Result, err
 func planAnnotation(ctx context.Context, ws *workspace, opts *Options) (*plan, error) {
 	p := newPlan(sink.Annotations, episode.Finish, opts)
 	p.annotation = new(annotate.Job)
+	ws.budget.stepCopy = annotate.StepSize
 	values, err := openValues(ctx, ws, opts)
 	if err != nil {
 		return nil, err

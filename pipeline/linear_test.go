@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"gonum.org/v1/gonum/mat"
 
@@ -105,6 +106,7 @@ type robotStep struct {
 	Site       string    `parquet:"site"`
 	Reward     float64   `parquet:"reward"`
 	Terminated bool      `parquet:"terminated"`
+	Time       time.Time `parquet:"timestamp"`
 }
 
 func robotLog(rng *rand.Rand) (steps []robotStep) {
@@ -112,7 +114,7 @@ func robotLog(rng *rand.Rand) (steps []robotStep) {
 		length, site := 1+rng.Int64N(12), pick(rng, "north", "south")
 		for t := range length {
 			pose := []float64{1e6 + rng.NormFloat64(), rng.NormFloat64()}
-			steps = append(steps, robotStep{e, t, pose, pick(rng, "a", "b", "c"), site, pose[0] - 1e6 + rng.NormFloat64(), t == length-1})
+			steps = append(steps, robotStep{e, t, pose, pick(rng, "a", "b", "c"), site, pose[0] - 1e6 + rng.NormFloat64(), t == length-1, time.Unix(1.7e9+3600*e+t, 0)})
 		}
 	}
 	return steps
@@ -142,23 +144,24 @@ func TestLinearFitByEveryRoute(t *testing.T) {
 				}
 			}
 
-			log, nightly := t.TempDir(), filepath.Join(t.TempDir(), "fit.parquet")
-			var got map[string]float64
-			for night, rows := range slices.Collect(slices.Chunk(steps, 301)) {
-				writeFile(t, filepath.Join(log, fmt.Sprint(night, ".parquet")), rows)
-				opts := options(log, nightly)
-				if night > 0 {
-					opts.Settings = pipeline.Settings{}
+			nights := func() (log string, weights map[string]float64) {
+				log, nightly := t.TempDir(), filepath.Join(t.TempDir(), "fit.parquet")
+				for night, rows := range slices.Collect(slices.Chunk(steps, 301)) {
+					writeFile(t, filepath.Join(log, fmt.Sprint(night, ".parquet")), rows)
+					opts := options(log, nightly)
+					if night > 0 {
+						opts.Settings = pipeline.Settings{}
+					}
+					weights = weightsOf(t)(pipeline.Update(t.Context(), opts))
 				}
-				got = weightsOf(t)(pipeline.Update(t.Context(), opts))
+				return log, weights
 			}
+			_, got := nights()
 			same("update", got)
-
 			rng.Shuffle(len(steps), func(i, j int) { steps[i], steps[j] = steps[j], steps[i] })
-			log, shards := t.TempDir(), t.TempDir()
-			for file, rows := range slices.Collect(slices.Chunk(steps, 301)) {
-				writeFile(t, filepath.Join(log, fmt.Sprint(file, ".parquet")), rows)
-			}
+			log, got := nights()
+			same("update with late rows", got)
+			shards := t.TempDir()
 			same("a shuffled log", weightsOf(t)(pipeline.Run(t.Context(), options(log, ""))))
 			for shard := range 3 {
 				opts := options(log, filepath.Join(shards, fmt.Sprint(shard, ".parquet")))

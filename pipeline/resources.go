@@ -53,8 +53,8 @@ type budget struct {
 	workers int
 	// stored is for spilled blocks, window for remote data on its way in, and keys for keys that are not one number.
 	stored, window, keys int64
-	// estimator is for what an estimator cannot spill, and rowSize is what a row of an episode takes.
-	estimator, rowSize int64
+	// estimator is for what an estimator cannot spill. rowSize is what a row of an episode takes, stepCopy of it in the estimator.
+	estimator, rowSize, stepCopy int64
 	// table and sort are bytes for each worker.
 	table, sort int
 	// taskRows and episodeRows bound a task and an episode; shuffleRows and groupRows are for each worker.
@@ -95,9 +95,10 @@ func divide(memory int64, workers int) budget {
 // fitRows lowers the bounds on rows for that many extra columns.
 func (b *budget) fitRows(extra int) {
 	const columnSize = 24 // a word, and its copies in an episode and a segment
-	b.rowSize = episode.RowSize + columnSize*int64(extra)
-	rows := b.memory / b.rowSize
-	b.episodeRows = min(b.episodeRows, rows/2)
+	grouped := episode.RowSize + columnSize*int64(extra)
+	b.rowSize = grouped + b.stepCopy
+	b.episodeRows = min(b.episodeRows, b.memory/2/b.rowSize)
+	rows := b.memory / grouped
 	b.groupRows = min(b.groupRows, max(int(rows)/b.workers/6, 1))
 	b.shuffleRows = min(b.shuffleRows, max(int(rows)/b.workers/16, 1))
 }

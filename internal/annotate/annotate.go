@@ -50,6 +50,9 @@ const (
 	sortedCount = discount
 )
 
+// StepSize is the most memory, in bytes, that annotating takes for a step of a long episode.
+const StepSize = 24 * columnCount
+
 // The values of the column kind.
 const (
 	innerStep = iota
@@ -62,12 +65,20 @@ type annotator struct {
 	*estimate.Env
 	*Job
 	blockRows int
+	// oversize lets only one goroutine at a time hold a block that a long episode has made oversize.
+	oversize sync.Mutex
 
 	mutex sync.Mutex
 	// blocks hold whole episodes, and tallies the totals of each block's keys.
-	blocks, tallies []spill.Block
+	blocks  []storedBlock
+	tallies []spill.Block
 	// fileRows has, for each file, the row after the last that is annotated.
 	fileRows []uint64
+}
+
+type storedBlock struct {
+	spill.Block
+	oversize bool
 }
 
 // New returns the estimator of a job. Its episodes must have their Refs.

@@ -83,6 +83,10 @@ func (f *folder) flush() error {
 		return nil
 	}
 	defer rowsort.Truncate(b.columns)
+	oversize := b.rows() > 2*f.blockRows
+	if oversize {
+		f.block = newBlock(f.annotator)
+	}
 	for _, g := range floats(b.columns[stepReturn]) {
 		if !(math.Abs(g) <= math.MaxFloat64) {
 			return errOverflow
@@ -100,7 +104,7 @@ func (f *folder) flush() error {
 
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	f.blocks = append(f.blocks, stored)
+	f.blocks = append(f.blocks, storedBlock{stored, oversize})
 	f.tallies = append(f.tallies, tally)
 	for _, ref := range b.columns[position] {
 		file, row := episode.SplitRowRef(ref)

@@ -36,16 +36,22 @@ func (v *valuer) valueBlocks(ctx context.Context, part *totals, buckets iter.Seq
 
 func (v *valuer) valueBlock(part *totals, number int) (err error) {
 	b := v.block
-	if err := b.take(v.Spill, &v.blocks[number]); err != nil {
+	stored := &v.blocks[number]
+	if stored.oversize {
+		v.oversize.Lock()
+		defer v.oversize.Unlock()
+		b = newBlock(v.annotator)
+	}
+	if err := b.take(v.Spill, &stored.Block); err != nil {
 		return err
 	}
 	if v.Model == nil {
-		if err := v.lookUp(part); err != nil {
+		if err := v.lookUp(b, part); err != nil {
 			return err
 		}
 	}
 	if !part.isLast() {
-		v.blocks[number], err = b.store(v.Spill, b.columns)
+		stored.Block, err = b.store(v.Spill, b.columns)
 		return err
 	}
 	lambda := 1.0
@@ -55,12 +61,11 @@ func (v *valuer) valueBlock(part *totals, number int) (err error) {
 	for start, end := range b.episodes() {
 		b.setAdvantages(start, end, lambda)
 	}
-	return v.sort(number)
+	return v.sort(b, number)
 }
 
 // lookUp sets the value and the episodes of each row whose key lies in the part.
-func (v *valuer) lookUp(part *totals) error {
-	b := v.block
+func (v *valuer) lookUp(b *block, part *totals) error {
 	b.numberKeys()
 	for number, code := range b.keys.Keys {
 		if at := part.keys.Find(code); at >= 0 {
@@ -126,8 +131,7 @@ func (b *block) setAdvantages(start, end int, lambda float64) {
 }
 
 // sort hands over the steps of the block with that number, in chunks of bounded size.
-func (v *valuer) sort(number int) error {
-	b := v.block
+func (v *valuer) sort(b *block, number int) error {
 	const chunkBits = 30
 	rank := uint64(number) << chunkBits
 	flush := func() error {
