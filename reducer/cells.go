@@ -67,7 +67,7 @@ func (s *cells) take(slot int, stats *Stats) bool {
 		stats.Merge(s.total(uint64(slot)))
 		s.places[slot] = 0
 	}
-	if len(s.units.entries) > 0 {
+	if s.units.first != nil {
 		s.units.addTo(stats, slot)
 	}
 	return true

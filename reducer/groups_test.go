@@ -61,7 +61,7 @@ func TestGroupsAndRangeMatchPlainSums(t *testing.T) {
 			for episode := range 12_000 {
 				codes, rewards, ratios := make([]uint64, 6), make([]float64, 6), make([]float64, 6)
 				for i := range codes {
-					codes[i] = rng.Uint64N(1+rng.Uint64N(300)) << (episode % 2 * 30)
+					codes[i] = rng.Uint64N(1+rng.Uint64N(300)) << []int{0, 5, 30}[episode%3]
 					if episode/4000 == how.rarePhase {
 						codes[i] = rng.Uint64N(400_000) << 20
 					}

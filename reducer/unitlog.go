@@ -2,12 +2,13 @@ package reducer
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 // unitLog lists what episodes have added to slots, with the groups of their units, until the slots are evicted.
-// Sums for each slot and group would be far too many for the processor's cache, while a list is written in order.
+// Sums for all slots and groups would be far too many for the processor's cache, while a list is written in order.
 //
 // Streams come group by group, as both go by the top bits of a hash. While the group stays, a slot keeps one entry.
 type unitLog struct {
@@ -15,6 +16,8 @@ type unitLog struct {
 	// tag is that of the entries from runStart on. latest holds, by slot, the place of its latest entry, plus one.
 	tag, runStart uint32
 	latest        []uint32
+	// first is nil until it is needed.
+	first *firstSums
 
 	// After sort, order lists the entries by slot, and counts says how many each slot has.
 	// next holds the entries that come before order's, which are fetched many at a time so that their cache misses overlap.
@@ -22,6 +25,16 @@ type unitLog struct {
 	counts        []int32
 	next, buffer  []unitEntry
 }
+
+// firstSums takes the place of the list for the first slots, which hold a small table or the commonest keys, where weights have no scale.
+type firstSums struct {
+	sums [GroupCount][firstSlots]struct{ y, d float64 }
+	// masks has a bit for each group that has visited a slot.
+	masks [firstSlots]uint64
+}
+
+// firstSlots is no power of two, or the sums of one slot would all compete for one set of the cache.
+const firstSlots = 4100
 
 type unitEntry struct {
 	y, d float64
@@ -42,10 +55,20 @@ func (l *unitLog) prepare(tag uint32, adds, size int) {
 	}
 	l.entries = column.Room(l.entries, adds)
 	column.Grow(&l.latest, size)
+	if l.first == nil {
+		l.first = new(firstSums)
+	}
 }
 
-// add has no branch, as whether the slot has an entry in this run cannot be predicted.
 func (l *unitLog) add(slot uint64, y, d float64) {
+	if slot < firstSlots && l.tag < GroupCount {
+		sum := &l.first.sums[l.tag][slot]
+		sum.y += y
+		sum.d += d
+		l.first.masks[slot] |= 1 << l.tag
+		return
+	}
+	// Whether the slot has an entry in this run cannot be predicted, so that makes no branch.
 	n := uint32(len(l.entries))
 	entries := l.entries[:n+1]
 	entries[n] = unitEntry{slot: uint32(slot), tag: l.tag}
@@ -81,23 +104,35 @@ func (l *unitLog) sort(slots int) {
 
 // addTo gives the stats of a slot their groups. After sort, it must be called for each slot that has any, in order.
 func (l *unitLog) addTo(s *Stats, slot int) {
+	if slot < firstSlots {
+		for mask := l.first.masks[slot]; mask != 0; mask &= mask - 1 {
+			group := bits.TrailingZeros64(mask)
+			sum := &l.first.sums[group][slot]
+			s.addEntry(unitEntry{y: sum.y, d: sum.d, tag: uint32(group)})
+			sum.y, sum.d = 0, 0
+		}
+		l.first.masks[slot] = 0
+	}
 	for range l.counts[slot] {
 		if len(l.next) == 0 {
 			n := min(len(l.order), 512)
 			l.buffer = column.Gather(l.buffer, l.entries, l.order[:n])
 			l.next, l.order = l.buffer, l.order[n:]
 		}
-		e := &l.next[0]
+		s.addEntry(l.next[0])
 		l.next = l.next[1:]
-		// The stats have the largest scale of their entries.
-		if below := (tagOf(GroupCount-1, s.Scale) - e.tag) / GroupCount; below != 0 {
-			e.y = math.Ldexp(e.y, -int(below))
-			if s.Weighted {
-				e.d = math.Ldexp(e.d, -int(below))
-			}
-		}
-		s.Groups.Add(uint8(e.tag%GroupCount), e.y, e.d)
 	}
+}
+
+// addEntry adds to the groups of stats that have the largest scale of all their entries.
+func (s *Stats) addEntry(e unitEntry) {
+	if below := (tagOf(GroupCount-1, s.Scale) - e.tag) / GroupCount; below != 0 {
+		e.y = math.Ldexp(e.y, -int(below))
+		if s.Weighted {
+			e.d = math.Ldexp(e.d, -int(below))
+		}
+	}
+	s.Groups.Add(uint8(e.tag%GroupCount), e.y, e.d)
 }
 
 func (l *unitLog) reset() {
