@@ -149,6 +149,20 @@ func TestUpdateFollowsDeletionVectors(t *testing.T) {
 	sameAfterUpdate(t, d.Root, d.twin(), result, flags...)
 }
 
+// A partition's value is in the log alone, so a file with the same bytes can hold other rows.
+func TestUpdateFollowsRowsIntoAnotherPartition(t *testing.T) {
+	t.Parallel()
+	const rows = "episode_id reward terminated:bool\n1 5 true"
+	d := &tabletest.Delta{T: t, Root: t.TempDir()}
+	before := d.File("state=a/part.parquet", rows, tabletest.Object{"state": "a"})
+	d.Commit(tabletest.Protocol(), d.Metadata("episode_id:long reward:long terminated:boolean state:string", "", "state"), tabletest.Object{"add": before})
+	result := filepath.Join(t.TempDir(), "values.parquet")
+	batch(t, "update", d.Root, "-o", result)
+	d.Commit(tabletest.Object{"remove": before}, tabletest.Object{"add": d.File("state=b/part.parquet", rows, tabletest.Object{"state": "b"})})
+	batch(t, "update", d.Root, "-o", result)
+	sameValues(t, values(t, "merge", result), table{"b": {"value": 5, "count": 1}}, "value", 0)
+}
+
 func TestUpdateKeepsATablesDeletedFilesIfAsked(t *testing.T) {
 	t.Parallel()
 	d := newDeletingTable(t, 4)
