@@ -40,6 +40,9 @@ func writeOutputs(ctx context.Context, p *pass) (*sink.Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := p.codecs.err(); err != nil {
+		return nil, err
+	}
 	countRows(table)
 	countLoneKeys(table, &p.loneKeys)
 	if p.annex != nil {

@@ -60,19 +60,11 @@ func explainPolicyError(p *pass, e *episode.PolicyError, where string) error {
 	}
 	state, types := "of that row", column.Types(h.Key[h.Labels:len(h.Key)-h.ActionParts])
 	if !h.OpaqueKeys {
-		state = keys.Text(types, stateCodec(p).AppendKey(nil, e.Key))
+		state = keys.Text(types, p.codecs.unlabelledKey.AppendKey(nil, e.Key))
 	} else if p.plan.layout != nil {
 		if key, known := p.plan.layout.Policy.LackedState(policy.Pair(e.Key)); known {
 			state = keys.Text(types, key)
 		}
 	}
 	return fault.Data("%s: the policy %s lacks the state %s; a policy needs rows for every state of the log", where, h.Settings.Policy, state)
-}
-
-// stateCodec returns the codec of keys without their labels.
-func stateCodec(p *pass) *keys.Codec {
-	if p.header.DeferredKey {
-		return p.plan.layout.Codec
-	}
-	return p.codecs.rowKey
 }

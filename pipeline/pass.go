@@ -63,6 +63,7 @@ func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, gu
 		spill: store, shuffled: spill.Buckets{Store: store}, carried: spill.Buckets{Store: store},
 		codecs: p.codecs(), failures: map[string]error{},
 	}
+	ps.codecs.allowOverflow(ws, p)
 	if p.annex {
 		ps.annex = &sink.Annex{Store: store}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/internal/nightly"
 	"github.com/mcbatch/mcbatch/reader"
@@ -47,7 +48,7 @@ func newWorker(p *pass) *worker {
 		streamIsUnit: p.header.Settings.HasUnits() && p.header.Settings.Unit == "",
 		open:         p.openRows(),
 	}
-	w.assembler = &episode.Assembler{Rules: &p.rules, Tally: &first.tally, To: w}
+	w.assembler = &episode.Assembler{Rules: &p.rules, Tally: &first.tally, To: w, Keys: &keys.Unifier{Codec: p.codecs.rowKey}}
 	if p.episodes != nil {
 		first.lister = p.episodes.newLister(b.sort)
 	}

@@ -39,6 +39,7 @@ type Transformer struct {
 	// scanner has the formulas, and codes and weighs a deferred key as it does any other.
 	scanner *Scanner
 	parts   partReader
+	unifier keys.Unifier
 
 	// episodes holds the batch's episodes without their columns. ends has the row after each, a row for its cut included.
 	episodes []episode.Episode
@@ -55,7 +56,7 @@ func (y *Layout) NewTransformer(transform Transform, to func(*episode.Episode) e
 	if err != nil {
 		return nil, err
 	}
-	t := &Transformer{Transform: transform, to: to, scanner: s, parts: newPartReader(y, s.program)}
+	t := &Transformer{Transform: transform, to: to, scanner: s, parts: newPartReader(y, s.program), unifier: keys.Unifier{Codec: y.Codec}}
 	t.out.labeller = keys.Labeller{From: y.Codec, To: transform.TableKey}
 	t.values.rewards = make([][]float64, len(y.metrics))
 	return t, nil
@@ -211,6 +212,7 @@ func (t *Transformer) evaluateKey(eval func(*formula.Formula) *column.Vector) er
 	if s.deferred.propensity != nil {
 		s.weigh(eval(s.deferred.propensity), eval(s.deferred.target))
 	}
+	t.unifier.UnifyEach(s.batch.Words[episode.Key], 0, t.ends)
 	v.keys, v.ratios, v.flags = s.batch.Words[episode.Key], s.batch.Floats(episode.Ratio), s.flags
 	return nil
 }

@@ -67,6 +67,7 @@ func (b *bootstrap) Finish(ctx context.Context) (*sink.Table, error) {
 	if err := b.combine(ctx); err != nil {
 		return nil, err
 	}
+	b.addModel() // so that there is one, even if no episode came
 	model := joinModels(b.models)
 	b.models = nil
 	if b.Annex != nil {

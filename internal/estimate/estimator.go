@@ -75,4 +75,7 @@ func New(env *Env) Estimator {
 
 // StoresState reports whether a finished result keeps what a merge would need. The models of TD and bootstrap
 // can be far larger than their tables, so only results that are meant for merging keep those. Alpha does not merge.
-func StoresState(s *spec.Settings) bool { return s.Alpha == 0 && !s.Bootstraps() }
+func StoresState(s *spec.Settings) bool { return OnlyAdds(s) }
+
+// OnlyAdds reports whether the estimator only adds up what each episode shows of a key, and never looks a key up.
+func OnlyAdds(s *spec.Settings) bool { return s.Alpha == 0 && !s.Bootstraps() }

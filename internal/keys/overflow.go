@@ -103,8 +103,16 @@ type Unifier struct {
 	key, other []byte
 }
 
-// Needed reports whether a key may have several codes by now.
-func (u *Unifier) Needed() bool { return u.Codec.overflow != nil && u.Codec.overflow.used.Load() }
+// UnifyEach is Unify for each run of codes. The first starts at start, and ends has the place after each.
+func (u *Unifier) UnifyEach(codes []uint64, start int, ends []int32) {
+	if o := u.Codec.overflow; o == nil || !o.used.Load() {
+		return
+	}
+	for _, end := range ends {
+		u.Unify(codes[start:end])
+		start = int(end)
+	}
+}
 
 // Unify changes the codes so that equal keys have equal ones. It reads keys only where their hash bits are equal.
 func (u *Unifier) Unify(codes []uint64) {
