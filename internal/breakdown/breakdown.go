@@ -113,11 +113,7 @@ func Check(ctx context.Context, flag, name, want string, results ...*sink.Result
 	var held []string
 	for _, r := range results {
 		if position(r.Header, name) < 0 {
-			origin := "--by EXPR"
-			if name == Metric {
-				origin = "--reward NAME=EXPR"
-			}
-			return fault.Usage("%s: %s has no column %s; compute it with %s", flag, r.Location, name, origin)
+			return notInKey(flag, name, r)
 		}
 		groups, err := Groups(ctx, &r.Table)
 		if err != nil {
@@ -131,6 +127,16 @@ func Check(ctx context.Context, flag, name, want string, results ...*sink.Result
 		return nil
 	}
 	return fault.Usage("%s: no row has %s = %q. The choices are: %s", flag, name, want, spellChoices(held))
+}
+
+func notInKey(flag, name string, r *sink.Result) error {
+	switch {
+	case slices.Contains(column.Names(r.Fields), name):
+		return fault.Usage("%s does not apply to the column %s of %s; use --where", flag, name, r.Location)
+	case name == Metric:
+		return fault.Usage("%s: %s has no column %s; compute it with --reward NAME=EXPR", flag, r.Location, name)
+	}
+	return fault.Usage("%s: %s has no column %s; compute it with --by EXPR", flag, r.Location, name)
 }
 
 func spellChoices(values []string) string {

@@ -108,7 +108,7 @@ func (b *browser) checkFits() {
 func TestInBrowser(t *testing.T) {
 	b := newBrowser(t)
 	for name, test := range map[string]func(*testing.T, *browser){
-		"text stays text": testText, "sorting": testSorting, "search": testSearch, "long names": testLongNames, "maps": testMaps, "picker": testPicker,
+		"text stays text": testText, "sorting": testSorting, "search": testSearch, "long names": testLongNames, "maps": testMaps, "picker": testPicker, "days": testDays,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b.t = t
@@ -242,4 +242,12 @@ func testPicker(t *testing.T, b *browser) {
 	b.checkFits()
 	resulttest.Equal(t, "the segment's list", b.texts("#extremes td.key", "true"), []string{longURL})
 	resulttest.Equal(t, "the segment's rows", b.texts("#states td.key", "true"), []string{"orders", "age", "18 to 30", longURL})
+}
+
+func testDays(t *testing.T, b *browser) {
+	_, html := open(t, nights(t, 10, 11, 12), "")
+	b.show(html, 360)
+	b.checkFits()
+	b.click("#days figure:nth-child(2) .series > :last-child")
+	says(t, strings.Join(b.texts("#days output", "true"), ""), "2026-03-12: 0.120", "from 200 episodes")
 }

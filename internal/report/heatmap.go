@@ -97,7 +97,7 @@ func (m *heatMap) finish(weighted bool) {
 		}
 		m.HasThin = m.HasThin || c.Thin()
 		m.HasBest = m.HasBest || c.Best != ""
-		m.HasOutlier = m.HasOutlier || !m.Scale.holds(c.Value)
+		m.HasOutlier = m.HasOutlier || m.isOutlier(c.Value)
 		c.Text = m.Scale.Label(c.Value)
 		c.Details = place + ": " + m.describe(c, weighted)
 	}
@@ -125,9 +125,9 @@ func (m *heatMap) fitScale() {
 			founded = append(founded, c.Value)
 		}
 	}
-	m.Scale = scaleWithoutOutliers(founded)
+	m.Scale = scaleWithoutOutliers(founded...)
 	if m.Scale.Low == m.Scale.High {
-		m.Scale = scaleWithoutOutliers(all)
+		m.Scale = scaleWithoutOutliers(all...)
 	}
 }
 
@@ -164,13 +164,18 @@ func (m *heatMap) Legend() (shades []int) {
 	return shades
 }
 
+// isOutlier is false for a value so near the scale that its colour does not mislead.
+func (m *heatMap) isOutlier(value float64) bool {
+	return max(m.Scale.Low-value, value-m.Scale.High) > m.Scale.span()/10
+}
+
 // Class says how a cell is drawn.
 func (m *heatMap) Class(c heatCell) string {
 	class := map[standing]string{clearlyBest: "best clear ", notClearlyBest: "best ", onlyAction: "best "}[c.Best]
 	if c.Thin() {
 		class += "thin "
 	}
-	if !m.Scale.holds(c.Value) {
+	if m.isOutlier(c.Value) {
 		class += "outlier"
 	}
 	return strings.TrimSpace(class)

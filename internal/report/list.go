@@ -67,13 +67,13 @@ func newPlot(s scale, e compare.Estimate) *plot {
 	return p
 }
 
-// plotScale leaves out outliers, and the vast intervals of thin estimates if there are others.
-func plotScale(estimates []compare.Estimate) scale {
+// plotScale covers the values that cover does, and their intervals. It leaves out the vast ones of thin estimates, if there are others.
+func plotScale(estimates []compare.Estimate, cover func(...float64) scale) scale {
 	var values []float64
 	for _, e := range estimates {
 		values = append(values, e.Value)
 	}
-	usual := scaleWithoutOutliers(values)
+	usual := cover(values...)
 	allThin := !slices.ContainsFunc(estimates, func(e compare.Estimate) bool { return !e.Thin() })
 	ends := []float64{usual.Low, usual.High}
 	for _, e := range estimates {
@@ -138,7 +138,7 @@ func valueList(keys keySpeller, weighted bool, sections ...section) list {
 			marked = marked || s.Best != ""
 		}
 	}
-	axis := plotScale(estimates)
+	axis := plotScale(estimates, scaleWithoutOutliers)
 	l := list{Head: append(keys.head(), numbers("value", "95% interval", "episodes")...), Ticks: axis.ticks(0)}
 	if weighted {
 		l.Head = append(l.Head, number("effective sample size"))

@@ -46,6 +46,8 @@ type page struct {
 	Uncharted int
 	// Changes is nil without a baseline.
 	Changes *changes
+	// History is nil unless update has seen several days.
+	History *history
 	Table   table
 }
 
@@ -90,7 +92,7 @@ func newPage(ctx context.Context, c *compare.Comparison) (*page, error) {
 		listed = append(listed, p.Changes.listed()...)
 	}
 	p.Table = newTable(c, listed)
-	return p, nil
+	return p, p.addHistory(ctx)
 }
 
 // stateSpeller leaves out the metric and the segment.

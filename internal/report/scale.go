@@ -27,7 +27,7 @@ func scaleOf(numbers ...float64) scale {
 }
 
 // scaleWithoutOutliers leaves out the numbers that lie far outside the middle four fifths.
-func scaleWithoutOutliers(numbers []float64) scale {
+func scaleWithoutOutliers(numbers ...float64) scale {
 	sorted := slices.Sorted(slices.Values(numbers))
 	usual := middleOf(sorted)
 	if usual.Low == usual.High { // most are equal, so the scale is for the others

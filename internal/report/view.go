@@ -31,9 +31,11 @@ type view struct {
 	Extremes      list
 	BestActions   list
 	Distributions []distribution
+	// Trends is set in a result of update.
+	Trends []chart
 
-	values                   histogram.Histogram
-	best, worst, bestActions top
+	values                                 histogram.Histogram
+	best, worst, bestActions, mostEvidence top
 }
 
 // makeViews makes an empty view of each group, the totals first.
@@ -52,6 +54,7 @@ func (p *page) makeViews(ctx context.Context) (map[breakdown.Group]*view, error)
 	views := map[breakdown.Group]*view{}
 	for _, group := range groups[:len(groups)-p.Uncharted] {
 		v := &view{Group: group, best: top{limit: longList}, worst: top{limit: longList}, bestActions: top{limit: shortList}}
+		v.mostEvidence.limit = trendCount
 		if grid != nil {
 			v.HeatMap = newHeatMap(grid)
 		}
@@ -92,6 +95,7 @@ func (v *view) Search() string {
 func (v *view) add(s *state, stateKey []byte) {
 	e := &s.Now
 	v.Keys++
+	v.mostEvidence.offer(rank{score: e.Evidence}, s)
 	if e.Thin() {
 		v.Thin++
 	}

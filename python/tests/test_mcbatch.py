@@ -158,6 +158,19 @@ def test_tables_stand_for_their_results() -> None:
             mcbatch.diff(other, new)
 
 
+def test_steps_and_weights() -> None:
+    assert mcbatch.annotate(THREE_EPISODES, lambda_=1)["return"].to_pylist() == [6, 4, 3, 3, 3, 4, 5, 3, 2, 2]
+    assert mcbatch.run(THREE_EPISODES, features="step").column_names == ["feature", "weight"]
+    assert values(mcbatch.run(THREE_EPISODES, return_="max")) == pytest.approx({"A": 2.5, "B": 3, "C": 3})
+
+
+def test_a_policy_may_be_a_frame() -> None:
+    mcbatch.simulate("blackjack", episodes=20_000, policy="random", output="logs")
+    policy = mcbatch.improve(mcbatch.run("logs", action="action"), min_episodes=1)
+    as_returned = mcbatch.run("logs", policy=policy)
+    assert mcbatch.run("logs", policy=policy.to_pandas())["value"].to_pylist() == pytest.approx(as_returned["value"].to_pylist())
+
+
 def test_notes_are_logged(caplog: pytest.LogCaptureFixture) -> None:
     shard = mcbatch.run(BLACKJACK, shard="0/2")
     for look in (mcbatch.show, lambda result: mcbatch.diff(result, result)):
