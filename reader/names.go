@@ -33,6 +33,9 @@ func (l *Log) Resolve(ctx context.Context, roles Roles, needs Needs) (*Layout, e
 	if err == nil {
 		err = y.checkRenamed()
 	}
+	if err == nil {
+		err = y.checkOrderIsNoNumber()
+	}
 	if typeErr := l.checkTypes(); typeErr != nil {
 		err = typeErr
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/storage"
 	"github.com/mcbatch/mcbatch/internal/textio"
 )
@@ -219,6 +220,18 @@ func (l *Log) checkTypes() error {
 		}
 	}
 	return nil
+}
+
+// checkOrderIsNoNumber refuses an order of numbers that a stray value has made text, where 10 would sort before 9.
+func (y *Layout) checkOrderIsNoNumber() error {
+	if !y.HasOrder || !y.Order[0].Is(column.Text) {
+		return nil
+	}
+	name := formula.Terms(y.Roles.Order[0])[0].Source
+	if !y.log.textColumn(name).MixesNumbers {
+		return nil
+	}
+	return fault.Data("--order %s has numbers, but would sort as text, where 10 comes before 9", name)
 }
 
 // explainTypes adds to an error of binding why the columns that it names are text, and marks it if more rows could mend it.

@@ -43,8 +43,8 @@ func (a *assembler) withNulls(values *column.Vector, defs []int32, floor int32) 
 	for _, level := range defs { // with no branch, as nulls cannot be predicted
 		defined := int32(column.Bit(level == maxDef))
 		places[n] = next | (defined - 1)
-		next = next + defined
-		n = n + int32(column.Bit(level >= floor))
+		next += defined
+		n += int32(column.Bit(level >= floor))
 	}
 	a.places = places[:n]
 	a.spread.Take(values, a.places)

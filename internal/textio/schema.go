@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,7 @@ type evidence struct {
 	fits formSet
 	// example is the first value, and witness the first that left no form but text.
 	example, witness sighting
+	hasNumber        bool
 	// In a file with semicolons, doubtful is the first number such as 1.234, and hasMark says that another shows what the mark means.
 	doubtful sighting
 	hasMark  bool
@@ -78,6 +80,7 @@ func (e *evidence) merge(later *evidence) {
 	e.fits &= later.fits
 	e.example.keepFirst(later.example)
 	e.doubtful.keepFirst(later.doubtful)
+	e.hasNumber = e.hasNumber || later.hasNumber
 	e.hasMark = e.hasMark || later.hasMark
 }
 
@@ -200,6 +203,8 @@ type Column struct {
 	// Problem, if not nil, says why the column must not be used. Note, if not empty, says why it is text.
 	Problem error
 	Note    string
+	// MixesNumbers says that the column is text because it has numbers beside values that are not digits.
+	MixesNumbers bool
 
 	// chain has the nodes from below the root down to the column.
 	chain []*node
@@ -284,6 +289,7 @@ func (c *Column) resolve(n *node, declared, earlier string) {
 		c.Problem = fault.Data("%v in column %s, and no number there shows whether that mark sets off decimals or thousands; give --type %[2]s=float if a point comes before decimals, or --type %[2]s=decimal-comma", n.doubtful, c.Name)
 	case n.form == textForm && n.witness.line != 0:
 		c.Note = fmt.Sprintf("column %s is text, as %v; mend that, or give its type with --type %[1]s=TYPE", c.Name, n.witness)
+		c.MixesNumbers = n.hasNumber && strings.Trim(n.witness.value, "0123456789") != ""
 	}
 	c.Type = forms[n.form].typ
 	c.Form = forms[n.form].name
@@ -331,7 +337,12 @@ func (d *Decoder) observe(n *node) {
 			}
 		}
 		here := func() sighting { return sighting{d.name, string(value[:min(len(value), 100)]), d.lineOf(n, i)} }
-		if n.fits == 0 && (n.example.line != 0 || bytes.ContainsAny(value[:min(len(value), 2)], "0123456789")) {
+		if n.fits == 0 && n.example.line == 0 {
+			n.hasNumber = slices.ContainsFunc(n.cells[i+1:], d.isNumber)
+		}
+		n.hasNumber = n.hasNumber || n.fits&(1<<intForm|1<<floatForm|1<<commaForm) != 0
+		// A column of plain words needs no explanation.
+		if n.fits == 0 && (n.example.line != 0 || n.hasNumber || nearlyNumber.Match(value)) {
 			n.witness = here()
 		}
 		if n.example.line == 0 {
@@ -342,4 +353,15 @@ func (d *Decoder) observe(n *node) {
 			n.doubtful.keepFirst(here())
 		}
 	}
+}
+
+// nearlyNumber matches a number with a unit, separators or a sign that no form takes.
+var nearlyNumber = regexp.MustCompile(`^\D{0,3}\d\PL*\pL{0,3}$`)
+
+func (d *Decoder) isNumber(cell uint64) bool {
+	if cell == noCell {
+		return false
+	}
+	_, ok := parseFloat(d.bytes(cell), '.')
+	return ok
 }

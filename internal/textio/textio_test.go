@@ -436,10 +436,25 @@ func FuzzJSONLines(f *testing.F) {
 		for i, c := range got.columns {
 			value, isMember := want[c.Name]
 			_, isObject := value.(map[string]any)
-			comparable := c.Type.Is(column.Float, column.Bool) || c.Type.Is(column.Text) && fmt.Sprintf("%T", value) == "string"
-			if isMember && !isObject && c.Struct == "" && comparable && got.values[i].Value(0) != value {
+			isPlain := c.Type.Is(column.Float, column.Bool) || c.Type.Is(column.Text) && fmt.Sprintf("%T", value) == "string"
+			if isMember && !isObject && c.Struct == "" && isPlain && got.values[i].Value(0) != value {
 				t.Fatalf("%s is %v, want %v", c.Name, got.values[i].Value(0), value)
 			}
 		}
 	})
+}
+
+func TestNotesSayWhyAColumnIsText(t *testing.T) {
+	for cells, want := range map[string]string{
+		"1|oops": `line 3 has "oops"`, "oops||1": `line 2 has "oops"`, "$5|$6": `line 2 has "$5"`, "2026-03-01|soon": `line 3 has "soon"`,
+		"home|cart": "", "7f3a-bead|9c1e-face": "",
+	} {
+		got, err := reading{name: "log.csv", blockSize: 100}.read(columnOf(cells))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if note := got.columns[0].Note; (note == "") != (want == "") || !strings.Contains(note, want) {
+			t.Errorf("%s: got the note %q, want %q", cells, note, want)
+		}
+	}
 }
