@@ -3,10 +3,10 @@ package parquetio
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/bitpack"
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -116,13 +116,23 @@ func (l *levels) decode(kept, n int) (err error) {
 		l.undecoded -= count
 		n -= count
 	}
-	// A page of the library's finds its bounds several times as fast as a loop can.
-	fresh := l.decoded[kept:]
-	least, most, _ := parquet.Int32Type.NewPage(0, len(fresh), encoding.Int32Values(fresh)).Bounds()
-	if len(fresh) > 0 && (least.Int32() < 0 || int(most.Int32()) >= l.limit) {
+	if !allBelow(l.decoded[kept:], l.limit) {
 		return damaged("a page holds an index or level of %d or more", l.limit)
 	}
 	return nil
+}
+
+// allBelow reports whether all values are from 0 to limit-1. Every index of a log passes through it, so it tests two
+// at a time and has no branch: adding the bias sets the sign bit of a value that is too large.
+func allBelow(values []int32, limit int) bool {
+	const signs = 1<<63 | 1<<31
+	bias := (1<<31 - uint64(limit)) * (1<<32 + 1)
+	var seen uint64
+	blocks, rest := column.Blocks(values)
+	for _, pairs := range unsafecast.Slice[[4]uint64](blocks) {
+		seen |= pairs[0] | pairs[1] | pairs[2] | pairs[3] | (pairs[0] + bias) | (pairs[1] + bias) | (pairs[2] + bias) | (pairs[3] + bias)
+	}
+	return seen&signs == 0 && !slices.ContainsFunc(rest, func(value int32) bool { return value < 0 || int(value) >= limit })
 }
 
 // each gives use all the values of levels that were just opened, a window at a time, and leaves them untaken.
