@@ -124,6 +124,9 @@ func (n *periods) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(parts) == 0 { // an estimator needs a folder or a result
+		return p.estimator.NewFolder().Close()
+	}
 	return loadInOrder(ctx, p.estimator, parts)
 }
 
