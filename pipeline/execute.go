@@ -28,7 +28,38 @@ func conclude(ctx context.Context, done *pass) (*Result, error) {
 
 // execute makes passes until one stands. The first one does, unless a guess that it made for speed was wrong.
 func execute(ctx context.Context, ws *workspace, p *plan) (*pass, error) {
-	rules, guess := p.rules(), false
+	rules := p.rules()
+	if cut := findShortcut(p); cut != nil {
+		done, err := executeShortcut(ctx, ws, p, rules, cut)
+		if done != nil || err != nil {
+			return done, err
+		}
+	}
+	return executeWith(ctx, ws, p, rules)
+}
+
+// executeShortcut returns neither a pass nor an error if the skipped rows might have mattered.
+func executeShortcut(ctx context.Context, ws *workspace, p *plan, rules episode.Rules, cut *shortcut) (*pass, error) {
+	p.layout.Skip(cut.skipped)
+	defer p.layout.Skip(nil)
+	rules.Horizon = &cut.horizon
+	done, err := executeWith(ctx, ws, p, rules)
+	switch {
+	case errors.Is(err, episode.ErrHorizon):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !cut.holds(done):
+		done.spill.Close()
+		return nil, nil
+	}
+	done.calendar = nil // it lacks the skipped days
+	ws.note("skipped %s from before the window", Count(int64(len(cut.skipped)), "row group"))
+	return done, nil
+}
+
+func executeWith(ctx context.Context, ws *workspace, p *plan, rules episode.Rules) (*pass, error) {
+	var guess bool
 	var tasks *reader.Plan
 	if p.layout != nil {
 		tasks = p.layout.Plan(ws.budget.workers, ws.budget.taskRows, ws.budget.window)

@@ -246,6 +246,10 @@ func (h *history) compare(got table, summary *pipeline.Summary) {
 	if result.Summary.Total != nil {
 		want = result.Summary.Total
 	}
+	if len(result.Summary.Notes) > 0 && strings.HasPrefix(result.Summary.Notes[0], "skipped") { // rows that are outside of the window
+		want.Rows.Filtered += counts.Rows.Read - want.Rows.Read
+		want.Rows.Read = counts.Rows.Read
+	}
 	if counts.Rows != want.Rows || counts.Episodes != want.Episodes {
 		h.Fatalf("day %d: counted %+v %+v, want %+v %+v", h.today-firstDay, counts.Rows, counts.Episodes, want.Rows, want.Episodes)
 	}

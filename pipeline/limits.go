@@ -39,16 +39,3 @@ func checkDropped(p *pass) error {
 	return fault.Data("%s of %s would be dropped (%.3g%%), which is over --max-dropped %s",
 		Count(dropped, "row"), Count(read, "row"), 100*float64(dropped)/float64(read), p.plan.maxDropped)
 }
-
-// checkWindows refuses a result that has counted the episodes of another window than that of all inputs together.
-func checkWindows(p *pass) error {
-	last := episode.DayOf(p.rules.Clock)
-	for _, prior := range p.plan.priors {
-		h := prior.Header
-		carriesAll := h.Summary.Rows.CarriedOut == h.Summary.Rows.Read
-		if p.rules.Window > 0 && !carriesAll && h.Clock != nil && episode.DayOf(*h.Clock) != last {
-			return fault.Data("the window of %s ends on %v, and that of all inputs on %v; compute each with --partial", prior.Location, episode.DayOf(*h.Clock), last)
-		}
-	}
-	return nil
-}

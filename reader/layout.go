@@ -73,6 +73,8 @@ type Layout struct {
 	// stepList names the list of --steps, and computedSteps is its formula if it is no column of the files.
 	stepList      string
 	computedSteps formula.Term
+	// skipped holds the row groups that are not read.
+	skipped map[groupOf]bool
 	// rowOrder holds the parts of the order that travel with the rows.
 	rowOrder []string
 	// textTimes holds the parts of the order that are text, and are read as times.

@@ -58,7 +58,9 @@ func (y *Layout) Plan(workers int, taskRows, window int64) *Plan {
 			continue
 		}
 		for _, s := range o.source.Splits(Request{Columns: y.columnsIn(o), From: o.From, To: o.To, Workers: workers, TaskRows: taskRows}) {
-			p.add(o, s)
+			if !y.skipped[groupOf{o, s.Group}] {
+				p.add(o, s)
+			}
 		}
 	}
 	return p

@@ -49,8 +49,6 @@ type Source struct {
 	URL     string `json:"url,omitempty"`
 	Size    int64  `json:"size"`
 	Version string `json:"version"`
-	// Sample is a checksum of a local file's contents, by which update knows it under another name.
-	Sample string `json:"sample,omitempty"`
 	// Groups holds the ranges [from, to) of the row groups that were read.
 	Groups [][2]int `json:"groups,omitempty"`
 }

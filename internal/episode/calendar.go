@@ -64,6 +64,9 @@ func (c Calendar) Merge(other Calendar) {
 	}
 }
 
+// StrayShare is how many times as many rows a typical day has as the least of the log's days.
+const StrayShare = 20
+
 // Threshold is the fewest rows that make a day one of the log's, and not a few strays: 5% of a typical day's.
 // The typical day is the median over rows, which any number of days with a stray row each cannot move.
 func (c Calendar) Threshold() int64 {
@@ -75,7 +78,7 @@ func (c Calendar) Threshold() int64 {
 	for _, day := range days {
 		passed += day.Timed
 		if 2*passed >= total {
-			return max((day.Timed+19)/20, 1)
+			return max((day.Timed+StrayShare-1)/StrayShare, 1)
 		}
 	}
 	return 1

@@ -92,12 +92,13 @@ func (c *IDRange) AppendValue(dst []byte) []byte {
 	return dst
 }
 
-var errIDRange = errors.New("a list of episode ids is malformed")
+// ErrIDRange says that stored ranges cannot be decoded.
+var ErrIDRange = errors.New("a list of episode ids is malformed")
 
 // Read sets c from a key and the value that starts data, and returns what follows it.
 func (c *IDRange) Read(key, data []byte) (rest []byte, err error) {
 	if len(key) < IDRangeKeySize || len(data) == 0 {
-		return nil, errIDRange
+		return nil, ErrIDRange
 	}
 	present, data := data[0], data[1:]
 	next := func(bit byte) int64 {
@@ -107,7 +108,7 @@ func (c *IDRange) Read(key, data []byte) (rest []byte, err error) {
 		value, used := binary.Varint(data)
 		data = data[max(used, 0):]
 		if used <= 0 {
-			err = errIDRange
+			err = ErrIDRange
 		}
 		return value
 	}
@@ -119,6 +120,22 @@ func (c *IDRange) Read(key, data []byte) (rest []byte, err error) {
 	}
 	c.Origin = int(next(rangeOrigin))
 	return data, err
+}
+
+// EachIDRange gives use each range in data, where each key is followed by its value.
+func EachIDRange(data []byte, use func(*IDRange) error) (err error) {
+	var next IDRange
+	for len(data) > 0 {
+		key := data[:min(IDRangeKeySize, len(data))]
+		data, err = next.Read(key, data[len(key):])
+		if err != nil {
+			return err
+		}
+		if err := use(&next); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // IDRanges is a sorted list of ranges that do not overlap.

@@ -1,11 +1,15 @@
 package episode
 
 import (
+	"errors"
 	"math"
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
+
+// ErrHorizon says that an episode may have rows before Rules.Horizon.
+var ErrHorizon = errors.New("an episode reaches back to rows that were not read")
 
 // piece assembles the rows of one episode: it counts, drops or carries them.
 func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
@@ -34,6 +38,9 @@ func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 	if a.outside() {
 		a.leaveOut(rows)
 		return false, nil
+	}
+	if a.Horizon != nil && a.entry.From < *a.Horizon+a.Idle {
+		return false, ErrHorizon
 	}
 	if a.Books != nil && (uneven || a.EventID > 0) {
 		a.Tally = &a.unentered

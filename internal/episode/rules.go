@@ -70,6 +70,8 @@ type Rules struct {
 	Clock int64
 	// Window, unless zero, is how many of the log's last days count.
 	Window Day
+	// Horizon, if not nil, is a time before which rows may not have been read.
+	Horizon *int64
 	// EventID, unless zero, is one more than the extra column that holds the hashes of event ids.
 	EventID int
 	// AwaitFinalRow keeps an episode open while its end flag is on its last row.

@@ -120,9 +120,6 @@ func (a *auditor) keep(c *episode.IDRange) error {
 	}
 	next, kept := *c, &a.kept
 	next.Origin = 0
-	if !a.Rules.Cuts() { // times serve only to tell the parts of a stream apart
-		next.From, next.Last = 0, 0
-	}
 	switch {
 	case !a.hasKept:
 	case kept.End().Compare(next.ID) >= 0:
@@ -145,6 +142,7 @@ func (a *auditor) storeKept() error {
 	if !a.hasKept {
 		return nil
 	}
+	a.coarsen(&a.kept)
 	return a.out.add(&a.kept)
 }
 

@@ -2,6 +2,9 @@ package ledger
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/spill"
@@ -35,9 +38,32 @@ func (ids *IDs) NewRecorders(store *spill.Store, workers, memory int) []*Recorde
 // needsAudit is false if ids can go straight to the annex. After a full shuffle none can overlap,
 // unless priors bring some, and sorting hashed ids would not join them into ranges.
 func (ids *IDs) needsAudit() bool {
+	return ids.Guessing || len(ids.Priors) > 0 || !ids.hashed()
+}
+
+func (ids *IDs) hashed() bool {
 	types := ids.Header.ID
-	hashed := len(types) > 1 || len(types) == 1 && !types[0].IsWord()
-	return ids.Guessing || len(ids.Priors) > 0 || !hashed
+	return len(types) > 1 || len(types) == 1 && !types[0].IsWord()
+}
+
+// shorten keeps 80 bits of an id that is a hash. Two of a billion ids then agree in one merge of two million, which that refuses.
+func (ids *IDs) shorten(r *episode.IDRange) {
+	if ids.hashed() {
+		r.ID.Low &^= 1<<48 - 1
+	}
+}
+
+// coarsen leaves in a range that is to be stored only the times that a merge will ask for.
+func (ids *IDs) coarsen(r *episode.IDRange) {
+	const hour = int64(time.Hour)
+	switch {
+	case !ids.Rules.Cuts():
+		r.From, r.Last = 0, 0
+	case ids.Rules.Idle == 0 || slices.ContainsFunc(ids.Priors, func(p *Prior) bool { return p.Header.Nightly != nil }):
+	case r.Until == episode.Forever && r.From >= 0: // nothing can follow it, but it can follow an update's
+		r.From -= r.From % hour
+		r.Last = r.From
+	}
 }
 
 // Recorder takes the ids of one goroutine.
@@ -57,8 +83,9 @@ func (r *Recorder) Record(next *episode.IDRange) error {
 	if ids.Annex == nil && !ids.Guessing && len(ids.Priors) == 0 {
 		return nil
 	}
-	if !rules.Cuts() { // nothing will ask for its times
-		next.From, next.Last = 0, 0
+	ids.shorten(next)
+	if !rules.Cuts() || !ids.needsAudit() {
+		ids.coarsen(next)
 	}
 	if !ids.needsAudit() {
 		return r.direct.add(next)
@@ -87,20 +114,21 @@ func (r *Recorder) sort(idRange *episode.IDRange) error {
 
 // Load adds the ids of a prior.
 func (r *Recorder) Load(ctx context.Context, p *Prior) error {
-	var stored episode.IDRange
-	return p.ReadKind(ctx, sink.IDsBlock, func(data []byte) (err error) {
-		for len(data) > 0 {
-			key := data[:min(episode.IDRangeKeySize, len(data))]
-			if data, err = stored.Read(key, data[len(key):]); err != nil {
-				return p.Damaged(err)
-			}
-			stored.Origin = p.Number
-			if err := r.sort(&stored); err != nil {
-				return err
-			}
+	add := func(stored *episode.IDRange) error {
+		stored.Origin = p.Number
+		r.ids.shorten(stored)
+		return r.sort(stored)
+	}
+	for kind, each := range map[string]func([]byte, func(*episode.IDRange) error) error{sink.IDsBlock: episode.EachIDRange, packedIDsBlock: eachPacked} {
+		err := p.ReadKind(ctx, kind, func(data []byte) error { return each(data, add) })
+		if errors.Is(err, episode.ErrIDRange) {
+			return p.Damaged(err)
 		}
-		return nil
-	})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close hands on all that the recorder holds.
@@ -112,31 +140,4 @@ func (r *Recorder) Close() error {
 		return err
 	}
 	return r.sorted.Flush()
-}
-
-// idBlock gathers ids into blocks of an annex.
-type idBlock struct {
-	annex *sink.Annex
-	data  []byte
-}
-
-// add passes by a range that is open, as its rows are carried.
-func (b *idBlock) add(idRange *episode.IDRange) error {
-	const blockSize = 1 << 20
-	if !idRange.Open {
-		b.data = idRange.AppendValue(idRange.AppendKey(b.data))
-	}
-	if len(b.data) <= blockSize {
-		return nil
-	}
-	return b.flush()
-}
-
-func (b *idBlock) flush() error {
-	if len(b.data) == 0 {
-		return nil
-	}
-	err := b.annex.Add(sink.IDsBlock, 0, b.data)
-	b.data = b.data[:0]
-	return err
 }

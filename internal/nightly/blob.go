@@ -69,20 +69,7 @@ func (b blob) each(use func(data []byte) error) error {
 
 // eachRange is each for a blob of id ranges.
 func (b blob) eachRange(use func(*episode.IDRange) error) error {
-	var next episode.IDRange
-	return b.each(func(data []byte) (err error) {
-		for len(data) > 0 {
-			key := data[:min(episode.IDRangeKeySize, len(data))]
-			data, err = next.Read(key, data[len(key):])
-			if err != nil {
-				return fault.Data("the result is damaged: %w", err)
-			}
-			if err := use(&next); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return b.each(func(data []byte) error { return episode.EachIDRange(data, use) })
 }
 
 // store adds the blob to an annex, and joins small chunks.

@@ -1,0 +1,112 @@
+package pipeline
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/reader"
+)
+
+// shortcut is a guess at the row groups that a window makes needless. The pass that skips them must bear it out.
+type shortcut struct {
+	// skipped holds the groups that end before horizon.
+	skipped []reader.GroupTimes
+	horizon int64
+}
+
+// findShortcut returns nil if nothing can be skipped. Only a pause proves that an episode has no earlier rows.
+func findShortcut(p *plan) *shortcut {
+	s := p.settings()
+	if s.Window == 0 || s.Idle == 0 || s.FinalRow || s.RewardOnArrival || p.mode != episode.Finish || len(p.priors) > 0 {
+		return nil
+	}
+	groups := p.layout.GroupTimes()
+	guessed := episode.Calendar{}
+	for _, g := range groups {
+		guessed.Add(episode.DayOf(g.Last), episode.DayCount{Timed: g.Rows})
+	}
+	if guessed.Clock() == episode.NoClock {
+		return nil
+	}
+	// The guess may be a day late, and the window's first episodes start before it.
+	const margin = 2
+	first := episode.DayOf(guessed.Clock()-int64(s.Idle)) - s.Window.Days() + 1 - margin
+	c := &shortcut{horizon: int64(first) * episode.DayLength}
+	c.skipped = slices.DeleteFunc(groups, func(g reader.GroupTimes) bool { return g.Last >= c.horizon })
+	if len(c.skipped) == 0 || c.horizon > guessed.Clock() { // or the horizon has overflowed
+		return nil
+	}
+	return c
+}
+
+// holds reports whether the skipped rows could not have given the pass another clock, however they lie within their groups.
+func (c *shortcut) holds(p *pass) bool {
+	last := episode.DayOf(p.rules.Clock)
+	if p.rules.Clock == episode.NoClock || last-p.rules.Window+1 <= episode.DayOf(c.horizon+p.rules.Idle) {
+		return false
+	}
+	var ahead int64
+	for day, count := range p.calendar {
+		if day > last {
+			ahead = max(ahead, count.Timed)
+		}
+	}
+	return episode.StrayShare*p.calendar[last].Timed >= c.fullestDay(p.calendar) && (ahead == 0 || c.typicalIsOver(p, episode.StrayShare*ahead))
+}
+
+// fullestDay bounds the rows of any day.
+func (c *shortcut) fullestDay(read episode.Calendar) (most int64) {
+	steps := map[episode.Day]int64{}
+	for day := range read {
+		steps[day] = 0
+	}
+	for _, g := range c.skipped {
+		steps[episode.DayOf(g.First)] += g.Rows
+		steps[episode.DayOf(g.Last)+1] -= g.Rows
+	}
+	var skipped int64
+	for _, day := range slices.Sorted(maps.Keys(steps)) {
+		skipped += steps[day]
+		most = max(most, skipped+read[day].Timed)
+	}
+	return most
+}
+
+// typicalIsOver reports whether most rows are sure to lie on days of over that many.
+func (c *shortcut) typicalIsOver(p *pass, rows int64) bool {
+	var total, onSmallDays, skipped int64
+	for _, count := range p.calendar {
+		total += count.Timed
+		if count.Timed <= rows {
+			onSmallDays += count.Timed
+		}
+	}
+	first := episode.DayOf(c.horizon)
+	for _, g := range c.skipped {
+		skipped += g.Rows
+		first = min(first, episode.DayOf(g.First))
+	}
+	small := skipped
+	if days := int64(episode.DayOf(c.horizon) - first); days < skipped/rows {
+		small = days * rows
+	}
+	if p.rules.Filters || slices.ContainsFunc(c.skipped, func(g reader.GroupTimes) bool { return !g.Exact }) {
+		skipped = small // the rest may not count
+	}
+	return 2*(onSmallDays+small) < total+skipped
+}
+
+// checkWindows refuses a result that has counted the episodes of another window than that of all inputs together.
+func checkWindows(p *pass) error {
+	last := episode.DayOf(p.rules.Clock)
+	for _, prior := range p.plan.priors {
+		h := prior.Header
+		carriesAll := h.Summary.Rows.CarriedOut == h.Summary.Rows.Read
+		if p.rules.Window > 0 && !carriesAll && h.Clock != nil && episode.DayOf(*h.Clock) != last {
+			return fault.Data("the window of %s ends on %v, and that of all inputs on %v; compute each with --partial", prior.Location, episode.DayOf(*h.Clock), last)
+		}
+	}
+	return nil
+}
