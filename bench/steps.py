@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from compare import measure
+from peers import sessions_sql
 from workloads import Rng, episodes, sessions, write
 
 GAMMA = 0.99
@@ -44,15 +45,13 @@ def duckdb_returns(logs: str, out: str) -> float:
 
     connection = duckdb.connect()
     connection.execute("set enable_progress_bar = false")
+    source = f"read_parquet('{logs}/*.parquet')"
     start = time.perf_counter()
     connection.execute(f"""copy (
-        with paused as (select user_id, timestamp, url, coalesce(revenue, 0) reward,
-            timestamp - lag(timestamp) over (partition by user_id order by timestamp) > interval 30 minute as pause
-            from read_parquet('{logs}/*.parquet')),
-        cut as (select *, count(*) filter (pause) over (partition by user_id order by timestamp) as session from paused),
-        numbered as (select *, row_number() over (partition by user_id, session order by timestamp) - 1 t from cut)
+        with numbered as (select user_id, timestamp, url, coalesce(revenue, 0) reward, s,
+            row_number() over (partition by user_id, s order by timestamp) - 1 t from ({sessions_sql(source)}))
         select user_id, timestamp, url, sum(reward * pow({GAMMA}, t))
-            over (partition by user_id, session order by t desc rows unbounded preceding) / pow({GAMMA}, t) as "return"
+            over (partition by user_id, s order by t desc rows unbounded preceding) / pow({GAMMA}, t) as "return"
         from numbered) to '{out}'""")
     return time.perf_counter() - start
 
@@ -68,6 +67,7 @@ def numpy_fit(logs: str, out: str) -> float:
                 reward[i] += gamma * reward[i + 1]
         return reward
 
+    pq.read_table(logs, columns=[])  # which imports more of pyarrow
     start = time.perf_counter()
     log = pq.read_table(logs, columns=["episode_id", "observation", "reward"])
     g = returns(np.require(log["episode_id"].to_numpy(), requirements="W"), log["reward"].to_numpy().astype(np.float64), GAMMA)

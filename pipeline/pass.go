@@ -45,6 +45,8 @@ type pass struct {
 	episodes *episodeList
 	workers  []*worker
 
+	// reserved is the memory that the estimators hold and cannot spill.
+	reserved atomic.Int64
 	// loneKeys counts the rows of a table of values that rest on one episode, once it has been scanned.
 	loneKeys int64
 	tally    episode.Tally
@@ -83,7 +85,7 @@ func (p *pass) env(header *sink.Header, annex *sink.Annex) *estimate.Env {
 	b := &p.ws.budget
 	return &estimate.Env{
 		Header: header, Codec: p.codecs.tableKey, Spill: p.spill, Annex: annex,
-		ExtraCodecs: slices.Concat(p.codecs.extra, p.codecs.late), Memory: b.estimator,
+		ExtraCodecs: slices.Concat(p.codecs.extra, p.codecs.late), Memory: b.estimator, Reserved: &p.reserved,
 		Metrics: p.plan.metrics(),
 		Policy:  p.plan.boundPolicy(),
 		Workers: b.workers, TableMemory: b.table, SortMemory: b.sort, Baselines: p.plan.baselines, Note: p.ws.note,

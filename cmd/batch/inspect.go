@@ -84,8 +84,9 @@ func (a *app) runCommand(found *pipeline.Inspection) string {
 	s := found.Summary.Settings
 	s.Method = ""
 	s.Visit = ""
+	s.Ridge = nil
 	s.Gamma = a.opts.Gamma
-	if len(s.State) == 0 {
+	if len(s.State)+len(s.Features) == 0 {
 		s.State = []string{"STATE"}
 	}
 	if s.Reward == "" && s.Outcome == "" {

@@ -3,6 +3,7 @@ package estimate
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/keys"
@@ -46,8 +47,11 @@ type Env struct {
 	Workers int
 	// TableMemory and SortMemory are bytes for each worker.
 	TableMemory, SortMemory int
-	// Memory is bytes for all workers, for what an estimator cannot spill.
-	Memory int64
+	// Memory is bytes for what estimators cannot spill. Those of one pass share it, and count in Reserved what they hold.
+	Memory   int64
+	Reserved *atomic.Int64
+	// StateOnly says that the result will only be loaded, so that a table which Load does not read may be left empty.
+	StateOnly bool
 	// Baselines, if not nil, add the doubly robust estimate to an evaluation.
 	Baselines *Baselines
 	// Policy is nil unless a policy's file was read.

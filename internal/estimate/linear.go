@@ -2,7 +2,6 @@ package estimate
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -27,6 +26,8 @@ const (
 	interceptName = "(intercept)"
 	// One episode in heldOutShare is held out, by the hash of its id.
 	heldOutShare = 5
+	// memoryForMaxFeatures is a --memory that is enough for the largest fit.
+	memoryForMaxFeatures = 2 << 30
 )
 
 // LinearDetails is the details of a linear fit.
@@ -46,7 +47,7 @@ type HeldOutError struct {
 type linearFit struct {
 	*Env
 	columns featureColumns
-	// reserved is the memory of all fits.
+	// reserved is its part of Env.Reserved.
 	reserved atomic.Int64
 	// loading lets only one result's sums be in memory at a time.
 	loading sync.Mutex
@@ -66,9 +67,14 @@ func (l *linearFit) reserve(from, to int) error {
 	if to > spec.MaxFeatures {
 		return fault.Usage("--features gives over %s; %s", fault.Count(spec.MaxFeatures, "feature"), advice)
 	}
-	if l.reserved.Add(linear.Size(to)-linear.Size(from)) > l.Memory {
-		return fault.Usage("the sums of %s or more, for each metric and segment, do not fit in half of the memory; raise --memory (%s hold a fit of %d), or %s",
-			fault.Count(int64(to), "feature"), humanize.IBytes(uint64(2*linear.Size(spec.MaxFeatures))), spec.MaxFeatures, advice)
+	size := linear.Size(to) - linear.Size(from)
+	if from == 0 {
+		size += 4 << 10 // an empty fit, which counts when there are very many segments
+	}
+	l.reserved.Add(size)
+	if l.Reserved.Add(size)+linear.WorkingSize(to) > l.Memory {
+		return fault.Usage("the sums of %s or more, for each metric, segment and day of an update, do not fit in half of the memory; raise --memory (%s hold one fit of %d), or %s",
+			fault.Count(int64(to), "feature"), humanize.IBytes(memoryForMaxFeatures), spec.MaxFeatures, advice)
 	}
 	return nil
 }
@@ -79,8 +85,6 @@ func (l *linearFit) fitOf(labels string) (*linear.Fit, error) {
 	if fit := l.fits[labels]; fit != nil {
 		return fit, nil
 	}
-	const emptyFit = 4 << 10 // bytes, which count when there are very many segments
-	l.reserved.Add(emptyFit)
 	fit, err := linear.NewFit(len(l.columns.numeric), l.reserve)
 	if err == nil {
 		l.fits[labels] = fit
@@ -122,11 +126,20 @@ func (l *linearFit) Load(ctx context.Context, result *sink.Result) error {
 func (l *linearFit) Finish(ctx context.Context) (*sink.Table, error) {
 	fields := slices.Concat(l.Header.Key, []column.Field{{Name: "feature", Type: column.String}, {Name: "weight", Type: column.Float64}})
 	columns := column.New(column.Types(fields)...)
+	defer l.Reserved.Add(-l.reserved.Load())
 	details := LinearDetails{HeldOut: []HeldOutError{}}
 	for _, labels := range slices.Sorted(maps.Keys(l.fits)) {
-		model, err := l.solve(ctx, labels)
-		if err != nil {
+		fit := l.fits[labels]
+		l.fits[labels] = nil
+		if err := l.store(ctx, labels, fit); err != nil {
 			return nil, err
+		}
+		if l.StateOnly {
+			continue
+		}
+		model, err := fit.Solve(*l.Header.Settings.Ridge)
+		if err != nil {
+			return nil, overflowOfFit(err)
 		}
 		if err := l.appendRows(columns, labels, model); err != nil {
 			return nil, err
@@ -152,7 +165,7 @@ func (l *linearFit) Finish(ctx context.Context) (*sink.Table, error) {
 	}
 	l.Header.Details = encoded
 	return &sink.Table{Header: l.Header, Fields: fields, Scan: func(_ context.Context, use func([]*column.Vector) error) error {
-		if len(l.fits) == 0 {
+		if columns[0].Len() == 0 {
 			return nil
 		}
 		return use(slices.Clone(columns))
@@ -161,24 +174,11 @@ func (l *linearFit) Finish(ctx context.Context) (*sink.Table, error) {
 
 func overflowOfFit(err error) error { return fault.Data("%w; scale them down", err) }
 
-// solve stores a fit's sums, and uses it up.
-func (l *linearFit) solve(ctx context.Context, labels string) (*linear.Model, error) {
-	fit := l.fits[labels]
-	l.fits[labels] = nil
-	if l.Annex != nil {
-		stored := append(binary.AppendUvarint(nil, uint64(len(labels))), labels...)
-		if err := l.Annex.Add(linearBlock, 0, fit.Append(stored)); err != nil {
-			return nil, err
-		}
+func (l *linearFit) store(ctx context.Context, labels string, fit *linear.Fit) error {
+	if l.Annex == nil || ctx.Err() != nil {
+		return ctx.Err()
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	model, err := fit.Solve(*l.Header.Settings.Ridge)
-	if err != nil {
-		return nil, overflowOfFit(err)
-	}
-	return model, nil
+	return l.Annex.Add(linearBlock, 0, fit.Append(appendSlice(nil, []byte(labels))))
 }
 
 // appendRows adds the intercept, the numeric features in their order, and then the indicators.

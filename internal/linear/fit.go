@@ -29,8 +29,11 @@ type Fit struct {
 // Reserve is asked before a fit grows from one number of features to another. Its error refuses that.
 type Reserve func(from, to int) error
 
-// Size is about the most memory that a fit of that many features takes, while it is stored or solved.
-func Size(features int) int64 { return 32 * int64(features) * int64(features) }
+// Size is about the memory of a fit with that many features.
+func Size(features int) int64 { return 8 * int64(features) * int64(features) }
+
+// WorkingSize is about what such a fit takes beside that, while it is loaded, stored or solved.
+func WorkingSize(features int) int64 { return 3 * Size(features) }
 
 // NewFit returns a fit of that many numeric features.
 func NewFit(numeric int, reserve Reserve) (*Fit, error) {
