@@ -44,6 +44,7 @@ func (n *periods) newTable(share int) *periodTable {
 	env := p.env(&t.header, t.annex)
 	env.TableMemory /= share
 	env.SortMemory /= share
+	env.StateOnly = true
 	env.Note = func(string, ...any) {}
 	t.Estimator = estimate.New(env)
 	return t
