@@ -173,7 +173,7 @@ func (y *Layout) bindPolicy() (err error) {
 	ticks := y.Ticks()
 	for _, f := range y.needs.Policy.Fields() {
 		if own := ticks[f.Name]; own != 0 && f.Tick != 0 && own != f.Tick {
-			return TickClash(f.Name, own, "the log", f.Tick, y.needs.Policy.Location)
+			return spec.TickClash(f.Name, own, "the log", f.Tick, y.needs.Policy.Location)
 		}
 	}
 	for _, f := range action {

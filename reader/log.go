@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -230,11 +229,6 @@ func variantParts(fields []column.Field, parent string) (parts []string) {
 		return nil
 	}
 	return parts
-}
-
-// TickClash is the error for a duration that two files count in different units.
-func TickClash(name string, a time.Duration, inA string, b time.Duration, inB string) error {
-	return spec.TickClash(name, a, inA, b, inB)
 }
 
 // check makes sure that every object can give a column.

@@ -18,9 +18,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
-// OwnKey is in the footer of every file that batch writes, other than simulated logs.
-const OwnKey = spec.FooterKey
-
 // splitTasks is how many tasks' worth of rows a local row group must have to be shared among workers.
 const splitTasks = 16
 
@@ -43,7 +40,7 @@ func openParquet(c *candidate) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, own := file.Metadata[OwnKey]
+	_, own := file.Metadata[spec.FooterKey]
 	switch {
 	case own && c.Below == "":
 		return nil, fault.Data("it is an output of batch, not a log; use batch show or batch merge")

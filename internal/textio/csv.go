@@ -168,8 +168,8 @@ type layout struct {
 	dialect
 	// starts and widths follow the records that are not blank.
 	starts, widths []int
-	// usual is the most common width, and agreeing counts the records with the most common number of cells, if that is over 1.
-	usual, agreeing int
+	// usual is the most common width over 1, or 0. odd counts the records that are malformed, or have an uncommon number of cells.
+	usual, odd int
 }
 
 func (d dialect) sniff(head []byte, whole bool) layout {
@@ -181,7 +181,9 @@ func (d dialect) sniff(head []byte, whole bool) layout {
 		if end == len(head) && !whole {
 			break
 		}
-		if n := width(head, cells); n > 0 && err == nil {
+		if err != nil {
+			l.odd++
+		} else if n := width(head, cells); n > 0 {
 			l.starts = append(l.starts, at)
 			l.widths = append(l.widths, n)
 			counts = append(counts, len(cells))
@@ -189,7 +191,8 @@ func (d dialect) sniff(head []byte, whole bool) layout {
 		at = end + 1
 	}
 	l.usual, _ = mode(l.widths)
-	_, l.agreeing = mode(counts)
+	_, agreeing := mode(counts)
+	l.odd += len(counts) - agreeing
 	return l
 }
 
@@ -213,7 +216,7 @@ func (f *File) readHeader(head []byte, whole bool) error {
 	var best layout
 	for _, delimiter := range []byte(",\t;|") {
 		l := dialect{newline: f.newline, delimiter: delimiter}.sniff(head, whole)
-		if best.delimiter == 0 || l.agreeing > best.agreeing || l.agreeing == best.agreeing && l.usual > best.usual {
+		if best.delimiter == 0 || l.usual > 0 && (best.usual == 0 || l.odd < best.odd || l.odd == best.odd && l.usual > best.usual) {
 			best = l
 		}
 	}

@@ -167,6 +167,7 @@ func TestCSVCells(t *testing.T) {
 		"a,b\n\"x,\n\"\"y\"\"\",1\n5\" disk,2\n": "a:text b:int64 = (x,\n\"y\", 1) (5\" disk, 2)",
 		"a,b\nNA,NA\nx,1\n\\N,\n\"\",None\n":     "a:text b:int64 = (NA, null) (x, 1) (null, null) (null, null)",
 		",a,A\n0, x ,1\n":                        "column1:int64 a:text A:int64 = (0,  x , 1)",
+		"a,b\n0,\"x;\ny;z\nw;\"\n":               "a:int64 b:text = (0, x;\ny;z\nw;)",
 		"a\n1\n2\n":                              "a:int64 = 1 2",
 		"a,b\n1,2\n3":                            "error: line 3: it has only 1 of the header's 2 cells",
 		"a,b\n\"x\ny\",2\n1,2\n3,4,5\n":          "error: line 5: it has 3 cells",
