@@ -114,6 +114,17 @@ func newTwoNights(t *testing.T) (n twoNights) {
 	return n
 }
 
+// newRepair is a third night, on which the first night's file has been corrected, so that the others are read again.
+func newRepair(t *testing.T) twoNights {
+	n := newTwoNights(t)
+	tableOf(t)(pipeline.Update(t.Context(), n.opts))
+	n.first = readFile(t, n.opts.Output)
+	corrected := episodesOf(30, 7, func(s *step) { s.State, s.Reward = 3, 2 })
+	writeFile(t, filepath.Join(n.opts.Inputs[0], "1.parquet"), corrected[:100])
+	n.after = tableOf(t)(pipeline.Run(t.Context(), pipeline.Options{Inputs: n.opts.Inputs}))
+	return n
+}
+
 func readFile(t testing.TB, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
@@ -123,7 +134,12 @@ func readFile(t testing.TB, path string) []byte {
 
 func TestEveryStorageCallMayFail(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	n, errInjected := newTwoNights(t), errors.New("injected")
+	t.Run("new files", func(t *testing.T) { failEveryCall(t, newTwoNights(t)) })
+	t.Run("a repair", func(t *testing.T) { failEveryCall(t, newRepair(t)) })
+}
+
+func failEveryCall(t *testing.T, n twoNights) {
+	errInjected := errors.New("injected")
 	for fail := int64(1); ; fail++ {
 		check(t, os.WriteFile(n.opts.Output, n.first, 0o644))
 		var calls atomic.Int64

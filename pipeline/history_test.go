@@ -14,6 +14,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/mcbatch/mcbatch/internal/s3test"
 	"github.com/mcbatch/mcbatch/pipeline"
 )
 
@@ -252,5 +253,29 @@ func (h *history) compare(got table, summary *pipeline.Summary) {
 	}
 	if counts.Rows != want.Rows || counts.Episodes != want.Episodes {
 		h.Fatalf("day %d: counted %+v %+v, want %+v %+v", h.today-firstDay, counts.Rows, counts.Episodes, want.Rows, want.Episodes)
+	}
+}
+
+func TestFilesMovedInS3CountOnce(t *testing.T) {
+	server := s3test.Start(t)
+	server.Setenv(t)
+	m := newMessyLog(rand.New(rand.NewPCG(1, 1)))
+	dir := t.TempDir()
+	for day := range int64(3) {
+		writeFile(t, filepath.Join(dir, fmt.Sprint(day, ".parquet")), m.until((firstDay+2+day)*dayMillis))
+	}
+	// Rows of lists without ids or times, which nothing but their contents tells apart.
+	opts := pipeline.Options{Output: "s3://logs/values.parquet"}
+	opts.State, opts.Reward, opts.Episode, opts.Order = []string{"states"}, "rewards", []string{"none"}, []string{"none"}
+	opts.Step, opts.Terminated, opts.Truncated = "none", "none", "none"
+	want := tableOf(t)(pipeline.Run(t.Context(), pipeline.Options{Inputs: []string{dir}, Settings: opts.Settings}))
+	for i, prefix := range []string{"inbox", "archive"} {
+		server.Upload(t, dir, prefix)
+		opts.Inputs = []string{"s3://logs/" + prefix}
+		result, err := pipeline.Update(t.Context(), opts)
+		sameTable(t, prefix, tableOf(t)(result, err), want)
+		if changes := result.Summary.Changes; changes.Files.Replaced != 3*i || len(changes.Recomputed) > 0 {
+			t.Errorf("%s: %+v", prefix, changes)
+		}
 	}
 }

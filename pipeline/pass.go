@@ -106,10 +106,13 @@ func (p *pass) addWorkers() (err error) {
 	}
 	if p.plan.history != nil {
 		p.periods, err = newPeriods(p)
+		if err != nil {
+			return err
+		}
 		for _, w := range p.workers {
 			w.useBooks(p.periods.NewWorker())
 		}
-		return err
+		return nil
 	}
 	p.ids = &ledger.IDs{Header: &p.header, Rules: &p.rules, Priors: p.plan.priors, Annex: p.annex, Guessing: p.guess, DistinctEpisodes: p.plan.distinctEpisodes}
 	for i, recorder := range p.ids.NewRecorders(p.spill, b.workers, b.sort) {

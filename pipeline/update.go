@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -113,11 +114,12 @@ func preview(ws *workspace, p *plan) *Result {
 // It reports whether there are new settings to record, even without new rows.
 func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err error) {
 	s := p.settings()
-	p.header.Nightly = new(sink.Nightly)
+	p.header.Nightly = &sink.Nightly{FindsOrder: len(opts.Order) == 0}
 	switch previous := p.output.Previous; {
 	case previous == nil:
 	case opts.Rebuild:
 		p.header.Nightly.Revision = previous.Header.Nightly.Revision + 1
+		p.header.Nightly.FindsOrder = findsOrder(previous.Header, opts)
 		*s = withoutOverruled(previous.Header, opts).Overlay(&opts.Settings, opts.Explicit...)
 	default:
 		revised, err = resume(ctx, p, opts)
@@ -135,11 +137,18 @@ func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 	return revised, s.Resolve(p.mode)
 }
 
+func findsOrder(stored *sink.Header, given *Options) bool {
+	return len(given.Order) == 0 && (stored.Nightly.FindsOrder || len(stored.Settings.Order) == 0)
+}
+
 // withoutOverruled returns the stored settings less those that could not go with the given ones.
 func withoutOverruled(stored *sink.Header, given *Options) Settings {
 	s := stored.Settings
 	if len(given.Episode)+len(given.Stream) > 0 {
 		s.Episode, s.Stream = nil, nil
+	}
+	if findsOrder(stored, given) {
+		s.Order = nil
 	}
 	if given.Method != "" && given.Method != s.Method {
 		s.Visit = ""
@@ -159,6 +168,7 @@ func resume(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 	was := &previous.Header.Settings
 	p.priors = []*ledger.Prior{prior}
 	*p.header.Nightly = *previous.Header.Nightly
+	p.header.Nightly.FindsOrder = findsOrder(previous.Header, opts)
 	p.header.Inferred = previous.Header.Inferred.Without(opts.Roles)
 	s := p.settings()
 	*s = was.Overlay(&opts.Settings, opts.Explicit...)
@@ -233,6 +243,10 @@ func bindPool(ctx context.Context, ws *workspace, p *plan) error {
 	prior := p.priors[0]
 	if name, now, before := departure(&h.Settings, prior.Header); name != "" {
 		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or use --rebuild", prior.Location, name, before, now)
+	}
+	if times := p.layout.UnusedTimes(); times != "" && h.Nightly.FindsOrder {
+		return fault.Data("%s was computed with the steps of each list as they lie, and the new files have the times %s; give --order %s to go on without them, or use --rebuild",
+			prior.Location, times, strings.Join(h.Settings.Order, ","))
 	}
 	if err := p.absorb(prior, p.log.Objects[0].Path); err != nil {
 		return err

@@ -93,6 +93,14 @@ func (y *Layout) listedTimes(f *finder) []string {
 	return []string{y.asOrder(f.only("order", found))}
 }
 
+// UnusedTimes names a list of times by which the steps would be sorted, had the order not been recalled, or is "".
+func (y *Layout) UnusedTimes() string {
+	if !y.Lists || given(y.Roles.Step) || y.ListOrder != nil {
+		return ""
+	}
+	return strings.Join(y.listedTimes(&finder{log: y.log}), ",")
+}
+
 // sortsSteps reports whether a part of the order reads a list. One that does not compile counts too, so that its error is reported.
 func (y *Layout) sortsSteps(source string) bool {
 	if y.needs.Recalled {

@@ -139,6 +139,8 @@ type Nightly struct {
 	Revision int `json:"revision,omitempty"`
 	// Applied is, in version 1, when the last episode ended that a constant alpha has applied.
 	Applied *episode.Moment `json:"applied,omitempty"`
+	// FindsOrder says that no --order was given, so that a run would sort lists of steps by any list of times.
+	FindsOrder bool `json:"finds_order,omitempty"`
 	// AwaitFinalRow says that the log puts its end flags on the row before an episode's last.
 	AwaitFinalRow bool `json:"await_final_row,omitempty"`
 }

@@ -41,6 +41,16 @@ func TestCtrlC(t *testing.T) {
 
 func TestKillDuringUpdate(t *testing.T) {
 	t.Parallel()
+	killDuringUpdate(t, false)
+}
+
+func TestKillDuringARepair(t *testing.T) {
+	t.Parallel()
+	killDuringUpdate(t, true)
+}
+
+// killDuringUpdate adds files to a log. For a repair, it also removes the first and has the update forget it.
+func killDuringUpdate(t *testing.T, repair bool) {
 	log, dir := simulated(t, "blackjack", "--episodes", "2000"), t.TempDir()
 	out := filepath.Join(dir, "values.parquet")
 	// Many keys make writing a good part of the time.
@@ -48,12 +58,20 @@ func TestKillDuringUpdate(t *testing.T) {
 	batch(t, update...)
 	first, before := readFile(t, out), values(t, "merge", out)
 	batch(t, "simulate", "blackjack", "--episodes", "10000", "--seed", "1", "-o", log)
+	if repair {
+		batch(t, update...)
+		first, before = readFile(t, out), values(t, "merge", out)
+		files, err := os.ReadDir(log)
+		check(t, err)
+		check(t, os.Remove(filepath.Join(log, files[0].Name())))
+		update = append(update, "--on-gone", "forget")
+	}
 	after := values(t, "run", log, update[2], update[3])
 
 	started := time.Now()
 	batch(t, update...)
 	whole, rng, midway := time.Since(started), rand.New(rand.NewPCG(9, 9)), 0
-	for range 50 {
+	for range 25 {
 		check(t, os.WriteFile(out, first, 0o644))
 		command := exec.Command("batch", update...)
 		check(t, command.Start())

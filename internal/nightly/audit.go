@@ -26,7 +26,6 @@ func (p *Pass) Audit(ctx context.Context) error {
 	inOrder := h.inOrder()
 	a := &auditor{Pass: p, probes: map[episode.ID][]*probe{}}
 	a.inOrder = !slices.ContainsFunc(p.files, func(f *File) bool { return f.fresh && !inOrder(f) })
-	before := h.countDecisions()
 	if err := a.loadPeriods(); err != nil {
 		return err
 	}
@@ -46,7 +45,7 @@ func (p *Pass) Audit(ctx context.Context) error {
 		}
 	}
 	h.late.addIDs(a.late)
-	if p.outdated || len(a.late) > 0 || h.countDecisions() != before {
+	if len(a.late) > 0 || h.countDecisions() != h.decided {
 		return ErrAgain
 	}
 	return nil

@@ -138,6 +138,8 @@ type History struct {
 	late     lateRows
 	lateRows int64
 	scanned  atomic.Int64
+	// decided is what countDecisions gave when the files were last numbered.
+	decided int
 	// skipped counts the changed files that --on-changed has left as they were read.
 	skipped int
 }

@@ -183,6 +183,7 @@ func (h *History) present() []*File {
 
 // Number numbers the files for a pass, both in the objects and in the last result.
 func (h *History) Number(objects []*reader.Object) (files ledger.Files) {
+	h.decided = h.countDecisions()
 	numbers := map[string]int{}
 	for number, f := range h.present() {
 		f.number = number

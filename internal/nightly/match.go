@@ -78,7 +78,8 @@ func (h *History) match(t traits, taken []*census) error {
 	}
 	m.markReplacements(taken)
 	m.matchCompanions(doubtful, taken)
-	m.matchSums(doubtful)
+	for m.matchSums(doubtful) { // files that are neighbours once others are matched
+	}
 	for _, f := range doubtful {
 		if f.copied {
 			f.removed = replaced
@@ -190,13 +191,14 @@ func eachRun(files []*File, use func([]*File, digest) (used bool)) {
 }
 
 // matchSums is for rows that may be equal by chance. Files are then replaced only by files with the very same rows.
-func (m matcher) matchSums(gone []*File) {
+// It reports whether any were.
+func (m matcher) matchSums(gone []*File) (matched bool) {
 	gone = slices.DeleteFunc(slices.Clone(gone), func(f *File) bool {
 		enough, _ := m.count(f)
 		return enough < len(f.Samples) || f.removed != ""
 	})
 	if len(gone) == 0 {
-		return
+		return false
 	}
 	fresh := slices.DeleteFunc(m.present(), func(f *File) bool { return !f.fresh || f.replaces })
 	runs := map[digest][][]*File{}
@@ -220,8 +222,10 @@ func (m matcher) matchSums(gone []*File) {
 				m.found[s.Hash] -= s.Count
 			}
 		}
+		matched = true
 		return true
 	})
+	return matched
 }
 
 // checkDoubts stops where rows without ids look as if they had been compacted together with others, which no hash can prove.

@@ -25,10 +25,8 @@ type Pass struct {
 	// surveying says that this pass takes the census of the fresh files, and void that it is good for nothing else.
 	surveying bool
 	void      atomic.Bool
-	// outdated says that the pass goes on only to find more that must be undone.
-	outdated bool
-	sought   *sought
-	removes  bool
+	sought    *sought
+	removes   bool
 
 	workers []*Worker
 	ids     *spill.Sorter
@@ -54,8 +52,11 @@ type Job struct {
 	SortMemory int
 }
 
-// NewPass starts a pass over the files that Number has numbered.
+// NewPass starts a pass over the files that Number has numbered. It returns ErrAgain if a pass that was given up has since undone more.
 func (h *History) NewPass(job Job) (*Pass, error) {
+	if h.countDecisions() != h.decided {
+		return nil, ErrAgain
+	}
 	p := &Pass{
 		history: h, traits: traitsOf(job.Header), Job: job, files: h.present(),
 		surveying: !h.surveyed, removes: h.removesFiles(), ids: spill.NewSorter(job.Spill),
@@ -193,7 +194,7 @@ func (p *Pass) EndReading(ctx context.Context) error {
 	if p.void.Load() || h.removesFiles() || h.late.cause != nil || slices.ContainsFunc(p.slots, ahead) {
 		return ErrAgain
 	}
-	p.outdated = h.Repairs()
+	// Even if periods have been undone, the pass goes on, for its audit to find the rest at once.
 	return nil
 }
 
