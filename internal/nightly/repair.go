@@ -264,7 +264,13 @@ func (h *History) undoExpired(ctx context.Context, t traits) error {
 	if t.Lists && t.idsFollowFiles { // no row can join another's episode
 		return nil
 	}
-	days := maps.Clone(h.changed)
+	disturbed := maps.Clone(h.changed)
+	for day := range h.moved { // tied rows of a stream may have changed places with an end flag
+		if t.Shape.Stream && t.HasEnd && slices.ContainsFunc(h.Periods, func(p *Period) bool { return p.undone != "" && p.hasDay(day) }) {
+			disturbed[day] = true
+		}
+	}
+	days := maps.Clone(disturbed)
 	for _, f := range h.Files {
 		for day := range f.Days {
 			if f.fresh && !h.hasMoved(f, day) {
@@ -281,7 +287,7 @@ func (h *History) undoExpired(ctx context.Context, t traits) error {
 			if err := h.undo(ctx, t, p, forLateRows); err != nil {
 				return err
 			}
-			if p.blocked != nil && h.changed[day] {
+			if p.blocked != nil && disturbed[day] {
 				return p.blocked.stop("the rows of "+day.String()+" have changed", "")
 			}
 			if p.blocked != nil {
