@@ -112,7 +112,7 @@ func (o *annotationOracle) value(state, own string) (value, episodes float64) {
 	for _, steps := range o.evidence {
 		seen := false
 		for t, s := range steps {
-			if o.stateOf(steps, t) == state && !(o.leaveOut && s.Episode == own) && (o.everyVisit || !seen) {
+			if o.stateOf(steps, t) == state && (!o.leaveOut || s.Episode != own) && (o.everyVisit || !seen) {
 				sum += o.discounted(steps[t:])
 				visits++
 				seen = true

@@ -130,7 +130,7 @@ func (in *inspector) choose(found []Finding) bool {
 		if f.Flag == "stream" { // it replaces --episode none
 			in.opts.Episode = nil
 		}
-		in.opts.Settings.Set(f.Flag, f.Choices[0])
+		in.opts.Set(f.Flag, f.Choices[0])
 		in.Findings = append(in.Findings, f)
 		return true
 	}

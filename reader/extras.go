@@ -86,7 +86,8 @@ func (s *Scanner) setExtras(n int, columns []*column.Vector) {
 		s.setStates(i, values, part.Failures())
 		out = append(out, w.coders[i].Codes([]*column.Vector{values}))
 	}
-	s.batch.Extra = append(out, w.states...)
+	out = append(out, w.states...)
+	s.batch.Extra = out
 }
 
 func (s *Scanner) setStates(part int, values *column.Vector, failures []*formula.Failure) {
@@ -111,13 +112,13 @@ func nullsAsNaN(v *column.Vector, buffer *[]uint64) []uint64 {
 	if v.Nulls == nil || v.Type.Kind != column.Float {
 		return v.Words
 	}
-	words := append((*buffer)[:0], v.Words...)
+	*buffer = append((*buffer)[:0], v.Words...)
+	words := *buffer
 	for i, null := range v.Nulls {
 		if null {
 			words[i] = math.Float64bits(math.NaN())
 		}
 	}
-	*buffer = words
 	return words
 }
 

@@ -24,7 +24,7 @@ func scanned(t *testing.T, log *Log, roles Roles) (string, error) {
 		letter string
 	}{{episode.Terminated, "T"}, {episode.Truncated, "C"}, {episode.Filtered, "W"}, {episode.Final, "F"}, {episode.NoKey, "K"}, {episode.NoStep, "S"}, {episode.Ragged, "R"}}
 	var words []string
-	spell := func(b *episode.Batch) error {
+	spell := func(b *episode.Batch) error { //nolint:unparam // Scan takes a function that can fail
 		for run, end := range b.Ends {
 			for row := b.Start(run); row < int(end); row++ {
 				word := fmt.Sprint(b.Floats(episode.Reward)[row])

@@ -70,13 +70,11 @@ func (c *Combiner) emit() error {
 	for ; len(singles)+len(partials) > 0; keys++ {
 		code := min(firstCode(singles), firstCode(partials))
 		// Most keys have one part, which goes straight into the total.
-		for part := &total; ; part = &next {
-			if len(singles) > 0 && singles[0].Key == code {
+		for part := &total; startsWith(singles, code) || startsWith(partials, code); part = &next {
+			if startsWith(singles, code) {
 				singles = part.setSingles(singles)
-			} else if len(partials) > 0 && partials[0].Key == code {
-				partials = c.readPartials(part, partials)
 			} else {
-				break
+				partials = c.readPartials(part, partials)
 			}
 			if part == &next {
 				total.Merge(&next)
@@ -97,6 +95,8 @@ func (c *Combiner) emit() error {
 	}
 	return c.sorted.Flush()
 }
+
+func startsWith(pairs []radix.Pair, code uint64) bool { return len(pairs) > 0 && pairs[0].Key == code }
 
 func firstCode(pairs []radix.Pair) uint64 {
 	if len(pairs) == 0 {

@@ -24,7 +24,8 @@ func (sums *groupSums) stdErr() float64 {
 	for _, sum := range sums {
 		if sum.D > 0 {
 			n++
-			spread += math.Pow((sum.Y-y/d*sum.D)/d, 2)
+			residual := (sum.Y - y/d*sum.D) / d
+			spread += residual * residual
 		}
 	}
 	if n < 2 {

@@ -47,8 +47,8 @@ func (o *Observed) Widen(metric string, returns interval.Range) {
 	o.Ranges[metric] = interval.Range{Min: max(min(both.Min, limit), -limit), Max: max(min(both.Max, limit), -limit)}
 }
 
-// Add adds what another result has observed. It counts units only if both have them.
-func (o *Observed) Add(other *Observed) {
+// AddObserved adds what another result has observed. It counts units only if both have them.
+func (o *Observed) AddObserved(other *Observed) {
 	for metric, returns := range other.Ranges {
 		o.Widen(metric, returns)
 	}

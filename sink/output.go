@@ -43,7 +43,7 @@ func Create(ctx context.Context, store storage.Store, location, kind string, nig
 			return nil, fault.Usage("will not replace %s; choose another output, or remove it", err.Error())
 		case err != nil:
 			return nil, err
-		case out.Previous.Header.Kind != kind && !(IsResult(kind) && IsResult(out.Previous.Header.Kind)):
+		case out.Previous.Header.Kind != kind && (!IsResult(kind) || !IsResult(out.Previous.Header.Kind)):
 			return nil, fault.Usage("will not replace %s, a file of the kind %q; choose another output, or remove it", location, out.Previous.Header.Kind)
 		case out.Previous.Header.Nightly != nil && !nightly:
 			return nil, fault.Usage("will not replace %s, which batch update made and whose inputs may be gone; choose another output, or remove it", location)

@@ -77,7 +77,7 @@ type builder struct {
 
 func (b *builder) emit(steps [][]uint64, use func([]*column.Vector) error) error {
 	positions := steps[position]
-	for from, to := 0, 0; from < len(positions); from = to {
+	for from := 0; from < len(positions); {
 		for positions[from] >= b.starts[b.file+1] {
 			b.file++
 		}
@@ -88,10 +88,10 @@ func (b *builder) emit(steps [][]uint64, use func([]*column.Vector) error) error
 		}
 		within := positions[from:min(from+batchRows, len(positions))]
 		count, _ := slices.BinarySearch(within, min(positions[from]+rows, b.starts[b.file+1]))
-		to = from + count
-		if err := b.build(steps, from, to); err != nil {
+		if err := b.build(steps, from, from+count); err != nil {
 			return err
 		}
+		from += count
 		if err := use(b.columns); err != nil {
 			return err
 		}

@@ -259,14 +259,15 @@ func (f *linearFolder) Fold(e *episode.Episode) (float64, error) {
 	first := FillReturns(f.returns, e, *f.Header.Settings.Gamma)
 	heldOut := e.ID.Hash()%heldOutShare == heldOutShare-1
 	b := &p.blocks[column.Bit(heldOut)]
-	for from, to := 0, 0; from < steps; from = to {
-		to = min(steps, from+blockRows-b.Len())
+	for from := 0; from < steps; {
+		to := min(steps, from+blockRows-b.Len())
 		if err := f.appendSteps(b, p, e, from, to); err != nil {
 			return 0, err
 		}
 		if b.Len() == blockRows {
 			p.fit.Add(b, heldOut, &f.scratch)
 		}
+		from = to
 	}
 	return first, nil
 }

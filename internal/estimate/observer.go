@@ -86,7 +86,7 @@ func (o *observations) load(result *sink.Result) error {
 	if h.Units != nil && result.Header.Units == nil {
 		return fault.Usage("%s was computed without units, so it can be added to only with --unit none", result.Location)
 	}
-	h.Observed.Add(&result.Header.Observed)
+	h.AddObserved(&result.Header.Observed)
 	return nil
 }
 
@@ -94,7 +94,7 @@ func (o *observations) load(result *sink.Result) error {
 func (o *observations) finish(appendKey func(dst []byte, code uint64) []byte) {
 	h := o.env.Header
 	for _, one := range o.observers {
-		h.Observed.Add(&sink.Observed{Units: &one.units, Sample: one.sampler.Sample(appendKey)})
+		h.AddObserved(&sink.Observed{Units: &one.units, Sample: one.sampler.Sample(appendKey)})
 		for metric, returns := range one.ranges {
 			h.Widen(o.metricName(metric), returns)
 		}

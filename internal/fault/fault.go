@@ -35,7 +35,7 @@ type classified struct {
 func (c *classified) Is(target error) bool { return target == c.class }
 func (c *classified) Unwrap() error        { return c.error }
 
-// Recover, when deferred, turns a panic into an error. Go would end the process with exit code 2, which schedulers take for a usage error.
+// Recover turns a panic into an error, when it is deferred. Go would end the process with exit code 2, which schedulers take for a usage error.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("a fault in batch itself; please report it: %v\n%s", cause, debug.Stack())

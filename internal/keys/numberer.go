@@ -38,12 +38,12 @@ func (n *Numberer) Number(columns []*column.Vector) (forgot bool) {
 	}
 	rows, forgot := columns[0].Len(), len(n.seen) == 0
 	if n.passing > 0 {
-		n.passing = n.passing - rows
+		n.passing -= rows
 		n.Fresh = column.Sequence(n.Fresh, 0, rows)
 		n.Numbers = n.Fresh
 		return forgot
 	}
-	n.served = n.served + rows
+	n.served += rows
 	n.Numbers = n.parts[0].number(columns[0])
 	n.Fresh = n.Fresh[:0]
 	count := n.parts[0].count()

@@ -150,8 +150,10 @@ func TestHeldOutError(t *testing.T) {
 	var model, constant float64
 	for _, r := range rows {
 		if r.heldOut {
-			model += math.Pow(fitted(r)-r.target, 2) / held
-			constant += math.Pow(mean-r.target, 2) / held
+			modelError := fitted(r) - r.target
+			constantError := mean - r.target
+			model += modelError * modelError / held
+			constant += constantError * constantError / held
 		}
 	}
 	got := solved(t, gather(t, sample(2, 500, 1e9), 64), 0).HeldOut
@@ -218,7 +220,7 @@ func TestLimits(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(gather(f, sample(5, 3, 0), 2).Append(nil))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	f.Fuzz(func(_ *testing.T, data []byte) {
 		fit, _ := NewFit(4, upTo(50))
 		if fit.Load(data) == nil {
 			_, _ = fit.Solve(0) // it must end, and not panic

@@ -68,7 +68,7 @@ func (s *Sorter) divide(pairs, other []Pair, home bool) {
 	var start, largest int32
 	for digit, count := range ends {
 		ends[digit] = start
-		start = start + count
+		start += count
 		largest = max(largest, count)
 	}
 	for _, p := range pairs {

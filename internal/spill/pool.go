@@ -30,8 +30,8 @@ func (p *pool) take(n int) [][]byte {
 		if len(p.fresh) == 0 {
 			size := min(max(p.made, n), 32*hugepage.Size/pageSize, p.room)
 			p.fresh = hugepage.Make[byte](size*pageSize, size*pageSize)
-			p.room = p.room - size
-			p.made = p.made + size
+			p.room -= size
+			p.made += size
 		}
 		pages = append(pages, p.fresh[:pageSize])
 	}
