@@ -70,7 +70,23 @@ type Annex struct {
 
 // Add adds a block.
 func (a *Annex) Add(kind string, bucket int, data []byte) error {
-	packed := parquetio.Zstd().EncodeAll(data, make([]byte, 0, len(data)+64))
+	return a.AddPacked(kind, bucket, Pack(data))
+}
+
+// Pack compresses the contents of a block.
+func Pack(data []byte) []byte { return parquetio.Zstd().EncodeAll(data, make([]byte, 0, len(data)+64)) }
+
+// Unpack undoes Pack, and adds to dst.
+func Unpack(dst, packed []byte) ([]byte, error) {
+	data, err := decoder().DecodeAll(packed, dst)
+	if err != nil {
+		return nil, errAnnex
+	}
+	return data, nil
+}
+
+// AddPacked adds a block that is compressed already.
+func (a *Annex) AddPacked(kind string, bucket int, packed []byte) error {
 	stored, err := a.Store.Put(packed)
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
@@ -173,12 +189,24 @@ func (r *Result) Sources(ctx context.Context, blocks []Block) (sources []Source,
 
 // ReadBlocks gives use the checked contents of each block. Neighbours share a read.
 func (r *Result) ReadBlocks(ctx context.Context, blocks []Block, use func(data []byte) error) error {
+	var data []byte
+	return r.ReadPacked(ctx, blocks, func(_ Block, packed []byte) (err error) {
+		data, err = Unpack(data[:0], packed)
+		if err != nil {
+			return r.file.Blame(err)
+		}
+		return use(data)
+	})
+}
+
+// ReadPacked is ReadBlocks, without decompressing them.
+func (r *Result) ReadPacked(ctx context.Context, blocks []Block, use func(block Block, packed []byte) error) error {
 	const readSize = 2 << 20
 	if len(blocks) == 0 {
 		return nil
 	}
-	return r.file.Read(ctx, func(file storage.File) (err error) {
-		var packed, data []byte
+	return r.file.Read(ctx, func(file storage.File) error {
+		var packed []byte
 		for len(blocks) > 0 && ctx.Err() == nil {
 			n, size := 1, blocks[0].Size
 			for ; n < len(blocks) && size < readSize && blocks[n].offset == blocks[0].offset+size; n++ {
@@ -193,11 +221,7 @@ func (r *Result) ReadBlocks(ctx context.Context, blocks []Block, use func(data [
 				if Checksum(stored) != block.Checksum {
 					return r.file.Blame(errAnnex)
 				}
-				data, err = decoder().DecodeAll(stored, data[:0])
-				if err != nil {
-					return r.file.Blame(errAnnex)
-				}
-				if err := use(data); err != nil {
+				if err := use(block, stored); err != nil {
 					return err
 				}
 			}

@@ -49,11 +49,7 @@ func (a *Assembler) startEntry(orders []uint64) {
 	e.ID = a.id
 	e.Until = Forever
 	if len(orders) > 0 {
-		e.From, e.Last = math.MaxInt64, math.MinInt64
-	}
-	for _, order := range orders {
-		e.From = min(e.From, int64(order))
-		e.Last = max(e.Last, int64(order))
+		e.From, e.Last = extremes(orders)
 	}
 	if !a.Timed {
 		e.Days = append(days, 0)
@@ -69,6 +65,15 @@ func (a *Assembler) startEntry(orders []uint64) {
 		}
 	}
 	e.Days = days
+}
+
+func extremes(orders []uint64) (least, most int64) {
+	least, most = math.MaxInt64, math.MinInt64
+	for _, order := range orders {
+		least = min(least, int64(order))
+		most = max(most, int64(order))
+	}
+	return least, most
 }
 
 // measureRun starts the entry of rows [first, end), which are a whole episode.

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 // Day is a UTC day, counted from 1970-01-01.
@@ -116,18 +118,17 @@ func (c *DayCounter) Add(rows *Rows, hashes []uint64) {
 	for from := 0; from < len(times); {
 		day := DayOf(int64(times[from]))
 		start := uint64(int64(day) * DayLength)
-		var count DayCount
+		var timed, latest, sum uint64
 		to := from
 		for ; to < len(times) && times[to]-start < uint64(DayLength); to++ {
-			if flags[to]&Filtered == 0 && times[to] != 0 { // a null time is zero
-				count.Timed++
-				count.Latest = max(count.Latest, int64(times[to]-start))
-			}
+			counts := column.Bit(flags[to]&Filtered == 0) & column.Bit(times[to] != 0) // a null time is zero
+			timed += counts
+			latest = max(latest, (times[to]-start)&-counts)
 		}
-		count.Rows = int64(to - from)
 		for _, hash := range hashes[min(from, len(hashes)):min(to, len(hashes))] {
-			count.Hash += hash
+			sum += hash
 		}
+		count := DayCount{Rows: int64(to - from), Hash: sum, Timed: int64(timed), Latest: int64(latest)}
 		c.AddCount(day, count)
 		from = to
 	}

@@ -82,9 +82,9 @@ func (a *auditor) loadPeriods() error {
 		if p.undone != "" || p.Until < earliest {
 			continue
 		}
-		ranges := slices.Clone(p.ids)
+		ranges := p.ids
 		if p.Expired {
-			ranges.extend(p.claims)
+			ranges = slices.Concat(p.ids, p.claims)
 		}
 		err := ranges.eachRange(func(r *episode.IDRange) error {
 			if r.Until < earliest {

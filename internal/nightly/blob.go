@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
-	"sort"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -17,46 +17,44 @@ import (
 // chunkSize is about the size of a block of the annex.
 const chunkSize = 1 << 20
 
-// blob is bytes in a spill store, in the chunks in which they were added.
+// blob is compressed chunks of bytes in a spill store. Most pass from one result to the next as they are.
 type blob []chunk
 
 type chunk struct {
 	store *spill.Store
 	block spill.Block
-	// end is the offset in the blob after the chunk.
-	end int64
+	size  int64
 }
 
-func (b blob) size() int64 {
-	if len(b) == 0 {
-		return 0
+func (b blob) size() (size int64) {
+	for _, c := range b {
+		size += c.size
 	}
-	return b[len(b)-1].end
+	return size
 }
 
 func (b *blob) add(store *spill.Store, data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	block, err := store.Put(data)
-	*b = append(*b, chunk{store, block, b.size() + int64(len(data))})
+	return b.addPacked(store, sink.Pack(data))
+}
+
+func (b *blob) addPacked(store *spill.Store, packed []byte) error {
+	block, err := store.Put(packed)
+	*b = append(*b, chunk{store, block, int64(len(packed))})
 	return err
 }
 
-// extend adds the chunks of another blob.
-func (b *blob) extend(other blob) {
-	start := b.size()
-	for _, c := range other {
-		c.end += start
-		*b = append(*b, c)
-	}
-}
-
-// each gives use every chunk. It is valid only during that call.
+// each gives use the contents of every chunk, which are valid only during that call.
 func (b blob) each(use func(data []byte) error) error {
-	var buffer []byte
+	var buffer, data []byte
 	for _, c := range b {
-		data, err := c.store.Get(c.block, &buffer)
+		packed, err := c.store.Get(c.block, &buffer)
+		if err != nil {
+			return err
+		}
+		data, err = sink.Unpack(data[:0], packed)
 		if err != nil {
 			return err
 		}
@@ -72,22 +70,38 @@ func (b blob) eachRange(use func(*episode.IDRange) error) error {
 	return b.each(func(data []byte) error { return episode.EachIDRange(data, use) })
 }
 
-// store adds the blob to an annex, and joins small chunks.
+// store adds the blob to an annex.
 func (b blob) store(annex *sink.Annex, kind string, bucket int) error {
-	var joined []byte
-	err := b.each(func(data []byte) error {
-		joined = append(joined, data...)
-		if len(joined) < chunkSize/2 {
-			return nil
+	var buffer []byte
+	for _, c := range b {
+		packed, err := c.store.Get(c.block, &buffer)
+		if err != nil {
+			return err
 		}
-		block := joined
-		joined = joined[:0]
-		return annex.Add(kind, bucket, block)
-	})
-	if err != nil || len(joined) == 0 {
-		return err
+		if err := annex.AddPacked(kind, bucket, packed); err != nil {
+			return err
+		}
 	}
-	return annex.Add(kind, bucket, joined)
+	return nil
+}
+
+// joinRanges returns a blob of id ranges with its small chunks joined, so that they do not grow in number with every update.
+func joinRanges(store *spill.Store, b blob) (blob, error) {
+	const small = 16 << 10
+	var joined rangeWriter
+	var rest blob
+	for _, c := range b {
+		if c.size < small {
+			rest = append(rest, c)
+		} else {
+			joined.blob = append(joined.blob, c)
+		}
+	}
+	if err := rest.eachRange(func(r *episode.IDRange) error { return joined.add(store, r) }); err != nil {
+		return nil, err
+	}
+	err := joined.flush(store)
+	return joined.blob, err
 }
 
 // writeBlob returns what write writes.
@@ -139,40 +153,57 @@ func (w *rangeWriter) flush(store *spill.Store) error {
 
 // openResult opens a blob that holds a result.
 func (b blob) openResult(ctx context.Context, location string) (*sink.Result, error) {
-	file, err := parquetio.OpenTable(ctx, blobStore{blob: b}, storage.Object{Size: b.size()}, location)
+	file := &unpacked{store: b[0].store}
+	err := b.each(func(data []byte) error {
+		block, err := file.store.Put(data)
+		file.size += int64(len(data))
+		file.blocks = append(file.blocks, block)
+		file.ends = append(file.ends, file.size)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return sink.Of(file)
+	table, err := parquetio.OpenTable(ctx, oneFile{file: file}, storage.Object{Size: file.size}, location)
+	if err != nil {
+		return nil, err
+	}
+	return sink.Of(table)
 }
 
-// blobStore is a store that can only open its one file.
-type blobStore struct {
+// oneFile is a store that can only open its one file.
+type oneFile struct {
 	storage.Store
-	blob blob
+	file storage.File
 }
 
-func (s blobStore) Open(context.Context, storage.Object) (storage.File, error) { return s.blob, nil }
+func (s oneFile) Open(context.Context, storage.Object) (storage.File, error) { return s.file, nil }
 
-// ReadAt implements storage.File.
-func (b blob) ReadAt(p []byte, offset int64) (int, error) {
-	if offset < 0 || offset+int64(len(p)) > b.size() {
+// unpacked is the contents of a blob as a storage.File.
+type unpacked struct {
+	store  *spill.Store
+	blocks []spill.Block
+	// ends holds the offset after each block.
+	ends []int64
+	size int64
+}
+
+func (f *unpacked) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < 0 || offset+int64(len(p)) > f.size {
 		return 0, fault.Data("the table of a period is cut short")
 	}
 	var buffer []byte
-	next := sort.Search(len(b), func(i int) bool { return b[i].end > offset })
+	next, _ := slices.BinarySearch(f.ends, offset+1)
 	for rest := p; len(rest) > 0; next++ {
-		c := b[next]
-		data, err := c.store.Get(c.block, &buffer)
+		data, err := f.store.Get(f.blocks[next], &buffer)
 		if err != nil {
 			return 0, err
 		}
-		n := copy(rest, data[int64(len(data))-(c.end-offset):])
+		n := copy(rest, data[int64(len(data))-(f.ends[next]-offset):])
 		rest = rest[n:]
 		offset += int64(n)
 	}
 	return len(p), nil
 }
 
-// Close implements storage.File.
-func (blob) Close() error { return nil }
+func (*unpacked) Close() error { return nil }

@@ -142,10 +142,9 @@ func (h *hasher) hash(b *episode.Batch) []uint64 {
 		if h.hasIDs {
 			seed = mix(mix(0, id.High), id.Low)
 		}
-		for end := int(b.Ends[run]); row < end; row++ {
-			key := values[row] * column.Bit(flags[row]&episode.NoKey == 0) // the code of a null key means nothing
-			hashes[row] = mix(mix(seed+flags[row]*0xd6e8feb86659fd93, key), rewards[row])
-		}
+		end := int(b.Ends[run])
+		hashValues(hashes[row:end], seed, flags[row:end], values[row:end], rewards[row:end])
+		row = end
 	}
 	for _, c := range [...]int{episode.Step, episode.Order, episode.Ratio} {
 		mixAll(hashes, b.Words[c])
@@ -160,6 +159,14 @@ func (h *hasher) hash(b *episode.Batch) []uint64 {
 		joinSteps(b, hashes)
 	}
 	return hashes
+}
+
+func hashValues(hashes []uint64, seed uint64, flags, keys, rewards []uint64) {
+	flags, keys, rewards = flags[:len(hashes)], keys[:len(hashes)], rewards[:len(hashes)]
+	for i := range hashes {
+		key := keys[i] * column.Bit(flags[i]&episode.NoKey == 0) // the code of a null key means nothing
+		hashes[i] = mix(mix(seed+flags[i]*0xd6e8feb86659fd93, key), rewards[i])
+	}
 }
 
 func mixAll(hashes, words []uint64) {

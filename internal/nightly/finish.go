@@ -140,8 +140,8 @@ func (p *Period) absorb(other *Period) {
 	p.Outside = p.Outside || other.Outside
 	p.Tied = p.Tied || other.Tied
 	p.Lossy = p.Lossy || other.Lossy
-	p.ids.extend(other.ids)
-	p.claims.extend(other.claims)
+	p.ids = append(p.ids, other.ids...)
+	p.claims = append(p.claims, other.claims...)
 }
 
 func union(a, b []episode.Day) []episode.Day {
@@ -196,6 +196,10 @@ func (p *Pass) joinAll(ctx context.Context, periods []*Period, tables Tables) (*
 		return nil, err
 	}
 	whole.claims = claims.blob
+	whole.ids, err = joinRanges(space, whole.ids)
+	if err != nil {
+		return nil, err
+	}
 	parts, err := p.openAll(ctx, periods)
 	if err != nil || len(parts) <= 1 && first.original == nil {
 		return whole, err

@@ -223,14 +223,11 @@ func (s *stored) fetch(ctx context.Context, result *sink.Result, store *spill.St
 		return err
 	}
 	blocks = slices.DeleteFunc(slices.Clone(blocks), func(b sink.Block) bool { return !slices.Contains(kinds, b.Kind) })
-	rest := blocks
-	return result.ReadBlocks(ctx, blocks, func(data []byte) error {
-		block := rest[0]
-		rest = rest[1:]
+	return result.ReadPacked(ctx, blocks, func(block sink.Block, packed []byte) error {
 		if block.Bucket < 0 || block.Bucket >= len(s.Periods) {
 			return result.Damaged(fmt.Errorf("it has no period %d", block.Bucket))
 		}
-		return s.Periods[block.Bucket].blobs()[block.Kind].add(store, data)
+		return s.Periods[block.Bucket].blobs()[block.Kind].addPacked(store, packed)
 	})
 }
 
