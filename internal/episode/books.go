@@ -52,7 +52,8 @@ func (a *Assembler) startEntry(orders []uint64) {
 		e.From, e.Last = extremes(orders)
 	}
 	if !a.Timed {
-		e.Days = append(days, 0)
+		days = append(days, 0)
+		e.Days = days
 		return
 	}
 	e.Day = DayOf(e.Last)
@@ -183,7 +184,7 @@ func (a *Assembler) dropLate(rows []int32) []int32 {
 			a.filterLoose(row)
 			return true
 		case a.Idle > 0:
-			joined = (follows || marks == TooLate|Continues) && !(a.Stream && a.has(row, ends))
+			joined = (follows || marks == TooLate|Continues) && (!a.Stream || !a.has(row, ends))
 		}
 		last = order
 		a.enterLate(row, joined)

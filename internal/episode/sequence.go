@@ -50,7 +50,7 @@ func (a *Assembler) sortByStep(rows []int32) (uneven bool) {
 	least, breaks := int64(steps[rows[0]]), uint64(0)
 	for i, row := range rows[1:] {
 		least = min(least, int64(steps[row]))
-		breaks = breaks + stepBreak(steps[rows[i]], steps[row])
+		breaks += stepBreak(steps[rows[i]], steps[row])
 	}
 	if breaks == 0 {
 		return false
@@ -189,7 +189,7 @@ func (a *Assembler) oneRowPerStep(rows []int32, p *problem) []int32 {
 			}
 			flags[*previous] |= shared
 			rows[n] = row
-			n = n + 1
+			n++
 			shared = 0
 			continue
 		}

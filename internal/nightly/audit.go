@@ -158,7 +158,8 @@ func (a *auditor) apart(pooled, counted, late *episode.IDRange) bool {
 	case pooled.From > counted.Last && pooled.From > counted.Until, !a.traits.HasOrder && counted.Until != episode.Forever:
 		return true
 	case pooled.From < counted.From && pooled.Last < counted.From:
-		return pooled.Until < counted.From && counted.Until != episode.Forever && !(counted.StartsMidEpisode && (a.traits.Idle == 0 || pooled.Last >= late.From))
+		mayGoOn := counted.StartsMidEpisode && (a.traits.Idle == 0 || pooled.Last >= late.From)
+		return pooled.Until < counted.From && counted.Until != episode.Forever && !mayGoOn
 	}
 	// A tie with the end of an episode. Rows that were there before have been weighed against it already.
 	isNew := ^pooled.Origin&originNewStart != 0

@@ -156,7 +156,7 @@ func Open(ctx context.Context, prior *ledger.Prior, store storage.Store, space *
 	if clock := prior.Header.Clock; clock != nil {
 		h.before = *clock
 	}
-	found, err := h.stored.read(ctx, prior.Result)
+	found, err := h.read(ctx, prior.Result)
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +214,7 @@ func (h *History) Fetch(ctx context.Context) error {
 	if h.prior == nil {
 		return nil
 	}
-	return h.stored.fetch(ctx, h.prior.Result, h.spill, tableBlock, sink.IDsBlock, claimsBlock)
+	return h.fetch(ctx, h.prior.Result, h.spill, tableBlock, sink.IDsBlock, claimsBlock)
 }
 
 func (s *stored) fetch(ctx context.Context, result *sink.Result, store *spill.Store, kinds ...string) error {

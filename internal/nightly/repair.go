@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
@@ -17,6 +18,7 @@ const (
 	forPath     = "a new file sorts before one that was read"
 	forClock    = "the clock went back"
 	forSettings = "--final-flag"
+	forTypes    = "a column has a wider type"
 	forTies     = "ties with a day that is recomputed"
 )
 
@@ -166,7 +168,7 @@ func (h *History) plan(ctx context.Context, t traits) error {
 	if err := h.undoRemoved(ctx, t); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context, traits) error{h.undoExpired, h.undoByPath, h.undoByClock} {
+	for _, step := range []func(context.Context, traits) error{h.undoExpired, h.undoByPath, h.undoByClock, h.undoByTypes} {
 		if err := step(ctx, t); err != nil {
 			return err
 		}
@@ -266,7 +268,7 @@ func (h *History) undoExpired(ctx context.Context, t traits) error {
 	}
 	disturbed := maps.Clone(h.changed)
 	for day := range h.moved { // tied rows of a stream may have changed places with an end flag
-		if t.Shape.Stream && t.HasEnd && slices.ContainsFunc(h.Periods, func(p *Period) bool { return p.undone != "" && p.hasDay(day) }) {
+		if t.streams && t.HasEnd && slices.ContainsFunc(h.Periods, func(p *Period) bool { return p.undone != "" && p.hasDay(day) }) {
 			disturbed[day] = true
 		}
 	}
@@ -361,7 +363,7 @@ func (h *History) undoByClock(ctx context.Context, t traits) error {
 			reason = forClock
 		case wentBack && (h.clock == episode.NoClock || p.To >= episode.DayOf(h.clock-int64(t.Idle))):
 			reason = forClock
-		case t.Shape.Stream && !t.HasStep && t.FinalFlag == episode.Before && h.prior.Header.Settings.FinalFlag != episode.Before:
+		case t.streams && !t.HasStep && t.FinalFlag == episode.Before && h.prior.Header.Settings.FinalFlag != episode.Before:
 			reason = forSettings
 		default:
 			continue
@@ -374,4 +376,15 @@ func (h *History) undoByClock(ctx context.Context, t traits) error {
 		}
 	}
 	return nil
+}
+
+// undoByTypes reads all files again, if they are there, when the hashes of their rows no longer compare with new ones.
+func (h *History) undoByTypes(ctx context.Context, t traits) error {
+	if h.prior == nil || !h.surveyed || slices.ContainsFunc(h.Files, func(f *File) bool { return f.removed == rebuilt }) {
+		return nil
+	}
+	if slices.EqualFunc(traitsOf(h.prior.Header).words, t.words, column.SameWords) {
+		return nil
+	}
+	return h.undoAll(ctx, new(Period), forTypes)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reader"
@@ -14,24 +15,28 @@ import (
 type traits struct {
 	*spec.Settings
 	episode.Shape
-	timed bool
+	// streams is Shape.Stream, which the setting of that name would hide.
+	timed, streams bool
+	// words has the types by whose bytes rows are hashed.
+	words []column.Type
 	// hasIDs says that ids come from the rows alone, so that they stay the same when rows move to another file.
 	hasIDs, idsFollowFiles bool
 }
 
 func traitsOf(h *sink.Header) traits {
 	s := &h.Settings
-	t := traits{Settings: s, Shape: h.Shape, timed: h.Timed()}
+	t := traits{Settings: s, Shape: h.Shape, timed: h.Timed(), streams: h.Shape.Stream}
+	t.words = slices.Concat(h.RowKey(), column.Types(h.Extra))
 	readsFile := slices.ContainsFunc(slices.Concat(s.Episode, s.Stream), func(part string) bool { return strings.Contains(part, reader.FileColumn) })
 	t.idsFollowFiles = readsFile || t.Lists && len(h.ID) == 0
 	t.hasIDs = len(h.ID) > 0 && !readsFile
 	return t
 }
 
-func (t traits) cuts() bool { return t.Shape.Stream || t.Idle > 0 }
+func (t traits) cuts() bool { return t.streams || t.Idle > 0 }
 
 // goesByPath reports whether only the order of the files orders a stream.
-func (t traits) goesByPath() bool { return t.Shape.Stream && !t.HasOrder }
+func (t traits) goesByPath() bool { return t.streams && !t.HasOrder }
 
 // distinctive reports whether a row of the file cannot be in another by chance.
 func (t traits) distinctive(f *File) bool {
@@ -51,7 +56,7 @@ func (t traits) dependsOnPlaces() bool {
 func (t traits) reach(day episode.Day) Span {
 	margin := episode.Day((int64(t.Idle) + episode.DayLength - 1) / episode.DayLength)
 	switch {
-	case t.Shape.Stream && t.Idle == 0: // the next end flag may come at any time
+	case t.streams && t.Idle == 0: // the next end flag may come at any time
 		return Span{day, -always}
 	case t.FinalRow || t.RewardOnArrival || !t.cuts():
 		margin++
