@@ -37,21 +37,31 @@ func (s Sample) Union(other Sample) Sample {
 }
 
 // Overlaps reports whether the samples share some names, and all of those stand for the same episodes.
+// Rewards show that. As a job may compute other rewards from the same log, so do keys that vary too much to agree by chance.
 func (s Sample) Overlaps(other Sample) bool {
 	const enough = 3 // fewer may well be alike by chance
-	shared := 0
+	const enoughChanges = 16
+	shared, keyChanges := 0, 0
+	sameRewards := true
+	var lastKey uint32
 	for _, own := range s {
 		at, found := slices.BinarySearchFunc(other, own.Name, func(f fingerprint, name uint64) int { return cmp.Compare(f.Name, name) })
 		if !found {
 			continue
 		}
 		theirs := other[at]
-		if own.Rewards != theirs.Rewards || own.Key != theirs.Key && own.Key != 0 && theirs.Key != 0 {
-			return false
-		}
 		shared++
+		sameRewards = sameRewards && own.Rewards == theirs.Rewards
+		switch {
+		case own.Key == 0 || theirs.Key == 0:
+		case own.Key != theirs.Key:
+			return false
+		case own.Key != lastKey:
+			keyChanges++
+			lastKey = own.Key
+		}
 	}
-	return shared > 0 && shared >= min(enough, len(s), len(other))
+	return keyChanges >= enoughChanges || sameRewards && shared > 0 && shared >= min(enough, len(s), len(other))
 }
 
 // MarshalText implements encoding.TextMarshaler.
