@@ -69,8 +69,9 @@ func (c *compiler) compileSource(source string) (f *Formula, err error) {
 	}()
 	var tree ast.Node = &ast.IdentifierNode{Value: source}
 	if c.find(source) < 0 {
-		tree = parse(source)
+		tree = c.parse(source)
 	}
+	c.checkUnquoted(tree)
 	root := usable(c.compile(tree))
 	if root.typ.Kind == column.JSON {
 		refuse("the type of its result is not known; wrap it in int(), float() or string()")
@@ -80,13 +81,13 @@ func (c *compiler) compileSource(source string) (f *Formula, err error) {
 	return c.formula, nil
 }
 
-func parse(source string) ast.Node {
+func (c *compiler) parse(source string) ast.Node {
 	if len(source) > MaxLength {
 		panic(refusal{errTooLong})
 	}
 	tree, err := parser.Parse(source)
 	if located, ok := errors.AsType[*file.Error](err); ok {
-		err = errors.New(located.Message) // without the excerpt
+		err = errors.New(located.Message + c.adviseSyntax(source, located.Message)) // without the excerpt
 	}
 	if err != nil {
 		panic(refusal{err})
@@ -187,7 +188,12 @@ func (c *compiler) compileAll(trees ...ast.Node) []*node {
 }
 
 func (c *compiler) operate(name string, operands ...ast.Node) *node {
-	return operate(name, c.compileAll(operands...)...)
+	args := c.compileAll(operands...)
+	buildsValue := slices.Contains([]string{"+", "[,]", "{:}"}, name)
+	if !buildsValue && len(args) > 0 && !slices.ContainsFunc(args, func(arg *node) bool { return arg.constant == nil }) {
+		c.checkUnquoted(operands[0]) // later ones may well be texts, such as a unit or a layout
+	}
+	return operate(name, args...)
 }
 
 func (c *compiler) bound(name string) *node {
@@ -233,6 +239,7 @@ func (c *compiler) optional(tree ast.Node) *node {
 	if or, ok := tree.(*ast.BinaryNode); ok && or.Operator == "??" {
 		return operate("??", c.optional(or.Left), c.optional(or.Right))
 	}
+	c.checkUnquoted(tree)
 	n := c.compile(tree)
 	c.formula.Optional = append(c.formula.Optional, n.optional...)
 	_, absent := errors.AsType[*UnknownColumnError](n.refusal)

@@ -1,6 +1,7 @@
 package formula
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,6 +20,35 @@ type record struct {
 
 func (c *compiler) find(name string) int {
 	return slices.IndexFunc(c.fields, func(f column.Field) bool { return f.Name == name })
+}
+
+// checkUnquoted is for an operand where a constant makes no sense. It refuses a text that is a column's name,
+// since SQL and pandas put such names in double quotes or backticks, and "Event Name" == 'buy' would be false in every row.
+func (c *compiler) checkUnquoted(operand ast.Node) {
+	if list, isList := operand.(*ast.ArrayNode); isList && len(list.Nodes) == 1 { // a shell has expanded $env
+		operand = list.Nodes[0]
+	}
+	text, isText := operand.(*ast.StringNode)
+	if !isText {
+		return
+	}
+	at := slices.IndexFunc(c.fields, func(f column.Field) bool { return strings.EqualFold(f.Name, text.Value) })
+	if at >= 0 {
+		refuse("in quotes or backticks, %s is a text; for the column, write $env[%q], within single quotes in a shell", text.Value, c.fields[at].Name)
+	}
+}
+
+// adviseSyntax continues the message of a syntax error that comes from SQL's =, or from a column with a space in its name.
+func (c *compiler) adviseSyntax(source, message string) string {
+	if strings.HasSuffix(message, `Operator("=")`) {
+		return "; to compare, write =="
+	}
+	for _, f := range c.fields {
+		if strings.Contains(f.Name, " ") && strings.Contains(source, f.Name) && !strings.Contains(source, "$env") {
+			return fmt.Sprintf("; in an expression, write the column %s as $env[%[1]q]", f.Name)
+		}
+	}
+	return ""
 }
 
 // path returns the dotted name that a tree spells, if it does.
