@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"math"
@@ -17,7 +18,7 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// Evaluation estimates what a policy would earn per episode.
+// Evaluation estimates what a policy would earn per episode. All but Groups is for the first metric, over all segments.
 type Evaluation struct {
 	// Estimates starts with the mean return of the logged policy.
 	Estimates []Estimate `json:"estimates"`
@@ -25,8 +26,13 @@ type Evaluation struct {
 	EffectiveSize float64 `json:"effective_sample_size"`
 	// Unsupported gives the reasons, if any, for which the log cannot support the estimates.
 	Unsupported []string `json:"unsupported"`
-	Summary     Summary  `json:"summary"`
+	// Groups has the same for each metric and segment. It is empty without named rewards and By.
+	Groups  []EvaluationGroup `json:"groups,omitempty"`
+	Summary Summary           `json:"summary"`
 }
+
+// EvaluationGroup has the Labels, Episodes, Estimates, EffectiveSize and Unsupported of one metric and segment.
+type EvaluationGroup = estimate.Group
 
 // Estimate is a value and its 95% interval. A figure that is not known, or not finite, is nil.
 type Estimate = estimate.Estimate
@@ -101,19 +107,21 @@ func readBaselines(ctx context.Context, ws *workspace, p *plan, location string)
 	if err != nil {
 		return nil, err
 	}
-	h, types := &p.header, column.Types(p.header.Key)
+	h := &p.header
+	key, theirKey := h.Key[h.Labels:], result.Header.Key[result.Header.Labels:]
+	types := column.Types(key)
 	h.MadeFrom["q"] = result.Header.Sample
-	fits := result.Header.ActionParts == h.ActionParts && len(result.Header.Key) == len(h.Key)
+	fits := result.Header.ActionParts == h.ActionParts && len(theirKey) == len(key)
 	for i := 0; fits && i < len(types); i++ {
-		own, theirs := types[i], result.Header.Key[i].Type
+		own, theirs := types[i], theirKey[i].Type
 		if column.DifferInWidth(own, theirs) {
-			return nil, fault.Usage("%s is %v in --q %s and %v in the log, where the same numbers are not equal; give them one type", h.Key[i].Name, theirs, location, own)
+			return nil, fault.Usage("%s is %v in --q %s and %v in the log, where the same numbers are not equal; give them one type", key[i].Name, theirs, location, own)
 		}
 		types[i], fits = column.Widen(own, theirs)
 	}
-	if !fits || !slices.Equal(column.Names(result.Header.Key)[:len(types)-h.ActionParts], column.Names(h.Key)[:len(types)-h.ActionParts]) {
+	if !fits || !slices.Equal(column.Names(theirKey)[:len(types)-h.ActionParts], column.Names(key)[:len(types)-h.ActionParts]) {
 		return nil, fault.Usage("--q %s is keyed by %s; it must hold action values keyed by %s, from batch run --action", location,
-			strings.Join(column.Names(result.Header.Key), ", "), strings.Join(column.Names(h.Key), ", "))
+			strings.Join(column.Names(theirKey), ", "), strings.Join(column.Names(key), ", "))
 	}
 	if err := result.CheckKeyUnits(h, "the log"); err != nil {
 		return nil, err
@@ -121,17 +129,56 @@ func readBaselines(ctx context.Context, ws *workspace, p *plan, location string)
 	if err := p.layout.SetKeyTypes(types); err != nil {
 		return nil, err
 	}
-	target := p.layout.Policy
-	b := &estimate.Baselines{Q: make([]float64, target.Entries()), V: make([]float64, target.States())}
+	metrics, err := matchMetrics(ctx, result, p.layout.Metrics())
+	if err != nil {
+		return nil, err
+	}
+	b := new(estimate.Baselines)
+	for _, metric := range metrics {
+		guess, err := readGuess(ctx, result, metric, types, p.layout.Policy)
+		if err != nil {
+			return nil, err
+		}
+		b.ByMetric = append(b.ByMetric, guess)
+	}
+	return b, nil
+}
+
+// matchMetrics returns the metric of q that serves each reward. One reward goes with one metric, whatever their names.
+func matchMetrics(ctx context.Context, q *sink.Result, rewards []string) (metrics []string, err error) {
+	metrics = []string{""}
+	if q.Header.HasMetric() {
+		metrics, err = listMetrics(ctx, q)
+	}
+	if err != nil || len(rewards) == 1 && len(metrics) == 1 {
+		return metrics, err
+	}
+	if slices.ContainsFunc(rewards, func(name string) bool { return !slices.Contains(metrics, name) }) {
+		return nil, fault.Usage("--q %s must have a metric with the name of each reward; give the same --reward NAME=EXPR to batch run and to batch evaluate", q.Location)
+	}
+	return rewards, nil
+}
+
+// readGuess reads the action values of one metric, over all segments, with their keys in those types.
+func readGuess(ctx context.Context, q *sink.Result, metric string, types []column.Type, target *policy.Policy) (*estimate.Guess, error) {
+	wanted, err := chooseLabels(ctx, q, metric)
+	if err != nil {
+		return nil, err
+	}
+	guess := &estimate.Guess{Q: make([]float64, target.Entries()), V: make([]float64, target.States())}
 	finder := policy.Finder{Policy: target}
+	labels := q.Header.Labels
 	var rows []int32
-	return b, result.ScanKeyed(ctx, types, func(key, rest []*column.Vector) error {
+	var own []byte
+	return guess, q.ScanKeyed(ctx, append(column.Types(q.Header.Key[:labels]), types...), func(key, rest []*column.Vector) error {
 		rows = column.Sequence(rows, 0, key[0].Len())
-		pairs, probabilities := finder.Find(key, rows)
+		pairs, probabilities := finder.Find(key[labels:], rows)
 		for i, pair := range pairs {
-			if q := rest[sink.Value].FloatOrNaN(i); probabilities[i] > 0 && math.Abs(q) <= math.MaxFloat64 {
-				b.Q[pair.Entry()] = q
-				b.V[pair.State()] += probabilities[i] * q
+			own = column.AppendRowKey(own[:0], key[:labels], i)
+			value := rest[sink.Value].FloatOrNaN(i)
+			if bytes.Equal(own, wanted) && probabilities[i] > 0 && math.Abs(value) <= math.MaxFloat64 {
+				guess.Q[pair.Entry()] = value
+				guess.V[pair.State()] += probabilities[i] * value
 			}
 		}
 		return nil

@@ -90,7 +90,7 @@ func describeCauses(ctx context.Context, p *pass) [episode.Causes]described {
 		episode.NullEpisode:     invalid("row", "with a null id", failing(p, "episode", "stream")),
 		episode.NullOrder:       invalid("episode", "with a null order, a time that cannot be read or lies outside the years 1678 to 2262, or a step that is no whole number", failing(p, "order", "step")),
 		episode.NullKey:         invalid("episode", "with a null or NaN "+keyParts(s), failing(p, "steps", "state", "features", "action")),
-		episode.NullReward:      invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), adviseReward(ctx, p))),
+		episode.NullReward:      invalid("episode", "with a null, NaN or infinite reward", cmp.Or(failing(p, "reward"), strings.TrimSuffix(adviseFinalRow(p)+adviseReward(ctx, p), "; "))),
 		episode.RaggedLists:     invalid("episode", "with lists of different lengths", advice.ragged),
 		episode.Repeat:          {"row", "equal to another in episode, order and values, which may be a redelivery", "on-repeat", s.OnRepeat, []string{episode.Keep, episode.Drop}, advice.repeat},
 		episode.LoneRow:         {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
@@ -126,13 +126,29 @@ func adviseLayout(p *pass) layoutAdvice {
 	return advice
 }
 
+// adviseFinalRow starts the advice on null rewards where every episode has one, as when a row of each is no step.
+// A default alone would then count that row, or pay each reward a step late.
+func adviseFinalRow(p *pass) string {
+	r := &p.rules
+	if p.tally.Counted > 0 || !r.HasEnd || r.Lists || r.FinalRow || r.RewardOnArrival || len(p.plan.priors) > 0 {
+		return ""
+	}
+	return "if only the last row of each lacks it, use --final-row, and if only the first, --reward-on-arrival; "
+}
+
 // adviseReward offers a default that suits the first bad reward.
 func adviseReward(ctx context.Context, p *pass) string {
 	seen := p.tally.Findings[episode.NullReward]
-	if seen.Count == 0 || p.plan.layout == nil || p.plan.layout.PlainReward() == "" {
+	if seen.Count == 0 || p.plan.layout == nil {
 		return ""
 	}
+	if named := p.plan.layout.DefaultedRewards(); named != "" && len(p.plan.priors) == 0 {
+		return "if a null means no reward, use --reward " + shell.Quote(named)
+	}
 	reward := p.plan.layout.PlainReward()
+	if reward == "" {
+		return ""
+	}
 	value := p.tasks.RewardAt(ctx, seen.RowRef)
 	priors := p.plan.priors
 	switch {

@@ -142,13 +142,10 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 	if p.transforms() {
 		p.header.Inputs = y.Inputs()
 	}
-	if p.header.Kind == sink.Evaluation && len(y.Labels) > 0 {
-		return fault.Usage("evaluate takes one reward, without a name")
-	}
 	if p.discounts, err = s.Discounts(y.Metrics()); err != nil {
 		return err
 	}
-	if y.Policy != nil && (!needs.Pairs || p.annex) {
+	if y.Policy != nil && (!needs.Pairs || p.annex || needs.Recalled) {
 		p.header.PolicyDigest = y.Policy.Digest()
 	}
 	if p.listing != nil && s.OnRepeat != episode.Keep {

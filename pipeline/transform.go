@@ -26,7 +26,7 @@ func (p *plan) metrics() []string {
 
 // transform is for a plan that transforms.
 func (p *plan) transform(c *codecs) reader.Transform {
-	return reader.Transform{Discounts: p.discounts, TableKey: c.tableKey, Increments: p.header.Kind == sink.Evaluation}
+	return reader.Transform{Discounts: p.discounts, TableKey: c.tableKey, WholeEpisodes: p.header.Kind == sink.Evaluation}
 }
 
 // bindWithoutLog compiles the roles of a plan that reads only priors, if their open rows are still to be transformed.

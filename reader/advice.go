@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	shell "al.essio.dev/pkg/shellescape"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
@@ -37,4 +39,31 @@ func (y *Layout) PlainReward() string {
 		}
 	}
 	return ""
+}
+
+// DefaultedRewards returns the named rewards with a default of 0 for each that is a column, or "" if none is.
+func (y *Layout) DefaultedRewards() string {
+	var terms []string
+	changed := false
+	for _, metric := range y.metrics {
+		if metric.Name != "" && y.log.fieldNamed(metric.Source).Name == metric.Source {
+			metric.Source = quoteColumn(metric.Source) + " ?? 0"
+			changed = true
+		}
+		terms = append(terms, metric.Name+"="+metric.Source)
+	}
+	if !changed {
+		return ""
+	}
+	return strings.Join(terms, ",")
+}
+
+// adviseClock names a column that --idle could go by, or else shows how to compute one.
+func (y *Layout) adviseClock() string {
+	for _, f := range y.log.Fields {
+		if f.Type.IsInstant() && mayBeEventTime(f) {
+			return "--order " + shell.Quote(f.Name)
+		}
+	}
+	return `--order "from_unix(ts, 'ms')" for a number or --order 'date(ts)' for text`
 }

@@ -2,6 +2,7 @@ package reader
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/formula"
@@ -18,6 +19,8 @@ type deferred struct {
 	// These have one value for an episode, but for sign.
 	where, outcome, unit, sign *formula.Formula
 	by                         []*formula.Formula
+	// outcomeOfRow says that the outcome looks at no other step, so that a final row can give it too.
+	outcomeOfRow bool
 
 	parts []*formula.Formula
 	// roles has the flag that each formula serves.
@@ -42,6 +45,7 @@ func (c *compiler) compileRewards() {
 	c.deferred.rewards = make([]*formula.Formula, len(c.metrics))
 	for i, metric := range c.metrics {
 		f := c.number("reward", metric.Source, column.Float64)
+		c.checkNoComparison("reward", metric, f)
 		switch {
 		case f == nil:
 		case f.EpisodeFunction() != "" && c.needs.RewardOnArrival:
@@ -57,6 +61,14 @@ func (c *compiler) compileRewards() {
 	}
 }
 
+// checkNoComparison refuses SQL's bought = 1, which would name the constant 1.
+func (c *compiler) checkNoComparison(role string, term formula.Term, f *formula.Formula) {
+	isConstant := f != nil && len(f.Inputs) == 0 && f.EpisodeFunction() == "" && !strings.Contains(term.Source, "??")
+	if isConstant && term.Name != term.Source && slices.Contains(column.Names(c.fields), term.Name) {
+		c.fail("--%s %s=%s gives a constant the name of a column; to compare them, write %[2]s == %[3]s, or else choose another name", role, term.Name, term.Source)
+	}
+}
+
 func rewardColumn(metric string) string { return "reward " + metric }
 
 // compileDeferred compiles the roles of whole episodes, and takes over those that look at other steps.
@@ -64,6 +76,7 @@ func (c *compiler) compileDeferred() {
 	d, r := &c.deferred, &c.Roles
 	d.where = c.condition("where-episode", r.WhereEpisode)
 	d.outcome = c.number("outcome", r.Outcome, column.Float64)
+	d.outcomeOfRow = d.outcome != nil && d.outcome.EpisodeFunction() == ""
 	d.sign = c.number("sign", r.Sign, column.Float64)
 	d.unit = c.formula("unit", c.needs.Unit)
 	c.compileSegments()
@@ -87,7 +100,9 @@ func (c *compiler) compileSegments() {
 			c.fail("--by has the name %s twice, counting the rows for all segments; give another, as in --by NAME=EXPR", term.Name)
 		}
 		c.byNames = append(c.byNames, term.Name)
-		c.deferred.by = append(c.deferred.by, c.formula("by", term.Source))
+		f := c.formula("by", term.Source)
+		c.checkNoComparison("by", term, f)
+		c.deferred.by = append(c.deferred.by, f)
 	}
 	if slices.Contains(c.deferred.by, nil) {
 		c.fail("--by has a part that is empty or none")

@@ -27,9 +27,10 @@ type emitter struct {
 // handOn removes or drops an episode of the batch, or gives it to the estimator.
 func (t *Transformer) handOn(e *episode.Episode, rows span) error {
 	steps := span{rows.from, rows.to - int(column.Bit(e.Cut))}
+	finalOutcome := t.takeFinalOutcome(e)
 	kept, found := t.isKept(rows)
 	if kept {
-		found = t.readEpisodeValues(e, rows)
+		found = t.readEpisodeValues(e, rows, finalOutcome)
 	}
 	if kept && found == nil {
 		found = t.checkSteps(steps, rows)
@@ -73,18 +74,15 @@ func (t *Transformer) isKept(rows span) (bool, *flaw) {
 }
 
 // readEpisodeValues sets the episode's outcome, unit and segments.
-func (t *Transformer) readEpisodeValues(e *episode.Episode, rows span) *flaw {
+func (t *Transformer) readEpisodeValues(e *episode.Episode, rows span, finalOutcome float64) *flaw {
 	v, d, o := &t.values, &t.scanner.deferred, &t.out
 	o.outcome = 0
 	if v.outcome != nil && !e.Cut { // an episode that is cut has not come to its outcome
-		row, found := t.oneValue(d.outcome, v.outcome, rows)
+		outcome, found := t.outcomeOf(e, rows, finalOutcome)
 		if found != nil {
 			return found
 		}
-		if row < 0 || !isFinite(floatAt(v.outcome, row)) {
-			return &flaw{episode.NullReward, "if a null outcome means no reward, use --outcome 'episode_last(EXPR) ?? 0'"}
-		}
-		o.outcome = floatAt(v.outcome, row)
+		o.outcome = outcome
 	}
 	if v.unit != nil {
 		row, found := t.oneValue(d.unit, v.unit, rows)
@@ -103,7 +101,7 @@ func (t *Transformer) readEpisodeValues(e *episode.Episode, rows span) *flaw {
 		case found != nil:
 			return found
 		case row < 0:
-			o.segments[i] = append(o.segments[i][:0], "(null)"...)
+			o.segments[i] = append(o.segments[i][:0], nullSegment...)
 		default:
 			o.segments[i] = column.AppendRowText(o.segments[i][:0], v.by[i:i+1], row)
 		}
@@ -155,7 +153,7 @@ func (t *Transformer) setReturns(e *episode.Episode, steps, rows span) {
 		return
 	}
 	times, signs := within(v.times, rows), within(v.signs, rows)
-	if t.Increments {
+	if t.WholeEpisodes {
 		o.increments = o.filler.Increments(o.increments, e.Rewards, times)
 		if signs != nil {
 			floats.Scale(signs[0], o.increments)
@@ -186,8 +184,9 @@ func applySigns(e *episode.Episode, signs []float64) {
 func (t *Transformer) emitSegments(e *episode.Episode, steps, rows span) error {
 	for e.Segment = 0; e.Segment <= len(t.out.segments); e.Segment++ {
 		codes := within(t.values.keys, rows)
-		if len(t.scanner.layout.Labels) > 0 {
-			codes = t.out.labeller.Codes(t.labelOf(e), rows.from, rows.to)
+		e.Labels = t.labelsOf(e)
+		if t.labelsKeys() {
+			codes = t.out.labeller.Codes(t.out.labeller.Label(e.Labels), rows.from, rows.to)
 		}
 		e.Keys, e.CutKey = codes[:steps.to-steps.from], codes[len(codes)-1]
 		if err := t.to(e); err != nil {
@@ -197,7 +196,28 @@ func (t *Transformer) emitSegments(e *episode.Episode, steps, rows span) error {
 	return nil
 }
 
-func (t *Transformer) labelOf(e *episode.Episode) int32 {
+// emitEmpty hands on an episode without steps for each metric, in total and for the null segments.
+func (t *Transformer) emitEmpty(e *episode.Episode) error {
+	segments := column.Grow(&t.out.segments, len(t.scanner.byNames))
+	for i := range segments {
+		segments[i] = append(segments[i][:0], nullSegment...)
+	}
+	for e.Metric = range t.values.rewards {
+		for e.Segment = range len(segments) + 1 {
+			e.Labels = t.labelsOf(e)
+			if err := t.to(e); err != nil {
+				return err
+			}
+		}
+	}
+	e.Metric, e.Segment = 0, 0 // the assembler uses it again
+	return nil
+}
+
+const nullSegment = "(null)"
+
+// labelsOf is valid until the next call.
+func (t *Transformer) labelsOf(e *episode.Episode) []byte {
 	o := &t.out
 	label := o.label[:0]
 	if metric := t.scanner.layout.metrics[e.Metric].Name; metric != "" {
@@ -212,5 +232,5 @@ func (t *Transformer) labelOf(e *episode.Episode) int32 {
 		label = keys.AppendLabel(label, "")
 	}
 	o.label = label
-	return o.labeller.Label(label)
+	return label
 }

@@ -123,7 +123,7 @@ func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, erro
 		y.Order = append(y.Order, f.Type)
 	}
 	if needs.Pauses && !y.HasClock() {
-		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as --order \"from_unix(ts, 'ms')\" for a number or --order 'date(ts)' for text")
+		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as %s", y.adviseClock())
 	}
 	if err := y.checkStep(ctx); err != nil {
 		return y, err
@@ -291,7 +291,7 @@ func (y *Layout) findActions() error {
 			found = []string{name}
 		}
 		if len(found) != 1 {
-			return fault.Usage("the policy %s has the action column %s, and the log has no one column of that name. %s", y.needs.Policy.Location, name, y.log.describeColumns())
+			return fault.Usage("the policy %s has the action column %s, and the log has no one column of that name; if it is a part of the state, give the --state that the policy was made with. %s", y.needs.Policy.Location, name, y.log.describeColumns())
 		}
 		if found[0] != name {
 			name += "=" + quoteColumn(found[0])

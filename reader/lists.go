@@ -16,6 +16,9 @@ type lists struct {
 	rewards []int
 	// states holds the list columns that the state reads, and all those that any role reads.
 	states, all []int
+	// finals holds those of states that must have an element for a final state. The rest may be as long as the rewards,
+	// as the actions in lag(action) or in a feature are.
+	finals []int
 	// rowFlags holds the end flags that a whole row has.
 	rowFlags uint64
 	// sorted holds the order that sorts the steps.
@@ -39,6 +42,7 @@ func (y *Layout) listsOf(formulas ...*formula.Formula) (lists []int) {
 func (s *Scanner) prepareLists(fields int) {
 	l, y := &s.lists, s.layout
 	l.states = y.listsOf(slices.Concat(s.state, s.byRole["features"])...)
+	l.finals = y.listsOf(slices.DeleteFunc(slices.Clone(s.state), func(f *formula.Formula) bool { return f.EpisodeFunction() != "" })...)
 	l.all = y.listsOf(&formula.Formula{Inputs: s.stepInputs})
 	l.rewards = y.listsOf(s.byRole["reward"]...)
 	if list := y.stepListColumn(); list >= 0 {
@@ -120,13 +124,13 @@ func (l *lists) measure(row int) (length int, last uint64) {
 		rewards = size(l.rewards[present])
 	}
 	length = rewards
-	if len(l.states) > 0 && size(l.states[0]) == rewards+1 {
+	if slices.ContainsFunc(l.states, func(c int) bool { return size(c) == rewards+1 }) {
 		length++
 		last = episode.Final
 	}
 	for _, c := range l.all {
 		// A null list stands for nulls, which each role has its rule for.
-		if n := size(c); !l.columns[c].IsNull(row) && n != length && (n != rewards || slices.Contains(l.states, c)) {
+		if n := size(c); !l.columns[c].IsNull(row) && n != length && (n != rewards || slices.Contains(l.finals, c)) {
 			return max(length, 1), episode.Ragged
 		}
 	}

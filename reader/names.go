@@ -36,6 +36,9 @@ func (l *Log) Resolve(ctx context.Context, roles Roles, needs Needs) (*Layout, e
 	if err == nil {
 		err = y.checkOrderIsNoNumber()
 	}
+	if err == nil {
+		err = y.checkInputOrder(ctx)
+	}
 	if typeErr := l.checkTypes(); typeErr != nil {
 		err = typeErr
 	}

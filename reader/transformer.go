@@ -22,8 +22,9 @@ type Transform struct {
 	Discounts []returns.Discount
 	// TableKey is the codec of keys with their labels.
 	TableKey *keys.Codec
-	// Increments replaces the rewards with what each adds to the episode's return, for estimators that add them up undiscounted.
-	Increments bool
+	// WholeEpisodes is for an estimator of the return per episode. Keys then go without their labels,
+	// and rewards are replaced with what each adds to the episode's return, to be added up undiscounted.
+	WholeEpisodes bool
 }
 
 // Transformer stands between an assembler and an estimator. It evaluates the deferred formulas over batches of whole episodes,
@@ -45,6 +46,7 @@ type Transformer struct {
 	episodes []episode.Episode
 	ends     []int32
 	rows     episode.Rows
+	finals   finalRows
 
 	values episodeValues
 	out    emitter
@@ -57,6 +59,7 @@ func (y *Layout) NewTransformer(transform Transform, to func(*episode.Episode) e
 		return nil, err
 	}
 	t := &Transformer{Transform: transform, to: to, scanner: s, parts: newPartReader(y, s.program), unifier: keys.Unifier{Codec: y.Codec}}
+	t.finals.parts = newPartReader(y, s.program)
 	t.out.labeller = keys.Labeller{From: y.Codec, To: transform.TableKey}
 	t.values.rewards = make([][]float64, len(y.metrics))
 	return t, nil
@@ -85,6 +88,9 @@ func (t *Transformer) Add(e *episode.Episode) error {
 	for c, words := range e.Extra {
 		extra[c] = append(extra[c], words...)
 	}
+	if len(e.Final) > 0 && t.scanner.deferred.outcomeOfRow {
+		t.finals.add(e.Final)
+	}
 	t.episodes = append(t.episodes, *e)
 	t.episodes[len(t.episodes)-1].End.OrderKey = bytes.Clone(e.End.OrderKey)
 	t.ends = append(t.ends, int32(t.rows.Len()))
@@ -101,8 +107,14 @@ func (t *Transformer) addEmpty(e *episode.Episode) error {
 		return nil
 	}
 	e.Cut = false
-	return t.to(e)
+	if !t.WholeEpisodes {
+		return t.to(e)
+	}
+	return t.emitEmpty(e)
 }
+
+// labelsKeys reports whether keys are handed on with their labels in front.
+func (t *Transformer) labelsKeys() bool { return len(t.scanner.layout.Labels) > 0 && !t.WholeEpisodes }
 
 // Flush hands on the episodes that are waiting.
 func (t *Transformer) Flush() error {
@@ -145,6 +157,7 @@ type episodeValues struct {
 // evaluate sets t.values.
 func (t *Transformer) evaluate() error {
 	v, d, y := &t.values, &t.scanner.deferred, t.scanner.layout
+	t.evaluateFinalRows()
 	parts := t.parts.read(t.rows.Extra)
 	eval := func(f *formula.Formula) *column.Vector {
 		if f == nil {
@@ -185,7 +198,7 @@ func (t *Transformer) evaluate() error {
 			return err
 		}
 	}
-	if len(y.Labels) > 0 {
+	if t.labelsKeys() {
 		t.out.labeller.SetKeys(v.keys)
 	}
 	return nil

@@ -77,8 +77,10 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 	_ = yaml.Unmarshal([]byte(nameBareTags.Replace(string(text))), &tagged) // if it fails, none is found
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		node, flag := settings[name], c.Flags().Lookup(name)
+		listNamed(name, &node)
 		values, err := scalars(&node, flag != nil && flag.Value.Type() == "bool")
 		if twin, found := tagged[name]; found && err == nil {
+			listNamed(name, &twin)
 			_, err = scalars(&twin, false)
 		}
 		known := slices.ContainsFunc(c.Root().Commands(), func(other *cobra.Command) bool { return other.Flags().Lookup(name) != nil })
@@ -97,6 +99,22 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 		}
 	}
 	return inputs, nil
+}
+
+// listNamed turns a mapping of plain values into a list of NAME=VALUE, for the flags that take such.
+func listNamed(flag string, node *yaml.Node) {
+	isPlain := func(n *yaml.Node) bool {
+		return n.Kind == yaml.ScalarNode && strings.HasPrefix(n.Tag, "!!") && n.Tag != "!!null"
+	}
+	takesNames := slices.Contains([]string{"reward", "return", "by", "type"}, flag)
+	if !takesNames || node.Kind != yaml.MappingNode || slices.ContainsFunc(node.Content, func(n *yaml.Node) bool { return !isPlain(n) }) {
+		return
+	}
+	list := yaml.Node{Kind: yaml.SequenceNode, Line: node.Line}
+	for pair := range slices.Chunk(node.Content, 2) {
+		list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: pair[0].Value + "=" + pair[1].Value})
+	}
+	*node = list
 }
 
 // scalars returns values as they were typed, so that 007 and no stay text.

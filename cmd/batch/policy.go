@@ -73,7 +73,8 @@ func (a *app) presentEvaluation(e *pipeline.Evaluation) (err error) {
 	a.progress.stop()
 	s := &e.Summary
 	var l lines
-	l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: s.Settings.Roles, Gamma: s.Settings.Gamma}))
+	own := &s.Settings
+	l.add("roles", "%s", spellFlags(&pipeline.Settings{Roles: own.Roles, Gamma: own.Gamma, Per: own.Per, Horizon: own.Horizon, Return: own.Return}))
 	l.addCounts(&s.Summary)
 	l.addUnit(s)
 	switch {
@@ -96,6 +97,37 @@ func (l *lines) addUnit(s *pipeline.Summary) {
 }
 
 func describeEvaluation(e *pipeline.Evaluation) string {
+	if len(e.Groups) == 0 {
+		whole := pipeline.EvaluationGroup{Episodes: e.Summary.Episodes.Counted}
+		whole.Estimates = e.Estimates
+		whole.EffectiveSize = e.EffectiveSize
+		whole.Unsupported = e.Unsupported
+		return describeEstimates(whole)
+	}
+	var sections []string
+	for _, group := range e.Groups {
+		sections = append(sections, display.Safe(groupTitle(group.Labels))+"\n"+describeEstimates(group))
+	}
+	return strings.Join(sections, "\n\n")
+}
+
+// groupTitle spells labels, as in "revenue, device = phone".
+func groupTitle(labels map[string]string) string {
+	var parts []string
+	if metric, has := labels["metric"]; has {
+		parts = append(parts, metric)
+	}
+	switch by := labels["by"]; by {
+	case "":
+	case "all":
+		parts = append(parts, "all episodes")
+	default:
+		parts = append(parts, by+" = "+labels["segment"])
+	}
+	return "== " + strings.Join(parts, ", ")
+}
+
+func describeEstimates(e pipeline.EvaluationGroup) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	number := func(f *float64) string { return display.Number(*cmp.Or(f, new(math.NaN()))) }
@@ -105,7 +137,7 @@ func describeEvaluation(e *pipeline.Evaluation) string {
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", row.Name, number(row.Value), number(row.StdErr), number(row.Low), number(row.High))
 	}
 	_ = table.Flush()
-	fmt.Fprintf(&text, "\neffective sample size: %.1f of %s", e.EffectiveSize, pipeline.Count(e.Summary.Episodes.Counted, "episode"))
+	fmt.Fprintf(&text, "\neffective sample size: %.1f of %s", e.EffectiveSize, pipeline.Count(e.Episodes, "episode"))
 	for _, reason := range e.Unsupported {
 		fmt.Fprintf(&text, "\nThe log cannot support these estimates: %s.", reason)
 	}

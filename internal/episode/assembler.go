@@ -178,6 +178,7 @@ func (a *Assembler) describe(rows *Rows, first, end int, ending Ending, last int
 	if len(a.rows.Words[Ratio]) > 0 {
 		e.Ratios = rows.Floats(Ratio)[first:end]
 	}
+	e.Final = e.Final[:0]
 	e.Extra = e.Extra[:0]
 	for _, words := range rows.Extra {
 		e.Extra = append(e.Extra, words[first:end+int(column.Bit(cut))])

@@ -29,6 +29,8 @@ type Episode struct {
 	Unit uint64
 	// An episode is folded once for each metric and segment. Both count from zero, and segment zero is the total.
 	Metric, Segment int
+	// Labels spells those two as the start of a key. It is empty if the key has no labels.
+	Labels []byte
 	// Rows is how many rows of the log it accounts for.
 	Rows int
 	// Keys, Rewards and Ratios have an entry for each step. Ratios is empty without a policy.
@@ -40,6 +42,8 @@ type Episode struct {
 	Returns, Discounts []float64
 	// Extra holds the extra columns, with an entry for each step and, if Cut is set, one for the state at the cut.
 	Extra [][]uint64
+	// Final holds the extra columns of a final row of the log, which is no step. It is empty if there is none.
+	Final []uint64
 	// If Rules.KeepRefs is, Refs locates each step, and Steps has its number if the log has those.
 	Refs   []uint64
 	Steps  []uint64

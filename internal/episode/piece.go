@@ -159,6 +159,11 @@ func (a *Assembler) countOrDrop(rows []int32, closed closure, p problem) error {
 	}
 	a.gather(steps, rewarded)
 	a.describe(&a.steps, 0, count, ending, last, choice == Bootstrap)
+	if len(steps) < len(kept) && !listedFinal {
+		for _, words := range a.rows.Extra {
+			a.episode.Final = append(a.episode.Final, words[final])
+		}
+	}
 	return a.fold(len(kept))
 }
 

@@ -9,11 +9,14 @@ import (
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
-// Baselines is a guess at the target policy's values: Q for each of its entries, and V for each of its states.
-type Baselines struct{ Q, V []float64 }
+// Baselines has a guess for each metric.
+type Baselines struct{ ByMetric []*Guess }
+
+// Guess is one at the target policy's values: Q for each of its entries, and V for each of its states.
+type Guess struct{ Q, V []float64 }
 
 // of gives a Q of zero for a pair that is no entry. It has no branch for that, as it could not be predicted.
-func (b *Baselines) of(pair policy.Pair) (q, v float64) {
+func (b *Guess) of(pair policy.Pair) (q, v float64) {
 	if b == nil || pair.State() >= len(b.V) {
 		return 0, 0
 	}
@@ -29,7 +32,7 @@ type Evaluator struct {
 	// HasUnits keeps the sums of each group of units.
 	HasUnits bool
 	// Guess, if not nil, serves the doubly robust estimate.
-	Guess *Baselines
+	Guess *Guess
 
 	Logged, Ordinary, Weighted, PerDecision, DoublyRobust reducer.Stats
 	// Weights is the mean weight of an episode, and Ratios the mean ratio of a step, both before clipping. Each should be near one.

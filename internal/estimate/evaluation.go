@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -15,6 +16,22 @@ import (
 
 // Evaluation estimates what a policy would earn per episode.
 type Evaluation struct {
+	// PolicyEstimates is for the first metric, over all segments.
+	PolicyEstimates
+	// Groups has those of each metric and segment. It is empty without named rewards and segments.
+	Groups []Group `json:"groups,omitempty"`
+}
+
+// Group is the part of an evaluation for one metric and segment.
+type Group struct {
+	// Labels has the values of metric, by and segment, as far as those apply.
+	Labels   map[string]string `json:"labels"`
+	Episodes int64             `json:"episodes"`
+	PolicyEstimates
+}
+
+// PolicyEstimates has the estimates of one return, and what they rest on.
+type PolicyEstimates struct {
 	// Estimates starts with the mean return of the logged policy.
 	Estimates []Estimate `json:"estimates"`
 	// EffectiveSize is the number of episodes of the target policy that the log is worth.
@@ -39,8 +56,8 @@ func finite(f float64) *float64 {
 	return &f
 }
 
-func newEvaluation(all *Evaluator, h *sink.Header, note func(format string, args ...any)) *Evaluation {
-	basis := reducer.Basis{Returns: h.Range(""), ByUnit: h.ByUnit()}
+func newEstimates(all *Evaluator, h *sink.Header, metric string, robust bool, note func(format string, args ...any)) PolicyEstimates {
+	basis := reducer.Basis{Returns: h.Range(metric), ByUnit: h.ByUnit()}
 	var logged, weighted interval.Estimate
 	all.Logged.Estimate(&logged, &basis)
 	basis.OffPolicy = true
@@ -51,7 +68,7 @@ func newEvaluation(all *Evaluator, h *sink.Header, note func(format string, args
 		weighted.Weights = ratios
 	}
 
-	e := &Evaluation{EffectiveSize: all.Weighted.EffectiveSize(), Unsupported: unsupported(all, &weighted, ratios)}
+	e := PolicyEstimates{EffectiveSize: all.Weighted.EffectiveSize(), Unsupported: unsupported(all, &weighted, ratios)}
 	if len(e.Unsupported) == 0 && weighted.Weights.Lacking() {
 		note("the weights average %.3g, not 1, so the intervals are widened for the episodes that the log may lack", weighted.Weights.Mean)
 	}
@@ -68,7 +85,7 @@ func newEvaluation(all *Evaluator, h *sink.Header, note func(format string, args
 	e.add("weighted", &weighted)
 	e.add("per-decision", unnormalized(&all.PerDecision))
 	e.add("weighted per-decision", &interval.Estimate{Value: all.WeightedPerDecision(), StdErr: math.NaN()})
-	if all.Guess != nil {
+	if robust {
 		e.add("doubly robust", unnormalized(&all.DoublyRobust))
 	}
 	return e
@@ -79,7 +96,7 @@ func asWeights(s *reducer.Stats) interval.Weights {
 	return interval.Weights{Kind: interval.Normalized, Mean: s.Value(), StdErr: s.StdErr(), Episodes: float64(s.Episodes)}
 }
 
-func (e *Evaluation) add(name string, estimate *interval.Estimate) {
+func (e *PolicyEstimates) add(name string, estimate *interval.Estimate) {
 	low, high := estimate.Bounds()
 	e.Estimates = append(e.Estimates, Estimate{name, finite(estimate.Value), finite(estimate.StdErr), finite(low), finite(high)})
 }
@@ -117,20 +134,34 @@ func unsupported(all *Evaluator, weighted *interval.Estimate, ratios interval.We
 	return reasons
 }
 
-// table has a row for each estimate.
+// table has a row for each estimate of each group.
 func (e *Evaluation) table(header *sink.Header) *sink.Table {
-	fields := []column.Field{{Name: "estimate", Type: column.String}}
+	labels := header.Key[:header.Labels]
+	fields := append(slices.Clone(labels), column.Field{Name: "estimate", Type: column.String})
 	for _, name := range []string{"value", "stderr", "low", "high"} {
 		fields = append(fields, column.Field{Name: name, Type: column.Float64, Nullable: true})
 	}
+	groups := e.Groups
+	if len(labels) == 0 {
+		groups = []Group{{PolicyEstimates: e.PolicyEstimates}}
+	}
 	return &sink.Table{Header: header, Fields: fields, Scan: func(_ context.Context, use func([]*column.Vector) error) error {
 		columns := column.New(column.Types(fields)...)
-		for _, row := range e.Estimates {
-			columns[0].AppendBytes([]byte(row.Name))
-			for i, figure := range []*float64{row.Value, row.StdErr, row.Low, row.High} {
-				columns[1+i].AppendFloat(*cmp.Or(figure, new(math.NaN())))
+		for _, group := range groups {
+			for _, row := range group.Estimates {
+				for i, label := range labels {
+					columns[i].AppendBytes([]byte(group.Labels[label.Name]))
+				}
+				row.appendTo(columns[len(labels):])
 			}
 		}
 		return use(columns)
 	}}
+}
+
+func (e Estimate) appendTo(columns []*column.Vector) {
+	columns[0].AppendBytes([]byte(e.Name))
+	for i, figure := range []*float64{e.Value, e.StdErr, e.Low, e.High} {
+		columns[1+i].AppendFloat(*cmp.Or(figure, new(math.NaN())))
+	}
 }

@@ -13,7 +13,7 @@ type storedStats struct {
 	Weighted                                                        bool
 }
 
-func (v *Evaluator) encode() []byte {
+func (v *Evaluator) encode(labels string) []byte {
 	var stats []storedStats
 	var groups []reducer.GroupSum
 	for _, s := range v.all() {
@@ -23,26 +23,28 @@ func (v *Evaluator) encode() []byte {
 		})
 		groups = append(groups, s.Groups.Sums()...)
 	}
-	data := appendSlice(nil, stats)
+	data := appendSlice(nil, []byte(labels))
+	data = appendSlice(data, stats)
 	data = appendSlice(data, groups)
 	data = appendSlice(data, v.rewards)
 	return appendSlice(data, v.ended)
 }
 
-func (v *Evaluator) decode(data []byte) error {
+func (v *Evaluator) decode(data []byte) (labels string, err error) {
+	var key []byte
 	var stats []storedStats
 	var groups []reducer.GroupSum
-	if _, err := readSlices(data, into(&stats), into(&groups), into(&v.rewards), into(&v.ended)); err != nil {
-		return err
+	if _, err := readSlices(data, into(&key), into(&stats), into(&groups), into(&v.rewards), into(&v.ended)); err != nil {
+		return "", err
 	}
 	all := v.all()
 	if len(stats) != len(all) || len(v.rewards) != len(v.ended) {
-		return errState
+		return "", errState
 	}
 	for i, s := range stats {
 		count := int(s.Groups)
 		if count > len(groups) {
-			return errState
+			return "", errState
 		}
 		*all[i] = reducer.Stats{
 			Count: s.Count, Episodes: s.Episodes, Sum: s.Sum, Residue: s.Residue, Weight: s.Weight,
@@ -54,5 +56,5 @@ func (v *Evaluator) decode(data []byte) error {
 		}
 		groups = groups[count:]
 	}
-	return nil
+	return string(key), nil
 }

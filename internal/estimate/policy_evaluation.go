@@ -1,15 +1,18 @@
 package estimate
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
 
+	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/interval"
+	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/sink"
 )
@@ -20,14 +23,20 @@ const (
 	evaluationBlock = "evaluation"
 )
 
-// policyEvaluation estimates a policy's return per episode. Its state is the sums of an Evaluator,
+// maxEvaluators bounds the metrics times the segments of an evaluation, whose sums stay in memory and whose estimates are all printed.
+const maxEvaluators = 10_000
+
+// policyEvaluation estimates a policy's return per episode. Its state is the sums of an Evaluator for each metric and segment,
 // and the baselines, which a merge needs for the episodes that it finishes.
 type policyEvaluation struct {
 	*Env
 	observations *observations
 	mutex        sync.Mutex
-	parts        []*Evaluator
+	parts        []evaluators
 }
+
+// evaluators goes by the key of the labels.
+type evaluators map[string]*Evaluator
 
 func newPolicyEvaluation(env *Env) *policyEvaluation {
 	return &policyEvaluation{Env: env, observations: newObservations(env)}
@@ -39,13 +48,13 @@ func (p *policyEvaluation) newEvaluator() *Evaluator {
 	if !s.PlainReturns() { // the rewards have been turned into increments of the return
 		gamma = 1
 	}
-	return &Evaluator{Gamma: gamma, Clip: s.Clip, HasUnits: s.HasUnits(), Guess: p.Baselines}
+	return &Evaluator{Gamma: gamma, Clip: s.Clip, HasUnits: s.HasUnits()}
 }
 
 func (p *policyEvaluation) NewFolder() Folder {
-	part := p.newEvaluator()
+	part := evaluators{}
 	p.parts = append(p.parts, part)
-	return evaluationFolder{part, p.observations.newObserver()}
+	return &evaluationFolder{policyEvaluation: p, part: part, observer: p.observations.newObserver()}
 }
 
 func (p *policyEvaluation) Load(ctx context.Context, result *sink.Result) error {
@@ -55,12 +64,15 @@ func (p *policyEvaluation) Load(ctx context.Context, result *sink.Result) error 
 	if err := p.observations.load(result); err != nil {
 		return err
 	}
-	part := new(Evaluator)
+	part := evaluators{}
 	p.parts = append(p.parts, part)
 	return result.ReadKind(ctx, evaluationBlock, func(data []byte) error {
-		if err := part.decode(data); err != nil {
+		sums := new(Evaluator)
+		labels, err := sums.decode(data)
+		if err != nil {
 			return result.Damaged(err)
 		}
+		part[labels] = sums
 		return nil
 	})
 }
@@ -70,17 +82,56 @@ func (p *policyEvaluation) Finish(context.Context) (*sink.Table, error) {
 	if err := p.checkHeldOut(); err != nil {
 		return nil, err
 	}
-	all := p.newEvaluator()
+	all := evaluators{p.firstLabels(): p.newEvaluator()}
 	for _, part := range p.parts {
-		all.Merge(part)
+		for labels, sums := range part {
+			if all[labels] == nil {
+				all[labels] = p.newEvaluator()
+			}
+			all[labels].Merge(sums)
+		}
 	}
 	if err := p.store(all); err != nil {
 		return nil, err
 	}
-	evaluation := newEvaluation(all, p.Header, p.Note)
-	var err error
+	evaluation, err := p.evaluate(all)
+	if err != nil {
+		return nil, err
+	}
 	p.Header.Details, err = json.Marshal(evaluation)
 	return evaluation.table(p.Header), err
+}
+
+// firstLabels returns the key of the first metric's total.
+func (p *policyEvaluation) firstLabels() string {
+	values := map[string]string{"metric": p.observations.metricName(0), "by": "all"}
+	var key []byte
+	for _, f := range p.Header.Key[:p.Header.Labels] {
+		key = keys.AppendLabel(key, values[f.Name])
+	}
+	return string(key)
+}
+
+func (p *policyEvaluation) evaluate(all evaluators) (*Evaluation, error) {
+	h, robust := p.Header, p.Baselines != nil
+	first := newEstimates(all[p.firstLabels()], h, p.observations.metricName(0), robust, p.Note)
+	evaluation := &Evaluation{PolicyEstimates: first}
+	if h.Labels == 0 {
+		return evaluation, nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		columns := column.New(column.Types(h.Key[:h.Labels])...)
+		if _, err := column.AppendFromKey(columns, []byte(key)); err != nil {
+			return nil, fault.Data("the labels of a stored evaluation are damaged: %w", err)
+		}
+		group := Group{Labels: map[string]string{}, Episodes: all[key].Logged.Episodes}
+		for i, label := range columns {
+			group.Labels[h.Key[i].Name] = string(label.Bytes(0))
+		}
+		group.PolicyEstimates = newEstimates(all[key], h, group.Labels["metric"], robust, func(string, ...any) {})
+		evaluation.Groups = append(evaluation.Groups, group)
+	}
+	return evaluation, nil
 }
 
 // appendPair returns nil in a merge, which has no policy to spell a pair by.
@@ -106,7 +157,7 @@ func (p *policyEvaluation) checkHeldOut() error {
 	return nil
 }
 
-func (p *policyEvaluation) store(all *Evaluator) error {
+func (p *policyEvaluation) store(all evaluators) error {
 	if p.Annex == nil {
 		return nil
 	}
@@ -115,37 +166,83 @@ func (p *policyEvaluation) store(all *Evaluator) error {
 			return err
 		}
 	}
-	return p.Annex.Add(evaluationBlock, 0, all.encode())
+	for _, labels := range slices.Sorted(maps.Keys(all)) {
+		if err := p.Annex.Add(evaluationBlock, 0, all[labels].encode(labels)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type evaluationFolder struct {
-	part     *Evaluator
+	*policyEvaluation
+	part     evaluators
 	observer *observer
+	// last is the evaluator of lastLabels. It saves a job without labels the lookup.
+	last       *Evaluator
+	lastLabels []byte
 }
 
-func (f evaluationFolder) Fold(e *episode.Episode) (float64, error) {
+func (f *evaluationFolder) Fold(e *episode.Episode) (float64, error) {
+	if f.last == nil || !bytes.Equal(e.Labels, f.lastLabels) {
+		if err := f.turnTo(e); err != nil {
+			return 0, err
+		}
+	}
 	f.observer.see(e)
-	g := f.part.Add(e)
+	g := f.last.Add(e)
 	// An evaluation is of whole episodes, so the returns from later steps do not bear on it.
-	f.observer.widen(0, interval.Empty().With(g))
+	f.observer.widen(e.Metric, interval.Empty().With(g))
 	return g, nil
 }
 
-func (evaluationFolder) Close() error { return nil }
+// turnTo finds or starts the evaluator of an episode's metric and segment.
+func (f *evaluationFolder) turnTo(e *episode.Episode) error {
+	f.lastLabels = append(f.lastLabels[:0], e.Labels...)
+	f.last = f.part[string(e.Labels)]
+	if f.last != nil {
+		return nil
+	}
+	if len(f.part) == maxEvaluators {
+		return fault.Usage("evaluate takes at most %s, counting each once for each metric; give a coarser --by", fault.Count(maxEvaluators, "segment"))
+	}
+	f.last = f.newEvaluator()
+	if f.Baselines != nil {
+		if e.Metric >= len(f.Baselines.ByMetric) {
+			return fault.Data("%w", errState)
+		}
+		f.last.Guess = f.Baselines.ByMetric[e.Metric]
+	}
+	f.part[string(e.Labels)] = f.last
+	return nil
+}
+
+func (*evaluationFolder) Close() error { return nil }
 
 // StoredBaselines returns the baselines with which a result of evaluate was computed, or nil.
 func StoredBaselines(ctx context.Context, result *sink.Result) (b *Baselines, err error) {
-	err = result.ReadKind(ctx, baselinesBlock, func(data []byte) error {
+	err = result.ReadKind(ctx, baselinesBlock, func(data []byte) (err error) {
 		b = new(Baselines)
-		if _, err := readSlices(data, into(&b.Q), into(&b.V)); err != nil {
-			return result.Damaged(err)
+		for len(data) > 0 {
+			guess := new(Guess)
+			data, err = readSlices(data, into(&guess.Q), into(&guess.V))
+			if err != nil {
+				return result.Damaged(err)
+			}
+			b.ByMetric = append(b.ByMetric, guess)
 		}
 		return nil
 	})
 	return b, err
 }
 
-func (b *Baselines) encode() []byte { return appendSlice(appendSlice(nil, b.Q), b.V) }
+func (b *Baselines) encode() (data []byte) {
+	for _, guess := range b.ByMetric {
+		data = appendSlice(data, guess.Q)
+		data = appendSlice(data, guess.V)
+	}
+	return data
+}
 
 // Digest tells baselines apart. It is empty for nil.
 func (b *Baselines) Digest() string {

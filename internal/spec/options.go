@@ -74,7 +74,7 @@ var Topics = []Topic{
 		{Name: "action", Commands: readers, Usage: "`EXPR` for the action, which makes the table Q"},
 		{Name: "reward", Commands: readers, Usage: "`EXPR` for the reward that followed the row's action; repeat it as NAME=EXPR for several metrics", Joined: true},
 		{Name: "outcome", Commands: readers, Usage: "`EXPR` for a reward of the whole episode, given at its last step"},
-		{Name: "by", Commands: estimators | Inspect | Annotate, Usage: "give values for each segment of episodes by this `EXPR`, and in total; may be repeated"},
+		{Name: "by", Commands: estimators | Evaluate | Inspect | Annotate, Usage: "give values for each segment of episodes by this `EXPR`, and in total; may be repeated"},
 		{Name: "reward-on-arrival", Commands: readers, Usage: "a row's reward belongs to the step into it"},
 	}},
 	{"Returns", []Option{

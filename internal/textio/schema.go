@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	shell "al.essio.dev/pkg/shellescape"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
@@ -284,9 +286,9 @@ func (c *Column) resolve(n *node, declared, earlier string) {
 	case n.example.line == 0 && !n.fits.has(nullForm): // JSON has only empty strings
 		n.form = textForm
 	case forms[n.form].family() == "dmy" && fits&declaredSet("mdy") != 0:
-		c.Problem = fault.Data("%v in column %s, and no date there shows whether the day or the month comes first; give --type %[2]s=dmy or --type %[2]s=mdy", n.example, c.Name)
+		c.Problem = fault.Data("%v in column %s, and no date there shows whether the day or the month comes first; give --type %[3]s=dmy or --type %[3]s=mdy", n.example, c.Name, shell.Quote(c.Name))
 	case (n.form == floatForm || n.form == commaForm) && n.doubtful.line != 0 && !n.hasMark:
-		c.Problem = fault.Data("%v in column %s, and no number there shows whether that mark sets off decimals or thousands; give --type %[2]s=float if a point comes before decimals, or --type %[2]s=decimal-comma", n.doubtful, c.Name)
+		c.Problem = fault.Data("%v in column %s, and no number there shows whether that mark sets off decimals or thousands; give --type %[3]s=float if a point comes before decimals, or --type %[3]s=decimal-comma", n.doubtful, c.Name, shell.Quote(c.Name))
 	case n.form == textForm && n.witness.line != 0:
 		c.Note = fmt.Sprintf("column %s is text, as %v; mend that, or give its type with --type %[1]s=TYPE", c.Name, n.witness)
 		c.MixesNumbers = n.hasNumber && strings.Trim(n.witness.value, "0123456789") != ""
