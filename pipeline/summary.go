@@ -106,11 +106,15 @@ func countAll(p *plan, own *sink.Summary) (total sink.Summary) {
 	return total
 }
 
-func addNotes(ctx context.Context, p *pass) {
-	ws, t := p.ws, &p.tally
-	if listing := p.plan.listing; listing != nil && len(listing.Passed) > 0 {
+func notePassedFiles(ws *workspace, listing *reader.Listing) {
+	if listing != nil && len(listing.Passed) > 0 {
 		ws.note("passed by %s of another kind, such as %s", Count(int64(len(listing.Passed)), "file"), slices.Min(listing.Passed))
 	}
+}
+
+func addNotes(ctx context.Context, p *pass) {
+	ws, t := p.ws, &p.tally
+	notePassedFiles(ws, p.plan.listing)
 	noteThinEvidence(p)
 	if share := t.DominantShare(); share > 0 {
 		ws.note("one id holds %.0f%% of the rows, from %s; if it is a bot or a default value, remove it with --where", 100*share, example(ctx, p, t.LargestID.RowRef))

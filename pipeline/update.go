@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -91,6 +92,7 @@ func repair(ctx context.Context, ws *workspace, unbound *plan, dryRun bool) (*Re
 
 // unchanged is the result of an update that writes nothing. It has no table if there was none before.
 func unchanged(ws *workspace, p *plan, upToDate bool) *Result {
+	notePassedFiles(ws, p.listing)
 	result := &Result{Summary: newSummary(ws, p, &p.header, sink.Summary{})}
 	s := &result.Summary
 	s.UpToDate = upToDate
@@ -249,7 +251,7 @@ func bindPool(ctx context.Context, ws *workspace, p *plan) error {
 			prior.Location, times, strings.Join(h.Settings.Order, ","))
 	}
 	if err := p.absorb(prior, p.log.Objects[0].Path); err != nil {
-		return err
+		return fmt.Errorf("%w; --rebuild starts again from the listed files", err)
 	}
 	return p.widenKey()
 }

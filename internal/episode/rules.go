@@ -91,9 +91,9 @@ func (r *Rules) InWindow(day Day) bool {
 	return day <= last && day > last-r.Window
 }
 
-// CarriesAll reports whether no episode can be told to be whole.
+// CarriesAll reports whether no episode can be told to be whole. With event ids, any other part of the log may hold a retry.
 func (r *Rules) CarriesAll() bool {
-	return r.Mode == Partial && (r.CarryAll || r.Window > 0 || !r.Lists && (r.Cuts() || !r.HasStep || !r.HasEnd))
+	return r.Mode == Partial && (r.CarryAll || r.Window > 0 || r.EventID > 0 || !r.Lists && (r.Cuts() || !r.HasStep || !r.HasEnd))
 }
 
 // Foldable reports whether a mapper can tell a whole episode from adjacent rows alone.
