@@ -56,6 +56,8 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	key := q.Header.Key[q.Header.Labels:]
 	header := &sink.Header{Kind: sink.Policy, Schema: spec.Schema{Key: key, ActionParts: q.Header.ActionParts, Ticks: q.Header.Ticks}}
 	header.Sample = q.Header.Sample
+	header.Settings.State = q.Header.Settings.State
+	header.Settings.Action = q.Header.Settings.Action
 	improver := policy.Improver{MinEpisodes: cmp.Or(opts.MinEpisodes, DefaultMinEpisodes), Epsilon: opts.Epsilon}
 	table := &sink.Table{Header: header, Fields: append(slices.Clone(key), column.Field{Name: policy.Probability, Type: column.Float64})}
 	var builder *policyBuilder

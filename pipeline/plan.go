@@ -117,6 +117,11 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		return err
 	}
 	needs.Policy = p.policy.table
+	// A computed state or action has the name of its role, which a column of the log may have too.
+	needs.PolicyActions = p.policy.roles().Action
+	if len(s.State)+len(s.Features) == 0 {
+		s.State = p.policy.roles().State
+	}
 	p.layout, err = p.log.Resolve(ctx, s.Roles, needs)
 	s.Roles = p.layout.Roles
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/mcbatch/mcbatch/internal/policy"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -34,6 +35,14 @@ func loadPolicy(ctx context.Context, ws *workspace, location string) (policyFile
 	}
 	table.FollowsLog = own.Header.Kind == sink.Policy
 	return policyFile{table, own}, nil
+}
+
+// roles has the state and the action that a policy of improve was made with. It is empty for any other.
+func (f policyFile) roles() spec.Roles {
+	if f.own == nil || f.own.Header.Kind != sink.Policy {
+		return spec.Roles{}
+	}
+	return f.own.Header.Settings.Roles
 }
 
 // checkUnits is for a policy of improve, which has the units of its durations in its header.

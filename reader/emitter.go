@@ -175,6 +175,8 @@ func (t *Transformer) setReturns(e *episode.Episode, steps, rows span) {
 func applySigns(e *episode.Episode, signs []float64) {
 	floats.Mul(e.Returns, signs[:len(e.Returns)])
 	floats.Mul(e.Rewards, signs[:len(e.Rewards)])
+	floats.AddConst(0, e.Returns) // which turns -0 into 0
+	floats.AddConst(0, e.Rewards)
 	for step := range min(len(e.Discounts), len(signs)-1) {
 		e.Discounts[step] *= signs[step] * signs[step+1]
 	}

@@ -27,6 +27,8 @@ type Needs struct {
 	// Policy, if not nil, is the one to weight steps for. Pairs puts its actions in the key, and gives each key its policy.Pair for a code.
 	Policy *policy.Table
 	Pairs  bool
+	// PolicyActions is the action that the policy was made with, if that is known.
+	PolicyActions []string
 	// Recalled says that the roles come from an earlier result. The next six fields say how that read its files.
 	Recalled bool
 	// Lists says that a row held an episode, and ListOrder what its steps were sorted by.
@@ -276,6 +278,23 @@ func (y *Layout) findActions() error {
 	if y.needs.Policy == nil || len(y.Roles.Action) > 0 {
 		return nil
 	}
+	var err error
+	y.policyActions = y.needs.PolicyActions
+	if !slices.ContainsFunc(y.policyActions, isComputed) {
+		y.policyActions = nil
+		err = y.findActionColumns()
+	}
+	if y.needs.Pairs {
+		y.Roles.Action = y.policyActions
+		y.policyActions = nil
+	}
+	return err
+}
+
+// isComputed is true of a role that is more than names of columns.
+func isComputed(role string) bool { return strings.ContainsAny(role, "=([?+-*/%<>!") }
+
+func (y *Layout) findActionColumns() error {
 	p, err := y.compile()
 	if err != nil {
 		return err
@@ -297,10 +316,6 @@ func (y *Layout) findActions() error {
 			name += "=" + quoteColumn(found[0])
 		}
 		y.policyActions = append(y.policyActions, name)
-	}
-	if y.needs.Pairs {
-		y.Roles.Action = y.policyActions
-		y.policyActions = nil
 	}
 	return nil
 }
