@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BENCH_DATA ?= .cache/bench
 tool = $$(scripts/tool.sh $(1))
 
-.PHONY: build test test-minio test-tables test-spark test-kubernetes test-image test-dist test-wheel lint fuzz bench bench-features bench-steps minio-demo dist wheel clean
+.PHONY: build test test-minio test-tables test-spark test-kubernetes test-image test-dist test-wheel lint fuzz bench-logs bench bench-features bench-questions bench-text bench-steps bench-nights minio-demo dist wheel clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/batch ./cmd/batch
@@ -45,12 +45,23 @@ lint:
 fuzz:
 	scripts/fuzz.sh
 
-bench: build
+bench-logs:
 	$(call tool,python)/python bench/workloads.py $(BENCH_DATA)
+
+bench: build bench-logs
 	$(call tool,python)/python bench/compare.py bin/batch $(BENCH_DATA) $(ARGS)
 
 bench-features: build
 	$(call tool,python)/python bench/features.py bin/batch $(BENCH_DATA)-features $(ARGS)
+
+bench-questions: build bench-logs
+	$(call tool,python)/python bench/questions.py bin/batch $(BENCH_DATA)/sessions $(ARGS)
+
+bench-text: build bench-logs
+	$(call tool,python)/python bench/text.py bin/batch $(BENCH_DATA) $(ARGS)
+
+bench-nights: build
+	$(call tool,python)/python bench/nights.py bin/batch --minio $(call tool,minio)/minio $(ARGS)
 
 bench-steps: build
 	$(call tool,python)/python bench/steps.py bin/batch $(BENCH_DATA)-steps $(ARGS)
