@@ -115,6 +115,7 @@ func notePassedFiles(ws *workspace, listing *reader.Listing) {
 func addNotes(ctx context.Context, p *pass) {
 	ws, t := p.ws, &p.tally
 	notePassedFiles(ws, p.plan.listing)
+	noteRowsPastWindow(p)
 	noteThinEvidence(p)
 	if share := t.DominantShare(); share > 0 {
 		ws.note("one id holds %.0f%% of the rows, from %s; if it is a bot or a default value, remove it with --where", 100*share, example(ctx, p, t.LargestID.RowRef))

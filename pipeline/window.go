@@ -110,3 +110,20 @@ func checkWindows(p *pass) error {
 	}
 	return nil
 }
+
+// noteRowsPastWindow says where the window ends if that is not the latest row's day, as after a day with far more rows than the rest.
+func noteRowsPastWindow(p *pass) {
+	if p.rules.Window == 0 || p.rules.Mode != episode.Finish {
+		return
+	}
+	last := episode.DayOf(p.rules.Clock)
+	var later int64
+	for day, count := range p.calendar {
+		if day > last {
+			later += count.Timed
+		}
+	}
+	if later > 0 {
+		p.ws.note("the window ends on %v and leaves out %s after it, as no later day has %d%% of the rows of a typical one", last, Count(later, "row"), 100/episode.StrayShare)
+	}
+}

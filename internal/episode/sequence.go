@@ -159,9 +159,22 @@ func (a *Assembler) oneRowPerEvent(rows []int32) []int32 {
 		} else {
 			a.Rows.Repeated++
 		}
+		if a.differAtOnePlace(rows[first.Value], rows[later]) {
+			a.Rows.Tied++
+		}
 		rows[later] = -1
 	}
 	return slices.DeleteFunc(rows, func(row int32) bool { return row < 0 })
+}
+
+// differAtOnePlace reports whether it matters which of two rows is the first, and only input order says so.
+func (a *Assembler) differAtOnePlace(x, y int32) bool {
+	sameOrder := a.rows.CompareOrder(x, y) == 0
+	differ := !sameOrder || a.rows.compareValues(x, y) != 0
+	if a.HasStep {
+		return differ && a.rows.word(Step, x) == a.rows.word(Step, y)
+	}
+	return differ && sameOrder
 }
 
 // problem is the first thing wrong with an episode, if found is set.
