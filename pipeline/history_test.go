@@ -58,7 +58,9 @@ type history struct {
 	removes bool
 	forget  bool
 	keepIDs pipeline.Duration
-	files   int
+	// files counts those that were written, of which newest was the last.
+	files  int
+	newest string
 }
 
 func newHistory(t *testing.T, seed uint64) *history {
@@ -76,6 +78,7 @@ func (h *history) write(name string, rows []messyRow) {
 	h.Logf("write %s: %d rows", name, len(rows))
 	h.listed[name] = rows
 	delete(h.read, name)
+	h.newest = name
 	h.files++
 	for _, folder := range []string{"log", "whole"} {
 		path := writeFile(h.T, filepath.Join(h.dir, folder, name), rows, parquet.MaxRowsPerRowGroup(20))
@@ -151,6 +154,11 @@ func (h *history) disturb() {
 			rows = append(rows, h.listed[name]...)
 			h.remove(name, "log", "whole")
 		}
+		// Rows with ids and times are also known in a file that has others too.
+		if newest := h.newest; h.timed && h.grouping != "lists" && h.listed[newest] != nil && !h.read[newest] && h.rng.IntN(2) == 0 {
+			rows = append(rows, h.listed[newest]...)
+			h.remove(newest, "log", "whole")
+		}
 		h.rng.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
 		h.add(rows)
 	case 4: // corrected
@@ -168,6 +176,14 @@ func (h *history) disturb() {
 		if !h.removes && len(h.listed) > 1 {
 			h.remove(pick(h.rng, name, names[len(names)-1]), "log", "whole")
 			h.forget = true
+		}
+	case 7: // copied, and deleted after the next update
+		if !h.removes && h.timed && h.grouping != "lists" {
+			h.add(rows)
+			h.update()
+			if h.read[h.newest] {
+				h.remove(name, "log", "whole")
+			}
 		}
 	default:
 		if h.removes {
@@ -277,5 +293,42 @@ func TestFilesMovedInS3CountOnce(t *testing.T) {
 		if changes := result.Summary.Changes; changes.Files.Replaced != 3*i || len(changes.Recomputed) > 0 {
 			t.Errorf("%s: %+v", prefix, changes)
 		}
+	}
+}
+
+// TestUpdateAccountsForWhatItDrops removes files once they are read, and goes on by the choices that drop rows.
+func TestUpdateAccountsForWhatItDrops(t *testing.T) {
+	for seed := *firstHistory; seed < *firstHistory+*histories/2; seed++ {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			h := newHistory(t, seed)
+			h.removes, h.nulls, h.settings.Window = true, 0, 0
+			t.Logf("%+v %v", h.messiness, h.settings.Flags())
+			var rows int64
+			for range 8 {
+				h.deliver()
+				if len(h.listed) == 0 {
+					continue
+				}
+				opts := h.options("log")
+				opts.Output, opts.Settings, opts.OnLate = filepath.Join(h.dir, "nightly.parquet"), h.settings, "drop"
+				opts.KeepIDs = h.keepIDs
+				result, err := pipeline.Update(t.Context(), opts)
+				// A wrong clock that is set right needs a repair, which no choice can drop.
+				if nothingLeft(err) || err != nil && strings.Contains(err.Error(), "the clock went back") {
+					return
+				}
+				tableOf(t)(result, err)
+				for name, file := range h.listed {
+					for _, row := range file {
+						rows += int64(map[bool]int{false: 1, true: len(row.States)}[h.grouping == "lists"])
+					}
+					h.remove(name, "log")
+				}
+				if total := result.Summary.Total.Rows; total.Read != rows {
+					t.Fatalf("the result accounts for %+v of %d rows", total, rows)
+				}
+			}
+		})
 	}
 }

@@ -102,7 +102,11 @@ func (m *messyLog) chooseRoles() {
 		s.Where = "keep"
 	}
 	if m.flags && rng.IntN(4) == 0 {
-		s.FinalRow, s.FinalFlag = true, pick(rng, "before", "last")
+		*pick(rng, &s.FinalRow, &s.FinalRow, &s.RewardOnArrival) = true
+		s.FinalFlag = pick(rng, "before", "last")
+	}
+	if rng.IntN(6) == 0 {
+		s.EventID = "floor(event / 2)"
 	}
 }
 

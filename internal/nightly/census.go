@@ -202,6 +202,9 @@ type valueHasher struct {
 
 func (v *valueHasher) hash(codes []uint64) []uint64 {
 	const maxKnown = 1 << 20
+	if v.codec.Direct() && v.codec.Types[0].Kind == column.Float {
+		return v.hashFloats(codes)
+	}
 	if v.codec.Direct() {
 		return codes
 	}
@@ -215,5 +218,17 @@ func (v *valueHasher) hash(codes []uint64) []uint64 {
 		v.known = append(v.known, xxh3.Hash(v.key))
 	}
 	v.hashes = column.Gather(v.hashes, v.known, v.numbers)
+	return v.hashes
+}
+
+// hashFloats takes a whole number for the integer, as a column may be of integers in one file and of floats in the next.
+func (v *valueHasher) hashFloats(words []uint64) []uint64 {
+	v.hashes = column.Resize(v.hashes, len(words))
+	for i, word := range words {
+		v.hashes[i] = word
+		if x := math.Float64frombits(word); x == math.Trunc(x) && math.Abs(x) < 1<<63 {
+			v.hashes[i] = uint64(int64(x))
+		}
+	}
 	return v.hashes
 }

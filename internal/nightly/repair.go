@@ -44,9 +44,12 @@ func (b *blockage) String() string {
 	return fmt.Sprintf("%s cannot be recomputed without %s, which is gone", what, b.file.Name)
 }
 
+// Remedies lists what can be done about a repair that needs a file which is gone.
+const Remedies = "put the file back, use --on-gone forget if the listed files are the whole log, or --rebuild to start again from them"
+
 // stop is the error for a change that no choice can drop.
 func (b *blockage) stop(cause, choice string) error {
-	return fault.Data("%s, and %v; put the file back, %sor use --rebuild to start again from the listed files", cause, b, choice)
+	return fault.Data("%s, and %v; %s%s", cause, b, Remedies, choice)
 }
 
 // neededDays returns the days on which the rows of the undone periods lie.
@@ -209,7 +212,7 @@ func (h *History) undoRemoved(ctx context.Context, t traits) error {
 			case f.removed == forgotten:
 				return p.blocked.stop(cause, "")
 			case h.OnChanged != skip:
-				return p.blocked.stop(cause, "use --on-changed skip to leave changed files as they were read, ")
+				return p.blocked.stop(cause, "; or else --on-changed skip, to leave changed files as they were read")
 			default:
 				h.skipChanges()
 				h.setClock(t)
