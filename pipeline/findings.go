@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/nightly"
 	"github.com/mcbatch/mcbatch/reader"
 )
 
@@ -96,7 +97,7 @@ func describeCauses(ctx context.Context, p *pass) [episode.Causes]described {
 		episode.LoneRow:         {"stream", "ending one row after an end flag, as if flags came on the row before the final one", "final-flag", s.FinalFlag, []string{episode.Before, episode.Last}, ""},
 		episode.VaryingValue:    invalid("episode", "whose steps differ in a value that is one for the episode", ""),
 		episode.BadEpisodeValue: invalid("episode", "with a value that cannot be used", ""),
-		episode.Late:            {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, "put the file back, or use --rebuild to start again from the listed files"},
+		episode.Late:            {"row", describeLate(p), "on-late", p.plan.onLate, []string{episode.Drop}, nightly.Remedies},
 	}
 }
 

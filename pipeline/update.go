@@ -189,7 +189,7 @@ func compareListing(ctx context.Context, ws *workspace, p *plan, opts *Options, 
 	if len(p.priors) > 0 {
 		prior = p.priors[0]
 	}
-	p.history, err = nightly.Open(ctx, prior, ws.store, periods, nightly.Choices{OnChanged: opts.OnChanged, OnGone: opts.OnGone})
+	p.history, err = nightly.Open(ctx, prior, ws.store, periods, nightly.Choices{OnLate: opts.OnLate, OnChanged: opts.OnChanged, OnGone: opts.OnGone})
 	if err != nil {
 		return err
 	}

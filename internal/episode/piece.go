@@ -64,6 +64,11 @@ func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 
 // complete reports whether sorted rows are sure to be all of an episode.
 func (a *Assembler) complete(rows []int32) bool {
+	if a.EventID > 0 { // the flag of a repeated event ends nothing
+		counts := a.Rows
+		rows = a.oneRowPerEvent(slices.Clone(rows))
+		a.Rows = counts
+	}
 	flagged := slices.IndexFunc(rows, func(row int32) bool { return a.has(row, ends) })
 	if flagged < 0 {
 		return false

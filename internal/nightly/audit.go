@@ -185,11 +185,15 @@ func (a *auditor) conflict(ctx context.Context, counted *episode.IDRange, late e
 	if err := h.undo(ctx, a.traits, p, forLateRows); err != nil || p.blocked == nil {
 		return err
 	}
-	if h.late.covers(&late) {
+	switch {
+	case !h.late.covers(&late):
+		h.late.note(p.blocked)
+		a.late = append(a.late, late)
+	case a.removes:
 		return p.blocked.stop("rows that were read before now belong to other episodes", "")
+	case h.OnLate != episode.Drop: // with it, what is left of the late rows stands as it is
+		return p.blocked.stop("rows have come too late", "; or else --on-late drop")
 	}
-	h.late.note(p.blocked)
-	a.late = append(a.late, late)
 	return nil
 }
 

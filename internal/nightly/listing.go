@@ -18,7 +18,7 @@ import (
 )
 
 // Choices are the flags of the same names, which hold for one update.
-type Choices struct{ OnChanged, OnGone string }
+type Choices struct{ OnLate, OnChanged, OnGone string }
 
 // The values of OnChanged and OnGone.
 const (
