@@ -76,6 +76,9 @@ func evaluate(ctx context.Context, ws *workspace, opts Options, q string) (*Eval
 
 // Evaluation returns the estimates in a result of Evaluate, or in a merge of such results.
 func (r *Result) Evaluation() (*Evaluation, error) {
+	if r.Table == nil {
+		return nil, fault.Usage("the result has no table, so it is not an evaluation")
+	}
 	if kind := r.Table.Header.Kind; kind != sink.Evaluation {
 		return nil, fault.Usage("the result is of the kind %q, not an evaluation", kind)
 	}

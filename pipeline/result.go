@@ -14,7 +14,7 @@ import (
 // Result is a table and the account of the job that made it. Close it to free its spill space.
 type Result struct {
 	Summary Summary
-	// Table has the columns of the result file, and its header.
+	// Table has the columns of the result file, and its header. It is nil after the dry run of a first update.
 	Table *sink.Table
 	spill *spill.Store
 }
