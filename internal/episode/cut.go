@@ -91,7 +91,7 @@ func (a *Assembler) bound(rows []int32, closed closure) {
 	e.EndedAtFlag = a.Stream && a.standsAlone(rows)
 	n := len(rows)
 	switch {
-	case !a.HasOrder:
+	case !a.HasOrder && (e.EndedAtFlag || closed == closedByFlag):
 		e.Until = math.MinInt64
 	case !e.EndedAtFlag && a.Idle > 0 && closed != closedByFlag:
 		e.Until = e.Last + min(a.Idle, Forever-1-max(e.Last, 0))

@@ -155,7 +155,7 @@ func (a *auditor) apart(pooled, counted, late *episode.IDRange) bool {
 	switch {
 	case pooled.Until == episode.Forever && !pooled.Open:
 		return false
-	case pooled.From > counted.Last && pooled.From > counted.Until, !a.traits.HasOrder && counted.Until != episode.Forever:
+	case pooled.From > counted.Last && pooled.From > counted.Until, !a.traits.HasOrder && counted.Until == math.MinInt64:
 		return true
 	case pooled.From < counted.From && pooled.Last < counted.From:
 		mayGoOn := counted.StartsMidEpisode && (a.traits.Idle == 0 || pooled.Last >= late.From)
