@@ -1,10 +1,13 @@
 package pipeline_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mcbatch/mcbatch/pipeline"
@@ -94,5 +97,51 @@ func TestManyActionsOutsideThePolicy(t *testing.T) {
 	e, err := pipeline.Evaluate(t.Context(), opts, "")
 	if err != nil || *e.Estimates[2].Value != 10 {
 		t.Errorf("evaluate gave %+v, %v", e, err)
+	}
+}
+
+// The least memory holds the values of 131,072 keys, so these spill in several generations.
+func TestAlphaOnManyKeys(t *testing.T) {
+	t.Parallel()
+	const episodes, length, alpha, initial = 30_000, 20, 0.25, 3.0
+	rng := rand.New(rand.NewPCG(7, 8))
+	steps := episodesOf(episodes, length, func(s *step) {
+		s.State = rng.Int64N(300_000)
+		s.Reward = 1
+	})
+	want := map[string]float64{}
+	for episode := range slices.Chunk(steps, length) {
+		for _, s := range slices.Backward(episode) {
+			key := fmt.Sprint(s.State)
+			value, known := want[key]
+			if !known {
+				value = initial
+			}
+			want[key] = value + alpha*(float64(length-s.Step)-value)
+		}
+	}
+	opts := logOf(t, steps)
+	opts.Alpha, opts.Initial = alpha, initial
+	opts.Visit = "every"
+	opts.Memory = pipeline.MinMemory
+	got := tableOf(t)(pipeline.Run(t.Context(), opts))
+	if len(got) != len(want) {
+		t.Fatalf("got %d keys, want %d", len(got), len(want))
+	}
+	for key, value := range want {
+		if !near(got[key].value, value, 1e-12) {
+			t.Fatalf("state %s: got %v, want %v", key, got[key].value, value)
+		}
+	}
+}
+
+func TestTDThatOutgrowsTheMemoryIsRefused(t *testing.T) {
+	t.Parallel()
+	opts := logOf(t, episodesOf(25_000, 20, func(s *step) { s.State = 20*s.Episode + int64(s.Step) }))
+	opts.Method = "td"
+	opts.Memory = pipeline.MinMemory
+	_, err := pipeline.Run(t.Context(), opts)
+	if !errors.Is(err, pipeline.ErrUsage) || !strings.Contains(err.Error(), "MiB for each million steps") {
+		t.Fatalf("got %v", err)
 	}
 }

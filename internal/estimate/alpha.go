@@ -1,6 +1,7 @@
 package estimate
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -21,11 +22,11 @@ import (
 type constantAlpha struct {
 	*means
 	records *spill.Sorter
-	values  Values
+	maps    affineTable
 }
 
 func newConstantAlpha(env *Env) *constantAlpha {
-	return &constantAlpha{means: newMeans(env), records: spill.NewSorter(env.Spill), values: Values{Initial: env.Header.Settings.Initial}}
+	return &constantAlpha{means: newMeans(env), records: spill.NewSorter(env.Spill), maps: affineTable{env: env}}
 }
 
 func (c *constantAlpha) NewFolder() Folder {
@@ -37,33 +38,43 @@ func (c *constantAlpha) NewFolder() Folder {
 // The result's values are what its map has made of the initial value.
 func (c *constantAlpha) Load(ctx context.Context, result *sink.Result) error {
 	s := &c.Header.Settings
-	var codes []uint64
-	var maps []affine
+	var addErr error
 	err := c.load(ctx, result, func(row *sink.Row) {
 		a := math.Pow(1-s.Alpha, float64(row.Stats.Count))
-		codes = append(column.Room(codes, 1), c.Codec.Code(row.Key))
-		maps = append(column.Room(maps, 1), affine{a: a, b: row.Value})
+		m := affine{a, row.Value - a*s.Initial}
+		if addErr == nil {
+			addErr = c.maps.add([]uint64{c.Codec.Code(row.Key)}, []affine{m})
+		}
 	})
-	for i, place := range c.values.places(codes) {
-		value := &c.values.values[place]
-		*value = maps[i].a*(*value-s.Initial) + maps[i].b
-	}
-	return err
+	return cmp.Or(err, addErr)
 }
 
 func (c *constantAlpha) Finish(ctx context.Context) (*sink.Table, error) {
 	if err := c.combine(ctx); err != nil {
 		return nil, err
 	}
-	if err := apply(ctx, c.records, &c.values); err != nil {
+	var record []uint64
+	err := c.records.Each(ctx, func(_, data []byte) error {
+		record = column.Resize(record, len(data)/8)
+		copy(unsafecast.Slice[byte](record), data) // which aligns it
+		return c.maps.add(splitRecord(record))
+	})
+	if err != nil {
 		return nil, err
 	}
-	coder := c.Codec.NewCoder()
+	table := c.table(nil)
+	table.Scan = c.scanValues
+	return table, c.maps.close()
+}
+
+// scanValues scans the table of means, with the values of alpha in their place.
+func (c *constantAlpha) scanValues(ctx context.Context, use func([]*column.Vector) error) error {
+	read, stop := c.maps.newReader(ctx, c.Header.Settings.Initial)
+	defer stop()
 	return c.table(func(key, rest []*column.Vector) error {
-		c.values.Get(rest[sink.Value].Floats(), coder.Codes(key))
 		c.Header.ClearErrors(rest)
-		return nil
-	}), nil
+		return read(rest[sink.Value].Floats(), key)
+	}).Scan(ctx, use)
 }
 
 type alphaFolder struct {
@@ -72,7 +83,7 @@ type alphaFolder struct {
 	alpha  float64
 	sorted *spill.Buffer
 
-	maps    []affine
+	maps    []usedAffine
 	returns []float64
 	touched []int32
 	stretch int64
@@ -80,8 +91,8 @@ type alphaFolder struct {
 	record  []uint64
 }
 
-type affine struct {
-	a, b float64
+type usedAffine struct {
+	affine
 	used bool
 }
 
@@ -111,7 +122,7 @@ func (a *alphaFolder) compose(e *episode.Episode) error {
 	for _, t := range slices.Backward(a.counted()) {
 		m := &a.maps[a.numbers[t]]
 		if !m.used {
-			*m = affine{a: 1, used: true}
+			*m = usedAffine{identity, true}
 			a.touched = append(a.touched, a.numbers[t])
 		}
 		// A factor too small to matter is cut off before it turns subnormal, and slow.
@@ -124,25 +135,28 @@ func (a *alphaFolder) compose(e *episode.Episode) error {
 	return nil
 }
 
+// recordKeys keeps a record small, as a merge holds one of each run.
+const recordKeys = 256
+
 func (a *alphaFolder) emit() error {
-	if len(a.touched) == 0 {
-		return nil
-	}
-	a.record = column.Resize(a.record, 3*len(a.touched))
-	codes, factors, terms := splitRecord(a.record)
-	for i, key := range a.touched {
-		m := &a.maps[key]
-		codes[i] = a.keys.Keys[key]
-		factors[i] = m.a
-		terms[i] = m.b
-		m.used = false
+	for touched := range slices.Chunk(a.touched, recordKeys) {
+		a.record = column.Resize(a.record, 3*len(touched))
+		codes, maps := splitRecord(a.record)
+		for i, key := range touched {
+			codes[i] = a.keys.Keys[key]
+			maps[i] = a.maps[key].affine
+			a.maps[key].used = false
+		}
+		if err := a.sorted.Add(a.key, unsafecast.Slice[byte](a.record)); err != nil {
+			return err
+		}
 	}
 	a.touched = a.touched[:0]
 	if len(a.maps) > maxAlphaKeys {
 		a.keys.Reset()
 		a.seen, a.maps = a.seen[:0], a.maps[:0]
 	}
-	return a.sorted.Add(a.key, unsafecast.Slice[byte](a.record))
+	return nil
 }
 
 func (a *alphaFolder) Close() error {
@@ -157,23 +171,8 @@ func (a *alphaFolder) Close() error {
 	return err
 }
 
-// apply applies sorted records to the values.
-func apply(ctx context.Context, records *spill.Sorter, values *Values) error {
-	var record []uint64
-	return records.Each(ctx, func(_, data []byte) error {
-		record = column.Resize(record, len(data)/8)
-		copy(unsafecast.Slice[byte](record), data) // which aligns it
-		codes, factors, terms := splitRecord(record)
-		for i, place := range values.places(codes) {
-			values.values[place] = factors[i]*values.values[place] + terms[i]
-		}
-		return nil
-	})
-}
-
-// splitRecord returns each key's code, a and b.
-func splitRecord(record []uint64) (codes []uint64, a, b []float64) {
+// splitRecord returns each key's code and map.
+func splitRecord(record []uint64) (codes []uint64, maps []affine) {
 	n := len(record) / 3
-	floats := unsafecast.Slice[float64](record)
-	return record[:n], floats[n : 2*n], floats[2*n:]
+	return record[:n], unsafecast.Slice[affine](record[n:])
 }

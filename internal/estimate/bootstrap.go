@@ -5,6 +5,9 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"sync/atomic"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -21,6 +24,8 @@ type bootstrap struct {
 	*means
 	mutex  sync.Mutex
 	models []*Model
+	// reserved is its part of Env.Reserved.
+	reserved atomic.Int64
 }
 
 func newBootstrap(env *Env) *bootstrap {
@@ -39,12 +44,24 @@ func (b *bootstrap) addModel() *Model {
 	return model
 }
 
+// reserve counts more bytes of a model, which has that size after that many steps, and refuses them if they do not fit.
+func (b *bootstrap) reserve(more, size, steps int64) error {
+	b.reserved.Add(more)
+	if b.Reserved.Add(more) <= b.Memory {
+		return nil
+	}
+	perMillion := 2e6 * float64(size) / float64(max(steps, 1))
+	return fault.Usage("the states and transitions of TD or bootstrap must fit in half of the memory, and are past %s; "+
+		"raise --memory, which at the rate so far needs up to %s for each million steps, or use fewer states",
+		humanize.IBytes(uint64(b.Memory)), humanize.IBytes(uint64(perMillion)))
+}
+
 func (b *bootstrap) NewFolder() Folder {
 	counts := visitsOf(&b.Header.Settings)
 	if b.Header.Settings.Method == spec.TD {
 		counts = reducer.EveryReward
 	}
-	return &bootstrapFolder{b.newFolder(counts), b.addModel()}
+	return &bootstrapFolder{estimator: b, means: b.newFolder(counts), model: b.addModel()}
 }
 
 func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {
@@ -59,11 +76,12 @@ func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {
 		if err := model.decode(data, column.Types(result.Header.Key), b.Codec); err != nil {
 			return result.Damaged(err)
 		}
-		return nil
+		return b.reserve(model.size(), model.size(), result.Header.Summary.Rows.Counted)
 	})
 }
 
 func (b *bootstrap) Finish(ctx context.Context) (*sink.Table, error) {
+	defer b.Reserved.Add(-b.reserved.Load())
 	if err := b.combine(ctx); err != nil {
 		return nil, err
 	}
@@ -127,12 +145,23 @@ func (b *bootstrap) tableOf(solution *Solution) *sink.Table {
 }
 
 type bootstrapFolder struct {
-	means *meansFolder
-	model *Model
+	estimator *bootstrap
+	means     *meansFolder
+	model     *Model
+	// reserved is how much of the model's size is counted in Env.Reserved, and steps how many it has taken.
+	reserved, steps int64
 }
 
 func (f *bootstrapFolder) Fold(e *episode.Episode) (float64, error) {
 	f.model.Add(e)
+	f.steps += int64(len(e.Keys))
+	// All workers share the count, so it goes up in large steps.
+	if size := f.model.size(); size > f.reserved+1<<18 {
+		if err := f.estimator.reserve(size-f.reserved, size, f.steps); err != nil {
+			return 0, err
+		}
+		f.reserved = size
+	}
 	return f.means.Fold(e)
 }
 

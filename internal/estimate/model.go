@@ -116,6 +116,14 @@ func (m *Model) addDiscounted(discounts []float64, cut int32) {
 	}
 }
 
+// size is about the most memory that the model will take, until it is solved.
+func (m *Model) size() int64 {
+	const stateSize, linkSize = 64, 24
+	l := &m.links
+	links := len(l.targets) + len(l.queued) + countLinks(l.parts)/4 // a part holds only targets
+	return stateSize*int64(len(m.ends)) + linkSize*int64(links)
+}
+
 // Close ends the episodes. A short queue waits for those of the other models.
 func (m *Model) Close() {
 	if l := &m.links; len(l.parts) > 0 || len(l.queued) >= linksPerState*len(m.ends) {
