@@ -35,7 +35,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-var freeze = flag.Bool("freeze", false, "write the frozen results that testdata/script/frozen.txtar names")
+var freeze = flag.Bool("freeze", false, "write the frozen results that testdata/script/frozen_v2.txtar names")
 
 // TestScripts runs the transcripts in testdata/script. In each, a file NAME.table becomes the log NAME.parquet.
 func TestScripts(t *testing.T) {
