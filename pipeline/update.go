@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,6 +130,12 @@ func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 			return false, err
 		}
 	}
+	if previous := p.output.Previous; previous != nil {
+		was := previous.Header.Nightly.MaxDropped
+		p.maxDropped = cmp.Or(p.maxDropped, was)
+		revised = revised || p.maxDropped != was
+	}
+	p.header.Nightly.MaxDropped = p.maxDropped
 	// The next update may run in another folder.
 	if s.Policy != "" {
 		s.Policy, err = storage.Absolute(s.Policy)
@@ -148,6 +155,13 @@ func withoutOverruled(stored *sink.Header, given *Options) Settings {
 	s := stored.Settings
 	if len(given.Episode)+len(given.Stream) > 0 {
 		s.Episode, s.Stream = nil, nil
+	}
+	if len(given.Features) > 0 {
+		s.State, s.Action = nil, nil
+		s.Visit = ""
+	}
+	if len(given.State) > 0 {
+		s.Features, s.Ridge = nil, nil
 	}
 	if findsOrder(stored, given) {
 		s.Order = nil

@@ -141,6 +141,8 @@ type Nightly struct {
 	Applied *episode.Moment `json:"applied,omitempty"`
 	// FindsOrder says that no --order was given, so that a run would sort lists of steps by any list of times.
 	FindsOrder bool `json:"finds_order,omitempty"`
+	// MaxDropped is remembered, as the choices that it guards are.
+	MaxDropped string `json:"max_dropped,omitempty"`
 	// AwaitFinalRow says that the log puts its end flags on the row before an episode's last.
 	AwaitFinalRow bool `json:"await_final_row,omitempty"`
 }

@@ -19,7 +19,7 @@ func (h *History) block(t traits, day episode.Day) Span {
 	if h.clock == episode.NoClock {
 		return block
 	}
-	edge := episode.DayOf(h.clock) - recentDays + 1
+	edge := episode.DayOf(h.frontier) - recentDays + 1
 	if t.Window > 0 {
 		edge = h.window(t).From
 	}

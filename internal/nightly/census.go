@@ -198,6 +198,7 @@ type valueHasher struct {
 	known, hashes []uint64
 	numbers       []int32
 	key           []byte
+	widener       *keys.Recoder
 }
 
 func (v *valueHasher) hash(codes []uint64) []uint64 {
@@ -215,7 +216,7 @@ func (v *valueHasher) hash(codes []uint64) []uint64 {
 	v.numbers = v.codes.AddAll(v.numbers, codes)
 	for _, code := range v.codes.Keys[len(v.known):] {
 		v.key = v.codec.AppendKey(v.key[:0], code)
-		v.known = append(v.known, xxh3.Hash(v.key))
+		v.known = append(v.known, xxh3.Hash(v.withFloats(v.key)))
 	}
 	v.hashes = column.Gather(v.hashes, v.known, v.numbers)
 	return v.hashes
@@ -231,4 +232,24 @@ func (v *valueHasher) hashFloats(words []uint64) []uint64 {
 		}
 	}
 	return v.hashes
+}
+
+// withFloats spells the numbers among a key's parts as floats, unless that would change one. The result is valid until the next call.
+func (v *valueHasher) withFloats(key []byte) []byte {
+	if v.widener == nil {
+		wide := slices.Clone(v.codec.Types)
+		for i, t := range wide {
+			floats := column.Float64
+			floats.Depth = t.Depth
+			if t.Kind == column.Int || t.Kind == column.Uint || t.Kind == column.Decimal {
+				wide[i] = floats
+			}
+		}
+		v.widener = keys.NewRecoder(v.codec.Types, wide)
+	}
+	wide, err := v.widener.Recode(key)
+	if err != nil {
+		return key
+	}
+	return wide
 }

@@ -216,7 +216,7 @@ func (p *Pass) expire(period *Period) {
 	h, t := p.history, p.traits
 	const smallIDs = 16 << 10
 	keep := int64(cmp.Or(t.KeepIDs, DefaultKeepIDs))
-	if h.clock == episode.NoClock || len(period.ids) == 0 || period.To >= t.reach(episode.DayOf(h.clock-keep)).From {
+	if h.clock == episode.NoClock || len(period.ids) == 0 || period.To >= t.reach(episode.DayOf(h.frontier-keep)).From {
 		return
 	}
 	// Only its id tells that a row belongs to an episode of long ago, so by default ids that cost little are kept.

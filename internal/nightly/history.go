@@ -131,6 +131,8 @@ type History struct {
 	before, clock int64
 	surveyed      bool
 	calendar      episode.Calendar
+	// frontier is the time by which periods age, and is set with the clock.
+	frontier int64
 	// changed holds the days on which removed files had rows that no fresh file has brought back as they were.
 	// moved holds their other days, and is true where all fresh rows of the day are such rows.
 	changed, moved map[episode.Day]bool

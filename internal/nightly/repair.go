@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
@@ -18,7 +17,6 @@ const (
 	forPath     = "a new file sorts before one that was read"
 	forClock    = "the clock went back"
 	forSettings = "--final-flag"
-	forTypes    = "a column has a wider type"
 	forTies     = "ties with a day that is recomputed"
 )
 
@@ -171,7 +169,7 @@ func (h *History) plan(ctx context.Context, t traits) error {
 	if err := h.undoRemoved(ctx, t); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context, traits) error{h.undoExpired, h.undoByPath, h.undoByClock, h.undoByTypes} {
+	for _, step := range []func(context.Context, traits) error{h.undoExpired, h.undoByPath, h.undoByClock} {
 		if err := step(ctx, t); err != nil {
 			return err
 		}
@@ -190,6 +188,7 @@ func (h *History) setClock(t traits) {
 	if legacy := h.legacy(); legacy != nil && legacy.undone == "" && t.timed {
 		h.clock = max(h.clock, h.before)
 	}
+	h.frontier = h.findFrontier()
 }
 
 // undoRemoved undoes the periods that have rows of removed files, unless those rows have only moved.
@@ -379,15 +378,4 @@ func (h *History) undoByClock(ctx context.Context, t traits) error {
 		}
 	}
 	return nil
-}
-
-// undoByTypes reads all files again, if they are there, when the hashes of their rows no longer compare with new ones.
-func (h *History) undoByTypes(ctx context.Context, t traits) error {
-	if h.prior == nil || !h.surveyed || slices.ContainsFunc(h.Files, func(f *File) bool { return f.removed == rebuilt }) {
-		return nil
-	}
-	if slices.EqualFunc(traitsOf(h.prior.Header).words, t.words, column.SameWords) {
-		return nil
-	}
-	return h.undoAll(ctx, new(Period), forTypes)
 }

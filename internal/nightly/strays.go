@@ -101,7 +101,7 @@ func (p *Pass) keepStrays() {
 			fresh.Merge(f.Days)
 		}
 	}
-	last := episode.DayOf(h.clock)
+	last := episode.DayOf(h.frontier)
 	near := Span{last - recentDays, last + 1}
 	threshold := h.calendar.Threshold()
 	kept := map[episode.Day]bool{}

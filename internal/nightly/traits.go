@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reader"
@@ -17,8 +16,6 @@ type traits struct {
 	episode.Shape
 	// streams is Shape.Stream, which the setting of that name would hide.
 	timed, streams bool
-	// words has the types by whose bytes rows are hashed.
-	words []column.Type
 	// hasIDs says that ids come from the rows alone, so that they stay the same when rows move to another file.
 	hasIDs, idsFollowFiles bool
 }
@@ -26,7 +23,6 @@ type traits struct {
 func traitsOf(h *sink.Header) traits {
 	s := &h.Settings
 	t := traits{Settings: s, Shape: h.Shape, timed: h.Timed(), streams: h.Shape.Stream}
-	t.words = slices.Concat(h.RowKey(), column.Types(h.Extra))
 	readsFile := slices.ContainsFunc(slices.Concat(s.Episode, s.Stream), func(part string) bool { return strings.Contains(part, reader.FileColumn) })
 	t.idsFollowFiles = readsFile || t.Lists && len(h.ID) == 0
 	t.hasIDs = len(h.ID) > 0 && !readsFile
