@@ -273,7 +273,7 @@ func (p *Pass) setHeader(periods []*Period, grows bool) {
 	header.Forgotten = nil
 	for _, period := range periods {
 		header.Summary.Add(&period.Summary)
-		if period.lacksIDsIn(Span{always, -always}) {
+		if period.Expired || period.Forgotten != nil {
 			header.Forgotten = new(int64(*cmp.Or(period.Forgotten, &period.To)+1)*episode.DayLength - 1)
 		}
 	}

@@ -302,11 +302,12 @@ func (h *History) undoExpired(ctx context.Context, t traits) error {
 	return nil
 }
 
+// lacksIDsIn looks only within the period's span, as the episodes with rows outside of it have claims.
 func (p *Period) lacksIDsIn(days Span) bool {
 	if p.Legacy {
 		return p.Forgotten != nil && days.From <= *p.Forgotten
 	}
-	return p.Expired && slices.ContainsFunc(p.Days, days.has)
+	return p.Expired && slices.ContainsFunc(p.Days, func(day episode.Day) bool { return days.has(day) && p.has(day) })
 }
 
 // windowReaches reports whether an episode that counts, or yet may, can have rows on those days.
