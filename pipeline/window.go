@@ -98,14 +98,21 @@ func (c *shortcut) typicalIsOver(p *pass, rows int64) bool {
 	return 2*(onSmallDays+small) < total+skipped
 }
 
-// checkWindows refuses a result that has counted the episodes of another window than that of all inputs together.
+// checkWindows refuses a result that has counted its episodes by a clock of its own, where that of all inputs would count others.
 func checkWindows(p *pass) error {
-	last := episode.DayOf(p.rules.Clock)
+	r := &p.rules
 	for _, prior := range p.plan.priors {
 		h := prior.Header
-		carriesAll := h.Summary.Rows.CarriedOut == h.Summary.Rows.Read
-		if p.rules.Window > 0 && !carriesAll && h.Clock != nil && episode.DayOf(*h.Clock) != last {
-			return fault.Data("the window of %s ends on %v, and that of all inputs on %v; compute each with --partial", prior.Location, episode.DayOf(*h.Clock), last)
+		if h.Clock == nil || h.Summary.Rows.CarriedOut == h.Summary.Rows.Read {
+			continue
+		}
+		if own, last := episode.DayOf(*h.Clock), episode.DayOf(r.Clock); r.Window > 0 && own != last {
+			return fault.Data("the window of %s ends on %v, and that of all inputs on %v; compute each with --partial", prior.Location, own, last)
+		}
+		differs := r.Clock < *h.Clock || r.Clock > *h.Clock && h.Summary.Episodes.Unfinished > 0
+		if differs && r.Idle > 0 && r.HasEnd && r.OnUnfinished != episode.End && !p.plan.distinctEpisodes {
+			return fault.Data("%s has told unfinished episodes from idle ones by its own latest time, which is not that of all inputs; "+
+				"compute each with --partial, or give --distinct-episodes to add them up as they are", prior.Location)
 		}
 	}
 	return nil

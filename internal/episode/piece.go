@@ -46,6 +46,10 @@ func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 		a.Tally = &a.unentered
 	}
 	if a.EventID > 0 {
+		// A flag cuts a stream even if its row repeats an event. How that episode ended must not depend on what follows it.
+		if a.Stream && slices.ContainsFunc(rows, func(row int32) bool { return a.has(row, ends) }) {
+			closed = closedByFlag
+		}
 		rows = a.oneRowPerEvent(rows)
 	}
 	switch {
