@@ -218,7 +218,7 @@ func compareListing(ctx context.Context, ws *workspace, p *plan, opts *Options, 
 	if err := p.listing.Select(ctx, ws.store, p.settings().Where); err != nil {
 		return err
 	}
-	p.history.Compare(p.listing.Entries)
+	p.history.Compare(p.listing)
 	return nil
 }
 

@@ -52,6 +52,19 @@ func List(ctx context.Context, store storage.Store, inputs []string, exclude []s
 	return ListAt(ctx, store, inputs, exclude, "")
 }
 
+// TableName is the absolute root of the table that lists the file, or "".
+func (e *Entry) TableName() string {
+	if e.inTable == nil {
+		return ""
+	}
+	return e.folders
+}
+
+// HasTable reports whether the table of that name is among the inputs.
+func (l *Listing) HasTable(name string) bool {
+	return slices.ContainsFunc(l.Tables, func(t Table) bool { return t.name == name })
+}
+
 // ListAt is List with the snapshot to read of the one input that is a table; "" means the current one of each.
 func ListAt(ctx context.Context, store storage.Store, inputs []string, exclude []string, snapshot string) (*Listing, error) {
 	const concurrentInputs = 16

@@ -173,6 +173,17 @@ func TestUpdateKeepsATablesDeletedFilesIfAsked(t *testing.T) {
 	sameValues(t, values(t, "merge", result), values(t, "run", d.twin()), "value", 1e-9)
 }
 
+func TestUpdateKeepsATableThatIsNoLongerAnInput(t *testing.T) {
+	t.Parallel()
+	d := newDeletingTable(t, 4)
+	result := filepath.Join(t.TempDir(), "values.parquet")
+	sameAfterUpdate(t, d.Root, d.twin(), result)
+	empty := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(empty, "notes.txt"), nil, 0o644))
+	batch(t, "update", empty, "-o", result)
+	sameValues(t, values(t, "merge", result), values(t, "run", d.twin()), "value", 1e-9)
+}
+
 func TestShardsMustReadOneSnapshot(t *testing.T) {
 	t.Parallel()
 	d := newDeletingTable(t, 2)

@@ -88,6 +88,8 @@ type File struct {
 	Samples samples `json:"samples,omitempty"`
 	// Strays lists the days whose rows of this file are kept in the result.
 	Strays []episode.Day `json:"strays,omitempty"`
+	// Table names the table that listed it, if one did.
+	Table string `json:"table,omitempty"`
 	// Gone says that the last update did not find it listed.
 	Gone bool `json:"gone,omitempty"`
 	// Skipped says that it has changed, and that the result holds its rows as they were.

@@ -62,13 +62,13 @@ func (s emptiedStore) List(ctx context.Context, input string) ([]storage.Entry, 
 }
 
 // Compare sets the listed files against those that were read.
-func (h *History) Compare(entries []reader.Entry) {
+func (h *History) Compare(listing *reader.Listing) {
 	byURL := make(map[string]*File, len(h.Files))
 	for _, f := range h.Files {
 		byURL[f.Location()] = f
 	}
-	for i := range entries {
-		e := &entries[i]
+	for i := range listing.Entries {
+		e := &listing.Entries[i]
 		f := byURL[e.URL]
 		switch {
 		case f == nil:
@@ -76,6 +76,7 @@ func (h *History) Compare(entries []reader.Entry) {
 		case f.Size == e.Size && f.Version == e.Version:
 			f.listed = true
 			f.entry = e
+			f.Table = e.TableName()
 		default:
 			f.listed = true
 			h.reread(f, e)
@@ -83,7 +84,7 @@ func (h *History) Compare(entries []reader.Entry) {
 	}
 	for _, f := range h.Files {
 		// A table has deleted the rows of a file that it no longer lists, or has them in another.
-		if !f.listed && (h.OnGone == forget || h.OnGone == "" && storage.IsImmutable(f.Version)) {
+		if !f.listed && (h.OnGone == forget || h.OnGone == "" && listing.HasTable(f.Table)) {
 			f.removed = forgotten
 		}
 	}
@@ -95,7 +96,7 @@ func (h *History) addFresh(e *reader.Entry) *File {
 	if e.URL != e.Name {
 		source.URL = e.URL
 	}
-	f := &File{Source: source, entry: e, listed: true, fresh: true}
+	f := &File{Source: source, Table: e.TableName(), entry: e, listed: true, fresh: true}
 	h.Files = append(h.Files, f)
 	return f
 }

@@ -17,6 +17,7 @@ const (
 	forPath     = "a new file sorts before one that was read"
 	forClock    = "the clock went back"
 	forSettings = "--final-flag"
+	forHashes   = "rows without ids need hashes, which version 1 lacks"
 	forTies     = "ties with a day that is recomputed"
 )
 
@@ -169,7 +170,7 @@ func (h *History) plan(ctx context.Context, t traits) error {
 	if err := h.undoRemoved(ctx, t); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context, traits) error{h.undoExpired, h.undoByPath, h.undoByClock} {
+	for _, step := range []func(context.Context, traits) error{h.undoExpired, h.undoByPath, h.undoByClock, h.undoUnhashed} {
 		if err := step(ctx, t); err != nil {
 			return err
 		}
@@ -258,7 +259,7 @@ func (h *History) skipChanges() {
 			old.Size, old.Version, old.entry = f.Size, f.Version, f.entry
 			return true
 		}
-		*f = File{Source: f.Source, Skipped: true, listed: true, entry: f.entry}
+		*f = File{Source: f.Source, Table: f.Table, Skipped: true, listed: true, entry: f.entry}
 		return false
 	})
 }
@@ -379,4 +380,14 @@ func (h *History) undoByClock(ctx context.Context, t traits) error {
 		}
 	}
 	return nil
+}
+
+// undoUnhashed rebuilds a result of version 1 at once if its rows have no ids, as only their hashes can show a later compaction.
+// If files are gone, it goes on as it is.
+func (h *History) undoUnhashed(ctx context.Context, t traits) error {
+	legacy := h.legacy()
+	if legacy == nil || legacy.original == nil || legacy.undone != "" || t.hasIDs {
+		return nil
+	}
+	return h.undoAll(ctx, new(Period), forHashes)
 }
