@@ -132,7 +132,7 @@ func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
 		ws.note("column %s is missing from %s, where it is null", absence.Column, Count(int64(absence.Files), "file"))
 	}
 	p.header.Schema = spec.Schema{
-		Key: slices.Concat(y.Labels, y.Key), Labels: len(y.Labels), ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs, DeferredKey: y.DefersKey,
+		Key: slices.Concat(y.Labels, y.Key), Labels: len(y.Labels), Segments: y.Segments, ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs, DeferredKey: y.DefersKey,
 		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order, Extra: y.Extra,
 		LogColumns: y.Columns(), Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder, Inferred: y.Inferred,
 	}

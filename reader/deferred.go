@@ -157,6 +157,13 @@ func (c *compiler) compileTime() {
 
 const timeColumn = "time"
 
+func (p *program) segmentFields() (fields []column.Field) {
+	for i, f := range p.deferred.by {
+		fields = append(fields, column.Field{Name: p.byNames[i], Type: f.Type})
+	}
+	return fields
+}
+
 // labelFields returns the columns that come before the state in a table's key.
 func (y *Layout) labelFields() (labels []column.Field) {
 	if y.metrics[0].Name != "" {

@@ -70,6 +70,8 @@ type Layout struct {
 
 	log   *Log
 	needs Needs
+	// Segments describes each --by.
+	Segments []column.Field
 	// metrics holds the rewards.
 	metrics []formula.Term
 	// stepList names the list of --steps, and computedSteps is its formula if it is no column of the files.
@@ -117,6 +119,7 @@ func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, erro
 	y.Members = p.members
 	y.columns, y.requiredColumns = p.inputs, p.required
 	y.Labels = y.labelFields()
+	y.Segments = p.segmentFields()
 	y.extraLayout = newExtraLayout(p)
 	y.Defers = len(p.deferred.roles) > 0
 	y.DefersKey = p.deferred.key != nil

@@ -22,6 +22,8 @@ type Schema struct {
 	Labels       int            `json:"labels,omitempty"`
 	ActionParts  int            `json:"action_parts,omitempty"`
 	PolicyDigest string         `json:"policy_digest,omitempty"`
+	// Segments has the name and type of each --by, whose values the key holds as text.
+	Segments []column.Field `json:"segments,omitempty"`
 	// OpaqueKeys says that the key column of rows holds plain numbers, and not codes of the table's keys.
 	OpaqueKeys bool `json:"opaque_keys,omitempty"`
 
@@ -90,6 +92,9 @@ func (s Schema) Union(other *Schema, name, otherName string) (Schema, error) {
 		return s, err
 	}
 	if s.Key, err = u.fields("the key", s.Key, other.Key); err != nil {
+		return s, err
+	}
+	if s.Segments, err = u.segments(s.Segments, other.Segments); err != nil {
 		return s, err
 	}
 	if s.Extra, err = u.fields("an expression over the episode", s.Extra, other.Extra); err != nil {
@@ -182,6 +187,23 @@ func (u union) fields(what string, a, b []column.Field) ([]column.Field, error) 
 		both[i].Type = wide
 	}
 	return both, nil
+}
+
+// segments widens the types of segments, where that leaves their text as it is. Otherwise one value would be two segments.
+func (u union) segments(a, b []column.Field) ([]column.Field, error) {
+	both, err := u.fields("--by", a, b)
+	for i, wide := range both {
+		if !keepsText(a[i].Type, wide.Type) || !keepsText(b[i].Type, wide.Type) {
+			return nil, u.differentTypes("--by "+wide.Name, a[i].Type, b[i].Type)
+		}
+	}
+	return both, err
+}
+
+func keepsText(t, wide column.Type) bool {
+	wholeNumbers := t.Is(column.Int, column.Uint) && wide.Is(column.Int, column.Uint)
+	t.Unit = wide.Unit
+	return t == wide || t.Kind == column.Null || wholeNumbers
 }
 
 // encoded widens ids or orders. Those are stored as hashes and bytes, so they may widen only where these stay the same.
