@@ -68,7 +68,7 @@ func (a *Assembler) piece(rows []int32, closed closure) (open bool, err error) {
 
 // complete reports whether sorted rows are sure to be all of an episode.
 func (a *Assembler) complete(rows []int32) bool {
-	if a.EventID > 0 { // the flag of a repeated event ends nothing
+	if a.EventID > 0 && !a.Stream { // the flag of a repeated event ends nothing, but it does cut a stream
 		counts := a.Rows
 		rows = a.oneRowPerEvent(slices.Clone(rows))
 		a.Rows = counts
