@@ -1,6 +1,7 @@
 package reducer
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 
@@ -14,18 +15,20 @@ import (
 // Combiner adds up buckets, by sorting their codes. Each goroutine has its own.
 type Combiner struct {
 	reducer *Reducer
+	// inOrder takes the keys of a large bucket for as long as they ascend, which saves copying them. sorted takes the rest.
+	inOrder *spill.RunWriter
 	sorted  *spill.Buffer
 	sorter  radix.Sorter
 	// singles pairs codes with returns, and partials pairs them with the offsets of stats in data.
 	singles, partials []radix.Pair
 	data              []byte
 
-	key, value, buffer []byte
+	key, lastKey, value, buffer []byte
 }
 
 // NewCombiner returns a combiner, for use once every Table is closed.
 func (r *Reducer) NewCombiner() *Combiner {
-	return &Combiner{reducer: r, sorted: r.sorter.Buffer(r.memory / 4)}
+	return &Combiner{reducer: r, inOrder: r.sorter.Run(), sorted: r.sorter.Buffer(r.memory / 4)}
 }
 
 // Combine adds up one of the spill.Fanout buckets.
@@ -62,6 +65,7 @@ func (c *Combiner) emitIfFull() error {
 
 func (c *Combiner) emit() error {
 	const runKeys = 1 << 12
+	ascending := len(c.singles)+len(c.partials) >= 4*runKeys
 	c.sorter.Sort(c.singles)
 	c.sorter.Sort(c.partials)
 	var total, next Stats
@@ -80,20 +84,27 @@ func (c *Combiner) emit() error {
 				total.Merge(&next)
 			}
 		}
-		c.key = c.reducer.appendKey(c.key[:0], code)
+		c.key, c.lastKey = c.reducer.appendKey(c.lastKey[:0], code), c.key
 		c.value = total.appendTo(c.value[:0])
-		if err := c.sorted.Add(c.key, c.value); err != nil {
+		ascending = ascending && (keys == 0 || bytes.Compare(c.lastKey, c.key) < 0)
+		if err := c.write(ascending); err != nil {
 			return err
 		}
 	}
-	// Keys that are their own codes are in order by now, so a run of their own needs no sorting.
 	c.singles = c.singles[:0]
 	c.partials = c.partials[:0]
 	c.data = c.data[:0]
-	if keys < runKeys {
-		return nil
+	if err := c.inOrder.Close(); err != nil || keys < runKeys {
+		return err
 	}
 	return c.sorted.Flush()
+}
+
+func (c *Combiner) write(ascending bool) error {
+	if ascending {
+		return c.inOrder.Add(c.key, c.value)
+	}
+	return c.sorted.Add(c.key, c.value)
 }
 
 func startsWith(pairs []radix.Pair, code uint64) bool { return len(pairs) > 0 && pairs[0].Key == code }
