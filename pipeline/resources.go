@@ -88,7 +88,7 @@ func divide(memory int64, workers int) budget {
 	return budget{
 		memory: memory, workers: workers, estimator: memory / 2,
 		stored: memory / 3, keys: min(memory/4, 32<<30), overflow: min(memory/12, 32<<30), window: min(memory/8, int64(workers)*24<<20),
-		table: min(perWorker/8, 24<<20), sort: min(perWorker/32, 8<<20),
+		table: min(perWorker/8, 48<<20), sort: min(perWorker/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
 		shuffleRows: min(perWorker/2048, 1<<17), groupRows: min(perWorker/6/episode.RowSize, 1<<20),
 	}

@@ -30,7 +30,7 @@ type Table struct {
 func (r *Reducer) NewTable() *Table {
 	const slotSize = 160
 	capacity := uint64(1) << (bits.Len(uint(max(r.memory/slotSize, 16))) - 1)
-	return &Table{capacity: min(capacity, 1<<17), episode: current{returns: interval.Empty()}, out: evictions{reducer: r}}
+	return &Table{capacity: min(capacity, 1<<18), episode: current{returns: interval.Empty()}, out: evictions{reducer: r}}
 }
 
 // TakeReturns returns the range of the returns at all steps that were added since the last call.
