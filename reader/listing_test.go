@@ -69,7 +69,10 @@ func wantFault(t testing.TB, err, class error, cause string) {
 }
 
 // listQuery is an input, with the options that decide which of its rows are read.
-type listQuery struct{ input, snapshot, where string }
+type listQuery struct {
+	input, snapshot, where string
+	types                  map[string]string
+}
 
 func (q listQuery) list(t testing.TB) (*Listing, storage.Store, error) {
 	store := storage.New(storage.Config{})
@@ -86,7 +89,7 @@ func (q listQuery) rows(t testing.TB, names ...string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := Open(t.Context(), store, listing, listing.Entries, 2, 1<<20)
+	log, err := Opener{Workers: 2, Cache: 1 << 20, Types: q.types}.Open(t.Context(), store, listing, listing.Entries)
 	if err != nil || len(log.Objects) == 0 {
 		return nil, err
 	}

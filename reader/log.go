@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	shell "al.essio.dev/pkg/shellescape"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -142,6 +144,12 @@ func (l *Log) reconcile() {
 	l.first = map[string]*Object{}
 	l.widest = map[string]*Object{}
 	l.clashes = map[string]error{}
+	for _, name := range l.zonelessPartitions() {
+		if l.opener.Types[name] != "timestamp" {
+			l.clashes[name] = fault.Data("the partition column %s has times in the zone of the table's writer, which Delta does not record; "+
+				"give --type %s to read them as UTC, or use a column of the files", name, shell.Quote(name+"=timestamp"))
+		}
+	}
 	indexes := map[string]int{}
 	var previous []column.Field
 	for _, o := range l.Objects {

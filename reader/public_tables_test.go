@@ -54,17 +54,28 @@ func TestPublicDeltaTables(t *testing.T) {
 	if len(answers) != 68 {
 		t.Fatalf("%d tables have their rows beside them, want 68", len(answers))
 	}
+	zoneless := map[string]string{
+		"data-reader-partition-values": "as_timestamp", "kernel-timestamp-int96": "part", "kernel-timestamp-pst": "part",
+		"kernel-timestamp-timestamp_micros": "part", "kernel-timestamp-timestamp_millis": "part",
+	}
 	onDiskAndInS3(t, folder, func(t *testing.T, root string) {
 		for _, answer := range answers {
 			name := filepath.Base(filepath.Dir(answer))
 			want, err := listQuery{input: answer}.rows(t)
 			noError(t, err)
-			if name == "data-reader-partition-values" { // Its writer's time zone is nowhere in the table, and we take UTC.
+			query := listQuery{input: root + name + "/delta"}
+			if part := zoneless[name]; part != "" {
+				if _, err := query.rows(t); err == nil || !strings.Contains(err.Error(), "--type "+part+"=timestamp") {
+					t.Errorf("%s: got %v, want a refusal", name, err)
+				}
+				query.types = map[string]string{part: "timestamp"}
+			}
+			if name == "data-reader-partition-values" { // It was written in Pacific time, and not in UTC.
 				for i := range want {
 					want[i] = strings.Replace(want[i], "T18:11:11Z", "T11:11:11Z", 1)
 				}
 			}
-			got, err := listQuery{input: root + name + "/delta"}.rows(t)
+			got, err := query.rows(t)
 			if err != nil || !slices.Equal(got, want) {
 				t.Errorf("%s: %v\n got %.600s\nwant %.600s", name, err, strings.Join(got, "; "), strings.Join(want, "; "))
 			}

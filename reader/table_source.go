@@ -275,3 +275,20 @@ func joinRuns[T any](buffer *[]T, values []T, runs []rowRun) []T {
 	*buffer = joined
 	return joined
 }
+
+// zonelessPartitions names the columns of the log's tables whose time zone is unknown.
+func (l *Log) zonelessPartitions() (names []string) {
+	var last *catalog.Table
+	for _, o := range l.Objects {
+		if o.inTable == nil || o.inTable.Table == last {
+			continue
+		}
+		last = o.inTable.Table
+		for _, c := range last.Columns {
+			if c.ZoneUnknown {
+				names = append(names, c.Name)
+			}
+		}
+	}
+	return names
+}

@@ -212,7 +212,7 @@ func (l *Log) textColumn(name string) textio.Column {
 func (l *Log) checkTypes() error {
 	for _, name := range slices.Sorted(maps.Keys(l.opener.Types)) {
 		switch {
-		case l.opener.Earlier.Read != nil || l.textColumn(name).Name != "":
+		case l.opener.Earlier.Read != nil || l.textColumn(name).Name != "" || slices.Contains(l.zonelessPartitions(), name):
 		case l.text == nil:
 			return fault.Usage("--type is for CSV and JSON lines, and the log has neither; convert a column with int(), float() or string()")
 		default:

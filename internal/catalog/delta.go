@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
@@ -170,6 +171,16 @@ func newDeltaPartitions(schema *Schema, names []string) (*deltaPartitions, error
 	return p, nil
 }
 
+func (p *deltaPartitions) checkZone(c int, text string) {
+	col := &p.schema.Columns[c]
+	if col.Type != column.Instant(time.Microsecond, true) {
+		return
+	}
+	if _, err := time.Parse(time.RFC3339, text); err != nil {
+		col.ZoneUnknown = true
+	}
+}
+
 func (p *deltaPartitions) find(values map[string]string) (*Partition, error) {
 	texts := make([]string, len(p.columns))
 	var key []byte
@@ -189,6 +200,7 @@ func (p *deltaPartitions) find(values map[string]string) (*Partition, error) {
 		var value any
 		if texts[i] != "" { // An empty value is a null, whatever the type.
 			value = texts[i]
+			p.checkZone(c, texts[i])
 		}
 		dict, err := constant(p.schema.Columns[c].Type, value)
 		if err != nil {

@@ -42,6 +42,8 @@ type Column struct {
 	column.Field
 	// Default is a dictionary with the value that the column has in files written before it was added. It is nil if that cannot be told.
 	Default *column.Vector
+	// ZoneUnknown says that some partition gives this instant in its writer's time zone, which the table does not record. It is read as UTC.
+	ZoneUnknown bool
 
 	// storedName is the dotted name in files.
 	storedName string
