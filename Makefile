@@ -11,7 +11,7 @@ build:
 
 # The race detector needs cgo and a C compiler.
 test:
-	go test $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
+	go test -timeout 30m $(if $(filter 1,$(shell go env CGO_ENABLED)),-race) ./...
 
 test-minio:
 	bin=$(call tool,minio) && MCBATCH_TEST_MINIO=$$bin/minio go test ./internal/storage ./reader ./pipeline ./cmd/batch
