@@ -13,6 +13,9 @@ import (
 	"github.com/mcbatch/mcbatch/internal/spill"
 )
 
+// A factor below negligible is too small to matter, and is cut off before it turns subnormal, and slow.
+const negligible = 0x1p-500
+
 // affine is the map V → aV + b.
 type affine struct{ a, b float64 }
 
@@ -21,7 +24,7 @@ var identity = affine{a: 1}
 // then returns m followed by next.
 func (m affine) then(next affine) affine {
 	a := next.a * m.a
-	if a < 0x1p-500 { // too small to matter, and slow once it turns subnormal
+	if a < negligible {
 		a = 0
 	}
 	return affine{a, next.a*m.b + next.b}

@@ -125,9 +125,8 @@ func (a *alphaFolder) compose(e *episode.Episode) error {
 			*m = usedAffine{identity, true}
 			a.touched = append(a.touched, a.numbers[t])
 		}
-		// A factor too small to matter is cut off before it turns subnormal, and slow.
 		m.a *= 1 - a.alpha
-		if m.a < 0x1p-500 {
+		if m.a < negligible {
 			m.a = 0
 		}
 		m.b += a.alpha * (a.returns[t] - m.b)

@@ -79,7 +79,7 @@ func (m *Model) addSteps(cut int32) {
 
 func (m *Model) addCutReturns(cut int32) {
 	steps := len(m.numbers)
-	for n := len(m.discounts); n <= steps && m.discounts[n-1]*m.gamma > 0x1p-500; n++ {
+	for n := len(m.discounts); n <= steps && m.discounts[n-1]*m.gamma > negligible; n++ {
 		m.discounts = append(m.discounts, m.discounts[n-1]*m.gamma)
 	}
 	l, numbers, discounts := &m.links, m.numbers, m.discounts
@@ -107,7 +107,7 @@ func (m *Model) addDiscounted(discounts []float64, cut int32) {
 		} else if int(t)+1 < len(m.numbers) {
 			to = m.numbers[t+1]
 		}
-		if to < 0 || math.Abs(weight) < 0x1p-500 {
+		if to < 0 || math.Abs(weight) < negligible {
 			m.ends[from] = true
 			continue
 		}

@@ -29,9 +29,3 @@ func (v *Values) Get(dst []float64, codes []uint64) {
 	places := v.places(codes)
 	column.Gather(dst, v.values, places)
 }
-
-// Set undoes Get.
-func (v *Values) Set(codes []uint64, values []float64) {
-	places := v.places(codes)
-	column.Scatter(v.values, values, places)
-}
