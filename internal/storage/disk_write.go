@@ -96,6 +96,8 @@ type diskTarget struct {
 	path    string
 	expect  Expectation
 	renamed bool
+	// writtenBack is how many bytes are on their way to the disk.
+	writtenBack int64
 }
 
 // openStage opens the hidden temporary file. Exclusive writers all use one name,
@@ -150,6 +152,13 @@ func (t *diskTarget) check() error {
 		return err
 	}
 	return t.expect.check(diskVersion(info))
+}
+
+func (t *diskTarget) grew(staged *os.File, size int64) {
+	const stride = 4 << 20
+	for ; t.writtenBack+stride <= size; t.writtenBack += stride {
+		startWriteBack(staged, t.writtenBack, stride)
+	}
 }
 
 func (t *diskTarget) publish(ctx context.Context, staged *os.File) error {

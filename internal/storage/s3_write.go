@@ -65,6 +65,8 @@ type upload struct {
 	digest string
 }
 
+func (*upload) grew(*os.File, int64) {}
+
 func (*upload) release(staged *os.File) { _ = staged.Close() }
 
 func (u *upload) publish(ctx context.Context, staged *os.File) error {

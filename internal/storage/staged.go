@@ -11,6 +11,8 @@ var errEnded = errors.New("the write has already ended")
 
 // destination is where a staged file goes.
 type destination interface {
+	// grew says that the staged file now has that size.
+	grew(staged *os.File, size int64)
 	// publish makes the staged bytes the object.
 	publish(ctx context.Context, staged *os.File) error
 	// release frees the staged file. It is called once, whether or not publish was.
@@ -25,6 +27,7 @@ type stagedWriter struct {
 
 	mu        sync.Mutex
 	file      *os.File
+	size      int64
 	err       error // Why the write has ended; nil while it goes on.
 	stopWatch func() bool
 }
@@ -46,8 +49,11 @@ func (w *stagedWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
 	if err != nil {
 		w.end(err) // So that a file with a gap can never be committed.
+		return n, at(w.location, err)
 	}
-	return n, at(w.location, err)
+	w.size += int64(n)
+	w.destination.grew(w.file, w.size)
+	return n, nil
 }
 
 func (w *stagedWriter) Commit() error {
