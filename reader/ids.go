@@ -16,6 +16,9 @@ type identifier struct {
 	changes []uint64
 	blocks  []int32
 	key     []byte
+	// entries holds the id of each entry of dict.
+	dict    *column.Vector
+	entries []episode.ID
 	// interleaved says that the id changed at most rows of the last batch.
 	interleaved bool
 }
@@ -126,10 +129,14 @@ func (s *Scanner) identify() {
 				ids[i].Low = 0
 			}
 		}
+	case len(parts) == 1 && parts[0].Type.IsBytes() && parts[0].Dict != nil:
+		entries := s.ids.hashDictionary(parts[0].Dict)
+		for i, row := range s.IDRows {
+			ids[i] = entries[parts[0].Index[row]]
+		}
 	case len(parts) == 1 && parts[0].Type.IsBytes():
 		for i, row := range s.IDRows {
-			v, at := parts[0].At(int(row))
-			ids[i] = hashID(v.Bytes(at))
+			ids[i] = hashID(parts[0].Bytes(int(row)))
 		}
 	default:
 		for i, row := range s.IDRows {
@@ -146,6 +153,17 @@ func (s *Scanner) identify() {
 		}
 	}
 	s.batch.IDs = ids
+}
+
+func (f *identifier) hashDictionary(dict *column.Vector) []episode.ID {
+	if f.dict != dict {
+		f.dict = dict
+		f.entries = column.Resize(f.entries, dict.Len())
+		for i := range f.entries {
+			f.entries[i] = hashID(dict.Bytes(i))
+		}
+	}
+	return f.entries
 }
 
 func hashID(key []byte) episode.ID {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 )
 
 // Caster converts vectors to one type, each dictionary once.
@@ -73,15 +74,18 @@ func (c *Caster) castDictionary(v *Vector) (*Vector, error) {
 
 func (c *Caster) convert(v *Vector) error {
 	c.out.Reset(c.To)
-	if c.To.Kind == Float && v.Type.Is(Int, Bool) && v.Nulls == nil && (c.Round || v.Type.Bits < 64) {
+	// The quick ways pass over nulls too, whose words stay zero.
+	if c.To.Kind == Float && v.Type.Is(Int, Bool) && (c.Round || v.Type.Bits < 64) {
 		c.out.Size(c.To, v.Len())
 		floats := c.out.Floats()
 		for i, n := range v.Ints() {
 			floats[i] = float64(n)
 		}
+		c.out.Nulls = slices.Clone(v.Nulls)
 		return nil
 	}
-	if c.To.Is(Time, Timestamp) && v.Nulls == nil && c.rescale(v) {
+	if c.To.Is(Time, Timestamp) && c.rescale(v) {
+		c.out.Nulls = slices.Clone(v.Nulls)
 		return nil
 	}
 	convert := c.converter(v)
