@@ -24,7 +24,8 @@ type idBlock struct {
 
 // add passes by a range that is open, as its rows are carried.
 func (b *idBlock) add(idRange *episode.IDRange) error {
-	const blockRanges = 1 << 15
+	// No power of two, or the planes that flush fills would all compete for one set of the cache.
+	const blockRanges = 30_000
 	if !idRange.Open {
 		b.ranges = append(b.ranges, *idRange)
 	}
