@@ -155,19 +155,25 @@ type sieve struct {
 	current  uint8
 }
 
-// distinct is true only if no code comes twice, and nearly always then if there are no more than a hundred.
+// distinct is true only if no code comes twice. It gives up on a long episode, where hashes often collide.
 func (s *sieve) distinct(codes []uint64) bool {
+	const longEpisode = 1 << 11
+	if len(codes) > longEpisode {
+		return false
+	}
 	s.current++
 	if s.current == 0 {
 		*s = sieve{current: 1}
 	}
-	current, repeats := s.current, uint64(0)
-	for _, code := range codes {
+	current := s.current
+	for i, code := range codes {
 		last := &s.episodes[index.Mix(code)>>48]
-		repeats += column.Bit(*last == current)
+		if *last == current && slices.Contains(codes[:i], code) {
+			return false
+		}
 		*last = current
 	}
-	return repeats == 0
+	return true
 }
 
 // evict empties the first slots of some cells, whose codes codeOf gives.
