@@ -45,7 +45,7 @@ func write(t *testing.T, path string) *sink.Output {
 	out, err := sink.Create(t.Context(), store, path, sink.Values, false)
 	check(t, err)
 	t.Cleanup(out.Abort)
-	scan := func(_ context.Context, use func([]*column.Vector) error) error { return use(builder.Columns) }
+	scan := func(_ context.Context, use func([]*column.Vector) error) error { return use(builder.Columns()) }
 	check(t, sink.WriteTable(t.Context(), out, &sink.Table{Header: h, Fields: h.Fields(), Scan: scan}, annex))
 	return out
 }

@@ -157,11 +157,12 @@ func (m *means) scan(ctx context.Context, use func([]*column.Vector) error) erro
 		if builder.Len() == 0 {
 			return nil
 		}
-		defer column.Clear(builder.Columns)
-		if err := m.checkSums(builder.Columns[:parts], builder.Columns[parts:]); err != nil {
+		columns := builder.Columns()
+		defer column.Clear(columns)
+		if err := m.checkSums(columns[:parts], columns[parts:]); err != nil {
 			return err
 		}
-		return use(builder.Columns)
+		return use(columns)
 	})
 }
 

@@ -74,11 +74,11 @@ func Save(t testing.TB, h *sink.Header, rows ...Row) string {
 		figures[0].AppendFloat(r.value)
 		figures[1].AppendFloat(r.stdErr)
 	}
-	builder.Columns[len(h.Key)+sink.Value] = figures[0]
-	builder.Columns[len(h.Key)+sink.StdErr] = figures[1]
+	builder.Columns()[len(h.Key)+sink.Value] = figures[0]
+	builder.Columns()[len(h.Key)+sink.StdErr] = figures[1]
 	table := &sink.Table{Header: h, Fields: h.Fields()}
 	table.Fields[len(h.Key)+sink.Value].Nullable = true // as it is under importance sampling
-	table.Scan = func(_ context.Context, use func([]*column.Vector) error) error { return use(builder.Columns) }
+	table.Scan = func(_ context.Context, use func([]*column.Vector) error) error { return use(builder.Columns()) }
 	path := filepath.Join(t.TempDir(), "values.parquet")
 	Check(t, sink.Save(t.Context(), Store, path, table))
 	return path
