@@ -20,10 +20,13 @@ type packer struct {
 	codes []uint64
 	mutex sync.Mutex
 	full  atomic.Bool
+	// filter has a bit set for the hash of each key of first. It fits the processor's cache, which first does not.
+	filter []uint64
 }
 
 const (
 	numberedKeys = 1 << 17
+	filterBits   = 16 * numberedKeys
 	// packed marks a code that holds its key.
 	packed = 1 << 63
 )
@@ -56,13 +59,18 @@ func (c *Codec) unpack(dst []byte, word uint64) []byte {
 // packedCode returns the code of a key that packs to word.
 func (c *Codec) packedCode(word uint64, key []byte) uint64 {
 	p := &c.packer
+	bit := index.Mix(word) % filterBits
 	if !p.full.Load() {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		if len(p.codes) < numberedKeys && int(p.first.Add(word)) == len(p.codes) {
 			p.codes = append(p.codes, c.number(key))
+			column.Grow(&p.filter, filterBits/64)[bit/64] |= 1 << (bit % 64)
 			p.full.Store(len(p.codes) == numberedKeys)
 		}
+	}
+	if p.filter[bit/64]>>(bit%64)&1 == 0 {
+		return word
 	}
 	if n := p.first.Find(word); n >= 0 {
 		return p.codes[n]
