@@ -52,6 +52,15 @@ func (v *Vector) Floats() []float64 { return unsafecast.Slice[float64](v.Words) 
 // IsNull reports whether value i is null.
 func (v *Vector) IsNull(i int) bool { return v.Nulls != nil && v.Nulls[i] }
 
+// Bounds returns where value i of a vector that is not encoded lies in Data or Elems.
+func (v *Vector) Bounds(i int) (from, to int) { return Bounds(v.Words[i]) }
+
+// ListLen returns the number of elements in list i of a vector that is not encoded.
+func (v *Vector) ListLen(i int) int {
+	from, to := v.Bounds(i)
+	return to - from
+}
+
 // Bytes returns value i of a vector that is not encoded.
 func (v *Vector) Bytes(i int) []byte {
 	from, to := Bounds(v.Words[i])

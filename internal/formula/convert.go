@@ -141,7 +141,7 @@ func speller(typ column.Type) func(dst []byte, k *call, row int) []byte {
 			return append(dst, strings.TrimSuffix(strings.TrimRight(k.args[0].Text(row), "0"), ".")...)
 		}
 	case typ.Is(column.JSON):
-		return func(dst []byte, k *call, row int) []byte { return appendSpelledJSON(dst, textAt(k.args[0], row)) }
+		return func(dst []byte, k *call, row int) []byte { return appendSpelledJSON(dst, k.args[0].Bytes(row)) }
 	case typ.Depth > 0:
 		return func(dst []byte, k *call, row int) []byte { return fmt.Append(dst, goValue(k.args[0].Vector, row)) }
 	}

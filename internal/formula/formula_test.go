@@ -199,25 +199,27 @@ func TestValues(t *testing.T) {
 		"let zone = timezone('Asia/Tokyo'); t.In(zone).Hour()":      "9 9 null",
 
 		// A null input spoils only the operations that need it.
-		"int(fromJSON(toJSON(v))[0] ?? 9)":                         "1 3 9",
-		"fromJSON(toJSON(i)) != 7":                                 "false true true",
-		"fromJSON(toJSON(i)) == nil":                               "false false true",
-		"int(fromJSON(toJSON(i ?? 5)))":                            "7 -7 5",
-		"int(i == nil ? 0 : fromJSON(toJSON(i)))":                  "7 -7 0",
-		"float(b ? 0 : fromJSON(s + '.5'))":                        "0 12.5 null",
-		"fromJSON(toJSON(s)) not in ['buy', '']":                   "false true true",
-		"fromJSON(toJSON(s)) in ['buy', nil]":                      "true false true",
-		"i not in 0..9":                                            "false true true",
-		"s not in split('buy,', ',')":                              "false true true",
-		"any([0], i in [#, 7])":                                    "true false false",
-		"float(b ? fromJSON(toJSON(i)) : 0)":                       "7 0 0",
-		"string(fromJSON('{\"buy\": 1}')[s]) ?? 'none'":            "1 none none",
-		"int(fromJSON(b ? '{\"a\": {\"b\": 4}}' : '{}').a.b ?? 0)": "4 0 0",
-		"len(v ?? [])":                                             "2 1 0",
-		"let x = i ?? 0; x + 1":                                    "8 -6 1",
-		"count([1, 7], # != i)":                                    "1 2 2",
-		"count([1, 7], # < i)":                                     "1 0 null",
-		"fromJSON(s) == 12":                                        "null true false",
+		"string([0/0, {'a': -1/0}, 1/0, i][1].a)":                                        "-Inf -Inf -Inf",
+		"string(sort(fromJSON('[true, 10, [1], \"b\", 9, false, \"a\"]')))[:b ? 99 : 0]": "[false 9 10 a b true [1]]  ",
+		"int(fromJSON(toJSON(v))[0] ?? 9)":                                               "1 3 9",
+		"fromJSON(toJSON(i)) != 7":                                                       "false true true",
+		"fromJSON(toJSON(i)) == nil":                                                     "false false true",
+		"int(fromJSON(toJSON(i ?? 5)))":                                                  "7 -7 5",
+		"int(i == nil ? 0 : fromJSON(toJSON(i)))":                                        "7 -7 0",
+		"float(b ? 0 : fromJSON(s + '.5'))":                                              "0 12.5 null",
+		"fromJSON(toJSON(s)) not in ['buy', '']":                                         "false true true",
+		"fromJSON(toJSON(s)) in ['buy', nil]":                                            "true false true",
+		"i not in 0..9":                                                                  "false true true",
+		"s not in split('buy,', ',')":                                                    "false true true",
+		"any([0], i in [#, 7])":                                                          "true false false",
+		"float(b ? fromJSON(toJSON(i)) : 0)":                                             "7 0 0",
+		"string(fromJSON('{\"buy\": 1}')[s]) ?? 'none'":                                  "1 none none",
+		"int(fromJSON(b ? '{\"a\": {\"b\": 4}}' : '{}').a.b ?? 0)":                       "4 0 0",
+		"len(v ?? [])":          "2 1 0",
+		"let x = i ?? 0; x + 1": "8 -6 1",
+		"count([1, 7], # != i)": "1 2 2",
+		"count([1, 7], # < i)":  "1 0 null",
+		"fromJSON(s) == 12":     "null true false",
 
 		// A part means the same wherever it stands.
 		"float(b ? 0 : fromJSON(toJSON({'n': f})).n)":                                    "0 -2.5 null",
@@ -653,6 +655,14 @@ func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{`{"a": 1, "a": [2.5e3, null, {"b": "\u00e9\n\""}]}`, ` {"b": {"a": true}, "\u0061": "x\\"} `, `{"a": {}}`, `[[], -0.1]`, `{"a": 1`, `null`, ``, `{"a": 1, "a": 2}`} {
 		f.Add(seed, "a")
 	}
+	// Each rule of the grammar, kept and broken, alone and as a member.
+	for value := range strings.FieldsFuncSeq(`0|-0|-|01|1.|.5|1.50|+1|1e5|1E-5|1e|1e+|true|tru|truex|false|nul|NaN|-Inf|""|"|"\|"\x"|"\/"|"\u00E9"|"\u00g9"|"\u00|`+
+		"\"\t\"|\f1|1\x00|\r\n\t1 |"+`[]|[ ]|[1,]|[,1]|[1 2]|[1}|[|{ }|{"b"}|{"b":}|{"b" : 1 , "c" : 2}|{"b":1,}|{b:1}|{"b":1]|{} {}|1,`, func(r rune) bool { return r == '|' }) {
+		f.Add(value, "a")
+		f.Add(`{"b":`+value+`,"a":1}`, "a")
+		f.Add(`{"a":`+value+`}`, "a")
+	}
+	f.Add(strings.Repeat("[", 10_001)+strings.Repeat("]", 10_001), "a")
 	for _, name := range []string{"a.b", "*", "@this", "#", "", "0", "!true", "[a]", "é"} {
 		f.Add(`{"a": {"b": 1}, "`+name+`": 2}`, name)
 	}

@@ -2,19 +2,13 @@ package formula
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
-	"maps"
 	"math"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/expr-lang/expr/vm/runtime"
 	"github.com/parquet-go/bitpack/unsafecast"
-	"github.com/tidwall/gjson"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -42,22 +36,27 @@ func scalar(typ column.Type, f scalarFunction) builder {
 	return func(_ string, args []*node) *node { return eachDistinct(typ, f, args...) }
 }
 
-// shallow is the length of a text that cannot be nested too deeply. gjson has no limit of its own.
-const shallow = 10_000
-
 func parseJSON(x *node) *node {
-	return eachRow(jsonType, func(k *call, row int) uint64 {
-		whole := k.args[0].Bytes(row)
-		valid := len(whole) < shallow && gjson.ValidBytes(whole) || json.Valid(whole)
-		if !valid {
-			return k.unreadable(row, "%.100q is no JSON", whole)
-		}
-		from, to := column.Bounds(k.args[0].Words[row])
-		for k.args[0].Data[to-1] <= ' ' {
-			to--
-		}
-		return k.jsonSpan(row, from+skipSpace(whole, 0), to)
-	}, x)
+	n := eachRow(jsonType, func(k *call, row int) uint64 { return k.wholeJSON(row, false) }, x)
+	n.unparsed = x
+	return n
+}
+
+// scanJSON returns a scanner that ends with a row of the first argument, and the offset of the value there.
+func (k *call) scanJSON(row int, trusted bool) (jsonScanner, int) {
+	from, to := k.args[0].Bounds(row)
+	s := jsonScanner{k.args[0].Data[:to], trusted}
+	return s, s.skipSpace(from)
+}
+
+// wholeJSON checks a row of the first argument, and returns the word of its value.
+func (k *call) wholeJSON(row int, trusted bool) uint64 {
+	s, from := k.scanJSON(row, trusted)
+	to := s.skipValue(from, 0)
+	if s.skipSpace(to) != len(s.data) {
+		return k.unreadable(row, "%.100q is no JSON", k.args[0].Bytes(row))
+	}
+	return k.jsonSpan(row, from, to)
 }
 
 // jsonSpan returns the word of a value that lies in the data of the first argument. An empty span is a null.
@@ -74,20 +73,50 @@ func jsonMember(x, key *node) *node {
 		// A table to look values up in is not worth scanning for each row.
 		return eachDistinct(jsonType, func(v []any) (any, error) { return v[0].(map[string]any)[v[1].(string)], nil }, x, toText(key))
 	}
+	if x.unparsed != nil && key.isKnown(column.Text) { // one pass checks the text and finds the member
+		x = x.unparsed
+	}
+	trusted := x.typ == jsonType
 	return eachRow(jsonType, func(k *call, row int) uint64 {
-		from, to := column.Bounds(k.args[0].Words[row])
-		data, name := k.args[0].Data[:to], k.args[1].Bytes(row)
-		if data[from] == '{' {
-			start, end := findMember(data, from, name)
-			return k.jsonSpan(row, start, end)
+		s, open := k.scanJSON(row, trusted)
+		if s.peek(open) != '{' {
+			return k.jsonElement(row, trusted)
 		}
-		at, err := strconv.Atoi(string(name))
-		if err != nil || data[from] != '[' {
-			return k.unreadable(row, "%.100s has no member %s", data[from:], name)
+		name := k.args[1].Bytes(row)
+		var start, end int
+		after := s.skipItems(open, 0, func(key []byte, from, to int) {
+			if unquotesTo(key, name) {
+				start, end = from, to
+			}
+		})
+		if s.skipSpace(after) != len(s.data) {
+			return k.wholeJSON(row, trusted) // which fails
 		}
-		start, end := findElement(data, from, at)
 		return k.jsonSpan(row, start, end)
 	}, x, toText(key))
+}
+
+// jsonElement is jsonMember for a row that is no object. A negative index counts from the end.
+func (k *call) jsonElement(row int, trusted bool) uint64 {
+	s, open := k.scanJSON(row, trusted)
+	if !trusted && k.wholeJSON(row, trusted) == 0 {
+		return 0
+	}
+	index, err := strconv.Atoi(textAt(k.args[1], row))
+	if err != nil || s.data[open] != '[' {
+		return k.unreadable(row, "%.100s has no member %s", bytes.TrimSpace(s.data[open:]), k.args[1].Bytes(row))
+	}
+	if index < 0 {
+		s.skipItems(open, 0, func([]byte, int, int) { index++ })
+	}
+	var start, end int
+	s.skipItems(open, 0, func(_ []byte, from, to int) {
+		if index == 0 {
+			start, end = from, to
+		}
+		index--
+	})
+	return k.jsonSpan(row, start, end)
 }
 
 // jsonElements reads an array as a list.
@@ -96,22 +125,23 @@ func jsonElements(x *node) *node {
 	return apply(jsonType.List(), strict, func(k *call) {
 		data := k.args[0].Data
 		elements = column.Vector{Type: jsonType, Words: elements.Words[:0], Data: data}
-		for row, span := range k.args[0].Words {
-			from, to := column.Bounds(span)
+		for row := range k.out.Words {
 			if k.out.IsNull(row) {
 				continue
 			}
-			if data[from] != '[' {
-				k.unreadable(row, "%.100s is no list", data[from:to])
+			s, open := k.scanJSON(row, true)
+			if data[open] != '[' {
+				k.unreadable(row, "%.100s is no list", k.args[0].Bytes(row))
 				continue
 			}
 			first := elements.Len()
-			for start, end := range jsonValues(data[:to], from) {
-				elements.AppendWord(column.Span(start, end))
-				if data[start] == 'n' {
-					elements.SetNull(elements.Len() - 1)
+			s.skipItems(open, 0, func(_ []byte, from, to int) {
+				if data[from] == 'n' {
+					elements.AppendNull()
+				} else {
+					elements.AppendWord(column.Span(from, to))
 				}
-			}
+			})
 			k.out.Words[row] = column.Span(first, elements.Len())
 		}
 		k.out.Elems = &elements
@@ -130,14 +160,14 @@ func fromJSON(x *node, typ column.Type, converts bool) *node {
 			raw = "0"
 		case '"', '[', '{':
 			if converts && raw[0] == '"' {
-				return k.parseNumber(row, unquote(raw))
+				return k.parseNumber(row, unsafecast.String(unquote(k.args[0].Bytes(row))))
 			}
 			return k.unreadable(row, "%.100s is no number", raw)
 		}
 		if typ.Is(column.Float) || !strings.ContainsAny(raw, ".eEIN") {
 			return k.parseNumber(row, raw)
 		}
-		f, _ := strconv.ParseFloat(raw, 64) // out of range is infinite
+		f := jsonFloat(k.args[0].Bytes(row))
 		switch {
 		case math.Abs(f) >= 1<<63:
 			return k.overflow(row, raw)
@@ -150,25 +180,13 @@ func fromJSON(x *node, typ column.Type, converts bool) *node {
 
 func jsonText(x *node) *node {
 	return eachText(column.String, func(dst []byte, k *call, row int) []byte {
-		raw := textAt(k.args[0], row)
+		raw := k.args[0].Bytes(row)
 		if raw[0] != '"' {
 			k.unreadable(row, "%.100s is no text; convert it with string()", raw)
 			return dst
 		}
 		return append(dst, unquote(raw)...)
 	}, x)
-}
-
-// appendSpelledJSON is string() of a JSON value.
-func appendSpelledJSON(dst []byte, raw string) []byte {
-	if raw[0] == '"' {
-		return append(dst, unquote(raw)...)
-	}
-	value := decodeJSON(raw)
-	if f, ok := value.(float64); ok {
-		return appendFloat(dst, f)
-	}
-	return fmt.Append(dst, value)
 }
 
 func toJSON(x *node) *node {
@@ -199,35 +217,12 @@ func mapped(args []*node, f func(*node) *node) []*node {
 	return results
 }
 
-// eachMember goes through an object in the order of its keys, so that a result is the same in every run.
-func eachMember(f func(key string, value any) any) scalarFunction {
-	return func(v []any) (any, error) {
-		object, ok := v[0].(map[string]any)
-		if !ok {
-			return nil, fmt.Errorf("%v is no object", v[0])
-		}
-		results := []any{}
-		for _, key := range slices.Sorted(maps.Keys(object)) {
-			results = append(results, f(key, object[key]))
-		}
-		return results, nil
-	}
-}
-
-// addJSON joins texts, and adds numbers as floats.
-func addJSON(v []any) (any, error) {
-	if _, isText := v[0].(string); isText {
-		return runtime.Add(v[0], v[1]), nil
-	}
-	return runtime.ToFloat64(v[0]) + runtime.ToFloat64(v[1]), nil
-}
-
 // compareJSON takes ==, !=, < or <=. Values of different types are not equal, and have no order.
 func compareJSON(operator string, a, b *node) *node {
 	if operator[0] != '<' {
 		return equality(operator, cast(a, jsonType), cast(b, jsonType), func(operator string, out []uint64, x, y *column.Vector) {
 			for i := range out {
-				equal := !x.IsNull(i) && !y.IsNull(i) && equalJSON(unsafecast.String(x.Bytes(i)), unsafecast.String(y.Bytes(i)))
+				equal := !x.IsNull(i) && !y.IsNull(i) && equalJSON(x.Bytes(i), y.Bytes(i))
 				out[i] = column.Bit(equal == (operator == "=="))
 			}
 		})
@@ -245,80 +240,8 @@ func compareJSON(operator string, a, b *node) *node {
 	return nil
 }
 
-func equalJSON(a, b string) bool {
-	if a[0] == '"' || b[0] == '"' {
-		return a[0] == b[0] && unquote(a) == unquote(b)
-	}
-	return runtime.Equal(decodeJSON(a), decodeJSON(b))
-}
-
-// orderJSON is order for JSON. Numbers come before texts.
-func orderJSON(v *column.Vector) func(i, j int) int {
-	return func(i, j int) int {
-		a := gjson.ParseBytes(v.Bytes(i))
-		b := gjson.ParseBytes(v.Bytes(j))
-		return int(column.Bit(b.Less(a, true))) - int(column.Bit(a.Less(b, true)))
-	}
-}
-
 // inJSON looks for an element of an array, or a key of an object.
 func inJSON(x, whole *node) *node {
 	return eachDistinct(column.Boolean, func(v []any) (any, error) { return runtime.In(v[0].([]any)[0], v[1]), nil },
 		listOf([]*node{cast(x, jsonType)}), whole) // the list lets a null through
-}
-
-// decodeJSON makes floats of numbers, but for the integers that a float would round, such as ids.
-func decodeJSON(raw string) any {
-	v := gjson.Parse(raw)
-	switch {
-	case v.IsObject():
-		members := map[string]any{}
-		for key, member := range v.ForEach {
-			members[key.Str] = decodeJSON(member.Raw)
-		}
-		return members
-	case v.IsArray():
-		elements := []any{}
-		for _, element := range v.ForEach {
-			elements = append(elements, decodeJSON(element.Raw))
-		}
-		return elements
-	case math.Abs(v.Num) >= 1<<53:
-		if n, err := strconv.Atoi(v.Raw); err == nil {
-			return n
-		}
-		if n, err := strconv.ParseUint(v.Raw, 10, 64); err == nil {
-			return n
-		}
-	}
-	return v.Value()
-}
-
-// appendJSON undoes decodeJSON. Unlike encoding/json, it takes NaN and keys of any type.
-func appendJSON(dst []byte, value any) []byte {
-	switch v := value.(type) {
-	case nil:
-		return append(dst, "null"...)
-	case string:
-		return gjson.AppendJSONString(dst, v)
-	case time.Time:
-		return gjson.AppendJSONString(dst, v.Format(time.RFC3339Nano))
-	}
-	var parts [][]byte
-	v := reflect.ValueOf(value)
-	switch v.Kind() {
-	case reflect.Slice:
-		for _, element := range v.Seq2() {
-			parts = append(parts, appendJSON(nil, element.Interface()))
-		}
-		return fmt.Appendf(dst, "[%s]", bytes.Join(parts, []byte(",")))
-	case reflect.Map:
-		for key, member := range v.Seq2() {
-			name := appendSpelledJSON(nil, string(appendJSON(nil, key.Interface())))
-			parts = append(parts, appendJSON(append(appendJSON(nil, string(name)), ':'), member.Interface()))
-		}
-		slices.SortFunc(parts, bytes.Compare)
-		return fmt.Appendf(dst, "{%s}", bytes.Join(parts, []byte(",")))
-	}
-	return fmt.Append(dst, value)
 }

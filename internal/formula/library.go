@@ -161,7 +161,7 @@ func goValue(v *column.Vector, i int) any {
 	case v.Type.Kind != column.JSON || v.IsNull(i):
 		return v.Value(i)
 	case v.Type.Depth == 0:
-		return decodeJSON(string(v.Bytes(i)))
+		return decodeJSON(v.Bytes(i))
 	}
 	from, to := column.Bounds(v.Words[i])
 	elements := make([]any, to-from)

@@ -31,6 +31,8 @@ type node struct {
 	// path is the name of a column or a struct, and optional holds the column that a ?? after it lets be absent.
 	path     string
 	optional []int
+	// unparsed is the argument of a node that is fromJSON.
+	unparsed *node
 
 	batch  *batch
 	result Result
