@@ -52,7 +52,8 @@ bench: build bench-logs
 	$(call tool,python)/python bench/compare.py bin/batch $(BENCH_DATA) $(ARGS)
 
 bench-features: build
-	$(call tool,python)/python bench/features.py bin/batch $(BENCH_DATA)-features $(ARGS)
+	CGO_ENABLED=0 go build -o bin/library ./bench/library
+	$(call tool,python)/python bench/features.py bin $(BENCH_DATA)-features $(ARGS)
 
 bench-questions: build bench-logs
 	$(call tool,python)/python bench/questions.py bin/batch $(BENCH_DATA)/sessions $(ARGS)
