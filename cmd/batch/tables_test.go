@@ -229,7 +229,7 @@ func BenchmarkTables(b *testing.B) {
 	for _, c := range [][2]string{{"folder", folder}, {"Delta", delta.Root}, {"Iceberg", iceberg.Root}, {"Delta with 1% deleted", vectors.Root}} {
 		b.Run(c[0], func(b *testing.B) {
 			for b.Loop() {
-				callLibrary(b, []string{"run", c[1], "--state", "action", "--step", "none", "--order", "none", "--truncated", "none", "--on-unfinished", "end"})
+				batch(b, "run", c[1], "--state", "action", "--step", "none", "--order", "none", "--truncated", "none", "--on-unfinished", "end")
 			}
 		})
 	}
