@@ -29,30 +29,33 @@ func applyConfig(c *cobra.Command, path string, args []string) ([]string, error)
 	if path == "" {
 		return args, nil
 	}
-	file, err := os.Open(path)
+	text, err := readConfig(path)
 	if err != nil {
 		return nil, fault.Usage("--config: %w", err)
 	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxConfigSize+1))
-	if err == nil && len(text) > maxConfigSize {
-		err = fmt.Errorf("it is over the limit of %d MiB", maxConfigSize>>20)
-	}
-	var inputs []string
-	if err == nil {
-		inputs, err = configure(c, text)
-	}
+	inputs, err := configure(c, text)
 	if err != nil {
 		return nil, fault.Usage("%s: %w", path, err)
 	}
-	if len(args) == 0 && strings.Contains(c.Use, "...") {
+	takesInputs := strings.Contains(c.Use, "...")
+	if len(args) == 0 && takesInputs {
 		return inputs, nil
 	}
 	return args, nil
 }
 
-// nameBareTags shows up the ! of "where: ! bot", which YAML drops without a trace. The last pair is for UTF-16.
-var nameBareTags = strings.NewReplacer("! ", "!x ", "!\t", "!x\t", "!\x00 ", "!\x00x\x00 ")
+func readConfig(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxConfigSize+1))
+	if len(text) > maxConfigSize {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxConfigSize>>20)
+	}
+	return text, err
+}
 
 // ownMeanings lists, by command, the flags that mean something else than they do for run, and so are not read from a config file.
 var ownMeanings = map[string][]string{
@@ -62,9 +65,41 @@ var ownMeanings = map[string][]string{
 	"evaluate": {"output", "shard", "partial", "carry-all"},
 }
 
-// configure passes by the flags of other commands, so that one file serves run, inspect and update.
+// configure sets the command's flags. It skips those of other commands, so that one file serves run, inspect and update.
 func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
-	var settings map[string]yaml.Node
+	settings, err := parseConfig(text)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		node := settings[name]
+		if name != inputsKey && !isConfigurable(c.Root(), name) {
+			return nil, fmt.Errorf("line %d: there is no flag %q; the keys are %s and the names of flags, such as on-truncated", node.Line, name, inputsKey)
+		}
+		flag := c.Flags().Lookup(name)
+		values, err := scalars(name, node, flag != nil && flag.Value.Type() == "bool")
+		if err == nil && flag != nil && !flag.Changed && !slices.Contains(ownMeanings[c.Name()], name) {
+			err = set(c.Flags(), flag, values)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %s: %w", node.Line, name, err)
+		}
+		if name == inputsKey {
+			inputs = values
+		}
+	}
+	return inputs, nil
+}
+
+func isConfigurable(root *cobra.Command, flag string) bool {
+	hasFlag := func(c *cobra.Command) bool { return c.Flags().Lookup(flag) != nil }
+	return flag != "config" && flag != "help" && slices.ContainsFunc(root.Commands(), hasFlag)
+}
+
+// nameBareTags turns a bare ! into a tag with a name. The last pair is for UTF-16.
+var nameBareTags = strings.NewReplacer("! ", "!x ", "!\t", "!x\t", "!\x00 ", "!\x00x\x00 ")
+
+func parseConfig(text []byte) (settings map[string]yaml.Node, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&settings); err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("it must have lines such as gamma: 0.99: %w", err)
@@ -73,61 +108,47 @@ func configure(c *cobra.Command, text []byte) (inputs []string, err error) {
 	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.New("it holds more than one YAML document")
 	}
+	// YAML reads "where: ! bot" as "bot", and leaves no trace of the !. A second reading finds such values, so that they are refused.
 	var tagged map[string]yaml.Node
 	_ = yaml.Unmarshal([]byte(nameBareTags.Replace(string(text))), &tagged) // if it fails, none is found
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		node, flag := settings[name], c.Flags().Lookup(name)
-		listNamed(name, &node)
-		values, err := scalars(&node, flag != nil && flag.Value.Type() == "bool")
-		if twin, found := tagged[name]; found && err == nil {
-			listNamed(name, &twin)
-			_, err = scalars(&twin, false)
-		}
-		known := slices.ContainsFunc(c.Root().Commands(), func(other *cobra.Command) bool { return other.Flags().Lookup(name) != nil })
-		switch {
-		case name != inputsKey && (!known || name == "config" || name == "help"):
-			return nil, fmt.Errorf("line %d: there is no flag %q; the keys are %s and the names of flags, such as on-truncated", node.Line, name, inputsKey)
-		case err != nil:
-		case name == inputsKey:
-			inputs = values
-		case slices.Contains(ownMeanings[c.Name()], name):
-		case flag != nil && !flag.Changed:
-			err = set(c.Flags(), flag, values)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %s: %w", node.Line, name, err)
+	for name := range settings {
+		if _, err := scalars(name, tagged[name], false); err != nil && tagged[name].Kind != 0 {
+			settings[name] = tagged[name]
 		}
 	}
-	return inputs, nil
+	return settings, nil
 }
 
-// listNamed turns a mapping of plain values into a list of NAME=VALUE, for the flags that take such.
-func listNamed(flag string, node *yaml.Node) {
-	isPlain := func(n *yaml.Node) bool {
-		return n.Kind == yaml.ScalarNode && strings.HasPrefix(n.Tag, "!!") && n.Tag != "!!null"
+// items returns the values of a key: its only one, those of its list or, for a flag that takes names, NAME=VALUE for each pair of its mapping.
+func items(flag string, node *yaml.Node) []*yaml.Node {
+	node = cmp.Or(node.Alias, node)
+	if node.Kind == yaml.SequenceNode {
+		return node.Content
 	}
 	takesNames := slices.Contains([]string{"reward", "return", "by", "type"}, flag)
-	if !takesNames || node.Kind != yaml.MappingNode || slices.ContainsFunc(node.Content, func(n *yaml.Node) bool { return !isPlain(n) }) {
-		return
+	isNoValue := func(n *yaml.Node) bool { return !isPlain(n) || n.Tag == "!!null" }
+	if !takesNames || node.Kind != yaml.MappingNode || slices.ContainsFunc(node.Content, isNoValue) {
+		return []*yaml.Node{node}
 	}
-	list := yaml.Node{Kind: yaml.SequenceNode, Line: node.Line}
+	var named []*yaml.Node
 	for pair := range slices.Chunk(node.Content, 2) {
-		list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: pair[0].Value + "=" + pair[1].Value})
+		named = append(named, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: pair[0].Value + "=" + pair[1].Value})
 	}
-	*node = list
+	return named
 }
 
-// scalars returns values as they were typed, so that 007 and no stay text.
-func scalars(node *yaml.Node, isSwitch bool) (values []string, err error) {
-	items := []*yaml.Node{cmp.Or(node.Alias, node)}
-	if items[0].Kind == yaml.SequenceNode {
-		items = items[0].Content
-	}
-	for _, item := range items {
+// isPlain is false where YAML has taken part of an expression for its own syntax, as in !bot or &x.
+func isPlain(n *yaml.Node) bool {
+	return n.Kind == yaml.ScalarNode && strings.HasPrefix(n.Tag, "!!") && (n.Anchor == "" || n.Value != "")
+}
+
+// scalars returns the values of a key as they were typed, so that 007 and no stay text.
+func scalars(flag string, node yaml.Node, isSwitch bool) (values []string, err error) {
+	for _, item := range items(flag, &node) {
 		var on bool
 		item = cmp.Or(item.Alias, item)
 		switch {
-		case item.Kind != yaml.ScalarNode || !strings.HasPrefix(item.Tag, "!!") || item.Anchor != "" && item.Value == "":
+		case !isPlain(item):
 			return nil, errors.New("YAML does not read this as plain text; put it in quotes")
 		case item.Tag == "!!null":
 			return nil, errors.New("it has no value")
@@ -141,7 +162,8 @@ func scalars(node *yaml.Node, isSwitch bool) (values []string, err error) {
 }
 
 func set(flags *pflag.FlagSet, flag *pflag.Flag, values []string) error {
-	if _, isList := flag.Value.(pflag.SliceValue); len(values) == 0 || len(values) > 1 && !isList {
+	_, isList := flag.Value.(pflag.SliceValue)
+	if len(values) == 0 || len(values) > 1 && !isList {
 		return errors.New("it takes one value")
 	}
 	for _, value := range values {

@@ -58,7 +58,7 @@ The verdicts rose and fell allow for the number of keys, so noise alone rarely g
 		if err != nil {
 			return err
 		}
-		if err := a.emit(ctx, table, s); err != nil {
+		if err := a.printOutcome(ctx, table, s); err != nil { // this too sets the counts
 			return err
 		}
 		var l lines

@@ -13,8 +13,6 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-type action = func(ctx context.Context, args []string) error
-
 // withExchange adds the hidden flag by which the Python package gets the table of any command that writes one.
 // The output goes to the folder unless a flag or --config names one, and is then copied there as table.arrow.
 func (a *app) withExchange(c *cobra.Command, do action) action {

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -20,37 +17,20 @@ func choice(c *cobra.Command, into *string, name, usage string, values ...string
 	_ = c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // the flag has just been added
 }
 
-// parsed is a flag that a function parses.
-type parsed struct {
-	text string
-	set  func(string) error
-}
-
-func (p *parsed) String() string        { return p.text }
-func (p *parsed) Type() string          { return "value" }
-func (p *parsed) Set(text string) error { p.text = text; return p.set(text) }
-
 func (a *app) commonFlags(c *cobra.Command) {
-	f, o := c.Flags(), &a.opts
+	f := c.Flags()
 	f.StringVar(&a.config, "config", "", "read flags, and inputs, from this YAML `FILE`")
 	f.BoolVar(&a.json, "json", false, "print the summary as JSON on stdout")
 	f.BoolVarP(&a.quiet, "quiet", "q", false, "print no progress and no summary")
-	f.StringVar(&o.S3Endpoint, "s3-endpoint", "", "the `URL` of MinIO or another S3 server (default $AWS_ENDPOINT_URL)")
-	choice(c, &o.S3Auth, "s3-auth", "where S3 credentials come from", "auto", "iam", "anonymous")
+	f.StringVar(&a.opts.S3Endpoint, "s3-endpoint", "", "the `URL` of MinIO or another S3 server (default $AWS_ENDPOINT_URL)")
+	choice(c, &a.opts.S3Auth, "s3-auth", "where S3 credentials come from", "auto", "iam", "anonymous")
 }
 
 func (a *app) resourceFlags(c *cobra.Command) {
-	f, o := c.Flags(), &a.opts
-	f.IntVar(&o.Workers, "workers", 0, "use `N` workers (default one for each processor)")
-	f.Var(&parsed{set: func(text string) error {
-		size, err := humanize.ParseBytes(text)
-		o.Memory = int64(size)
-		if err != nil || size == 0 || size > math.MaxInt64 {
-			return errors.New("it must be a size, such as 512MiB or 4GB")
-		}
-		return nil
-	}}, "memory", "stay within this `SIZE`, by spilling to disk (default half of the machine or container)")
-	f.StringVar(&o.SpillDir, "spill-dir", "", "spill to this `FOLDER` (default $TMPDIR)")
+	f := c.Flags()
+	f.IntVar(&a.opts.Workers, "workers", 0, "use `N` workers (default one for each processor)")
+	f.Var(size(&a.opts.Memory), "memory", "stay within this `SIZE`, by spilling to disk (default half of the machine or container)")
+	f.StringVar(&a.opts.SpillDir, "spill-dir", "", "spill to this `FOLDER` (default $TMPDIR)")
 }
 
 func (a *app) outputFlag(c *cobra.Command, usage string) {
@@ -66,7 +46,8 @@ func (a *app) formatFlag(c *cobra.Command) {
 func checkNotBlank(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(f *pflag.Flag) {
 		value := f.Value.String()
-		if list, ok := f.Value.(pflag.SliceValue); value == "" || ok && slices.Contains(list.GetSlice(), "") {
+		list, isList := f.Value.(pflag.SliceValue)
+		if value == "" || isList && slices.Contains(list.GetSlice(), "") {
 			err = fmt.Errorf("--%s is empty", f.Name)
 		}
 		if value == "0" && slices.Contains([]string{"alpha", "workers", "top"}, f.Name) {

@@ -65,7 +65,7 @@ func describeInspection(found *pipeline.Inspection) (l lines) {
 	l.add("order", "%s", found.Order)
 	l.addCounts(&s.Summary)
 	l.add("lengths", "%v to %v steps", s.Lengths.Min, s.Lengths.Max)
-	l.add("distinct", "%s", keyCount(s))
+	l.add("distinct", "%s", keyCount(s.Keys, s.Kind, &s.Settings))
 	for _, f := range found.Findings {
 		l.add("finding", "%s", f)
 	}

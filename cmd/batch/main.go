@@ -5,12 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"strings"
 	"syscall"
 	_ "time/tzdata" // for timezone() in the image, which has no zone files
@@ -40,7 +37,7 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:]))
 }
 
-// app is the flags of whichever command runs.
+// app holds the flags of whichever command runs.
 type app struct {
 	opts        pipeline.Options
 	view        display.Options
@@ -63,7 +60,8 @@ func execute(ctx context.Context, args []string) int {
 	case err == nil || errors.Is(err, errClosedPipe):
 		return 0
 	case ctx.Err() != nil:
-		code, err = exitInterrupted, errors.New("interrupted")
+		code = exitInterrupted
+		err = errors.New("interrupted")
 	case errors.Is(err, pipeline.ErrData):
 		code = exitData
 	case errors.Is(err, pipeline.ErrUsage):
@@ -106,8 +104,11 @@ Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the 
 	return root
 }
 
-// command completes a command with what all share. Its arguments may also come from --config.
-func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx context.Context, args []string) error) *cobra.Command {
+// action is the body of a command.
+type action = func(ctx context.Context, args []string) error
+
+// command adds the flags and the checks that all commands share. Its arguments may also come from --config.
+func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do action) *cobra.Command {
 	a.commonFlags(c)
 	do = a.withExchange(c, do)
 	c.Flags().SortFlags = false
@@ -129,7 +130,7 @@ func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx c
 		if err := a.view.Check(); err != nil {
 			return err
 		}
-		if err := a.tuneRuntime(); err != nil {
+		if err := limitRuntime(&a.opts.Resources); err != nil {
 			return err
 		}
 		if !a.quiet {
@@ -138,58 +139,4 @@ func (a *app) command(c *cobra.Command, args cobra.PositionalArgs, do func(ctx c
 		return do(c.Context(), given)
 	}
 	return c
-}
-
-// tuneRuntime holds the process to --workers and --memory. The collector runs only at the least limit while
-// little is live, which is all of a small job. After that it runs often, which costs
-// little, as the heap is large buffers without pointers.
-func (a *app) tuneRuntime() error {
-	if a.opts.Workers > 0 {
-		runtime.GOMAXPROCS(min(a.opts.Workers, runtime.GOMAXPROCS(0)))
-	}
-	limit, err := a.opts.MemoryLimit()
-	a.opts.Memory = limit
-	if err == nil {
-		debug.SetGCPercent(-1)
-		debug.SetMemoryLimit(pipeline.MinMemory)
-		runtime.AddCleanup(new([64]byte), afterCollection, limit)
-	}
-	return err
-}
-
-func afterCollection(limit int64) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	if live[0].Value.Uint64() < pipeline.MinMemory/2 {
-		runtime.AddCleanup(new([64]byte), afterCollection, limit)
-		return
-	}
-	debug.SetGCPercent(40)
-	debug.SetMemoryLimit(limit)
-}
-
-var errClosedPipe = errors.New("the reader of the output has gone")
-
-// stdout tells a closed pipe from a broken connection to S3.
-type stdout struct{}
-
-func (stdout) Write(p []byte) (int, error) {
-	n, err := os.Stdout.Write(p)
-	if errors.Is(err, syscall.EPIPE) {
-		err = errClosedPipe
-	}
-	return n, err
-}
-
-// say writes a message to stderr.
-func say(format string, args ...any) { _ = writeLines(os.Stderr, fmt.Sprintf(format, args...)) }
-
-func writeLines(w io.Writer, text string) error {
-	_, err := fmt.Fprintln(w, display.SafeLines(text))
-	return err
-}
-
-func printJSON(value any) error {
-	_, err := stdout{}.Write(append(display.JSON(value, "  "), '\n'))
-	return err
 }

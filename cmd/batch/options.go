@@ -3,10 +3,8 @@ package main
 import (
 	"cmp"
 	"encoding"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,7 +35,8 @@ func (a *app) optionFlags(c *cobra.Command, command spec.Command) {
 }
 
 func addFlag(c *cobra.Command, option spec.Option, field any) {
-	f, name, usage := c.Flags(), option.Name, option.Usage
+	f := c.Flags()
+	name, usage := option.Name, option.Usage
 	switch field := field.(type) {
 	case *string:
 		switch {
@@ -67,57 +66,6 @@ func addFlag(c *cobra.Command, option spec.Option, field any) {
 	default:
 		panic(fmt.Sprintf("--%s has no kind of flag for a %T", name, field))
 	}
-}
-
-// joined is a flag that may be repeated, and joins its values with commas. It is a pflag.SliceValue.
-type joined struct {
-	into   *string
-	values []string
-}
-
-func (j *joined) String() string            { return *j.into }
-func (j *joined) Type() string              { return "value" }
-func (j *joined) GetSlice() []string        { return j.values }
-func (j *joined) Set(value string) error    { return j.Append(value) }
-func (j *joined) Append(value string) error { return j.Replace(append(j.values, value)) }
-
-func (j *joined) Replace(values []string) error {
-	j.values = values
-	*j.into = strings.Join(values, ",")
-	return nil
-}
-
-func optionalNumber(into **float64) *parsed {
-	return &parsed{set: func(text string) error {
-		number, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			return errors.New("it must be a number, such as 0.99")
-		}
-		*into = &number
-		return nil
-	}}
-}
-
-func duration(into *pipeline.Duration) *parsed {
-	return &parsed{set: func(text string) error {
-		if into.UnmarshalText([]byte(text)) != nil || *into <= 0 {
-			return errors.New("it must be a duration above zero, such as 90s, 30m, 12h or 7d")
-		}
-		return nil
-	}}
-}
-
-func shard(into *pipeline.Shard) *parsed {
-	return &parsed{set: func(text string) error {
-		index, count, _ := strings.Cut(text, "/")
-		i, indexErr := strconv.Atoi(index)
-		n, countErr := strconv.Atoi(count)
-		if indexErr != nil || countErr != nil || n < 1 {
-			return errors.New("it must be I/N, such as 0/8")
-		}
-		*into = pipeline.Shard{Index: i, Count: n}
-		return nil
-	}}
 }
 
 // usagesByTopic lists the flags under their topics, and last those that have none.

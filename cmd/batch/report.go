@@ -42,10 +42,6 @@ It makes the comparisons of batch diff, with the same arguments.`,
 		if s.Changes != nil {
 			l.addChanges(s.Changes)
 		}
-		a.summarize(l)
-		if a.json {
-			return printJSON(s)
-		}
-		return nil
+		return a.finish(ctx, nil, s, l)
 	})
 }

@@ -17,11 +17,11 @@ func (a *app) compute(c *cobra.Command, command spec.Command, entry func(context
 		if err != nil {
 			return err
 		}
+		defer result.Close()
 		if evaluation, err := result.Evaluation(); err == nil { // a merge of evaluations
-			defer result.Close()
 			return a.presentEvaluation(evaluation)
 		}
-		return a.present(ctx, result, describe(&result.Summary))
+		return a.finish(ctx, result.Table, result.Summary, describe(&result.Summary))
 	})
 }
 
@@ -70,4 +70,21 @@ episodes until their end flag comes or --idle has passed.
   batch update s3://logs/events -o s3://results/values.parquet`,
 	}
 	return a.compute(c, spec.Update, pipeline.Update)
+}
+
+func (a *app) annotate() *cobra.Command {
+	c := &cobra.Command{
+		Use:   "annotate INPUT... [-o OUT]",
+		Short: "Give each step of a log its return, value and advantage",
+		Long: `Write a row for each counted step, in input order, with its return, value and
+advantage. The value is that of the step's state in the log's other episodes,
+or comes from the table or the linear fit that --values names.
+
+` + rolesHelp,
+		Example: `  batch annotate logs --gamma 0.99 --copy action -o steps.parquet
+  batch annotate rollouts --state prompt_id --outcome score -o advantages.parquet
+  batch annotate new-logs --values values.parquet --lambda 0.95 -o scored.parquet`,
+	}
+	a.formatFlag(c)
+	return a.compute(c, spec.Annotate, pipeline.Annotate)
 }

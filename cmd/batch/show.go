@@ -73,28 +73,20 @@ func (a *app) rowFlags(c *cobra.Command, mainColumn string) {
 	f.StringVar(&a.view.Where, "where", "", "keep only the rows for which `EXPR` holds")
 }
 
+// showOrigin prints the settings of a result, the files that it read, or both.
 func (a *app) showOrigin(ctx context.Context, result *sink.Result, settings, sources bool) error {
 	if a.view.Format == "arrow" {
 		return fault.Usage("--settings and --sources are not tables; print them with --json")
 	}
 	var l lines
-	h := result.Header
 	document := map[string]any{}
 	if settings {
+		h := result.Header
 		document = map[string]any{"format": h.Format, "settings": h.Settings, "summary": h.Summary}
 		if h.Details != nil {
 			document["details"] = h.Details
 		}
-		l.add("format", "%s, version %d", h.Kind, h.Format)
-		l.add("settings", "%s", spellFlags(&h.Settings))
-		if sink.IsResult(h.Kind) || h.Kind == sink.Annotations {
-			l.addCounts(&h.Summary)
-			l.addHeldOut(h.Kind, h.Details)
-			l.add("result", "%s from %s", keyCount(&pipeline.Summary{Kind: h.Kind, Settings: h.Settings, Summary: h.Summary}), pipeline.Count(int64(h.Summary.Objects), "file"))
-		}
-		if lack := h.Lack(); lack != "" {
-			l.add("note", "%s", lack)
-		}
+		l.addHeader(h)
 	}
 	if sources {
 		blocks, err := result.Blocks(ctx)
@@ -106,16 +98,33 @@ func (a *app) showOrigin(ctx context.Context, result *sink.Result, settings, sou
 			return err
 		}
 		document["sources"] = list
-		for _, s := range list {
-			groups := ""
-			for _, g := range s.Groups {
-				groups += fmt.Sprintf(" %d-%d", g[0], g[1]-1)
-			}
-			l.add("source", "%s (%s, version %s, row groups%s)", display.Safe(s.Name), humanize.IBytes(uint64(s.Size)), s.Version, cmp.Or(groups, " none"))
-		}
+		l.addSources(list)
 	}
 	if a.view.Format == "json" {
 		return printJSON(document)
 	}
 	return writeLines(stdout{}, l.String())
+}
+
+func (l *lines) addHeader(h *sink.Header) {
+	l.add("format", "%s, version %d", h.Kind, h.Format)
+	l.add("settings", "%s", spellFlags(&h.Settings))
+	if sink.IsResult(h.Kind) || h.Kind == sink.Annotations {
+		l.addCounts(&h.Summary)
+		l.addHeldOut(h.Kind, h.Details)
+		l.add("result", "%s from %s", keyCount(h.Summary.Keys, h.Kind, &h.Settings), pipeline.Count(int64(h.Summary.Objects), "file"))
+	}
+	if lack := h.Lack(); lack != "" {
+		l.add("note", "%s", lack)
+	}
+}
+
+func (l *lines) addSources(sources []sink.Source) {
+	for _, s := range sources {
+		groups := ""
+		for _, g := range s.Groups {
+			groups += fmt.Sprintf(" %d-%d", g[0], g[1]-1)
+		}
+		l.add("source", "%s (%s, version %s, row groups%s)", display.Safe(s.Name), humanize.IBytes(uint64(s.Size)), s.Version, cmp.Or(groups, " none"))
+	}
 }

@@ -30,7 +30,8 @@ and its own file, which a second simulation with that seed replaces.`,
 	f.BoolVar(&opts.ExploringStarts, "exploring-starts", false, "start from any state, with any action")
 	f.IntVar(&opts.MaxSteps, "max-steps", 1000, "truncate an episode after `N` steps")
 	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		opts.Environment, opts.Dir = args[0], a.opts.Output
+		opts.Environment = args[0]
+		opts.Dir = a.opts.Output
 		if opts.Dir == "" {
 			return fault.Usage("simulate needs --output, the folder to write to")
 		}
@@ -43,10 +44,6 @@ and its own file, which a second simulation with that seed replaces.`,
 		if s.Uncovered > 0 {
 			l.add("note", "the policy lacks %s, where the usual policy was followed", pipeline.Count(s.Uncovered, "state"))
 		}
-		a.summarize(l)
-		if a.json {
-			return printJSON(s)
-		}
-		return nil
+		return a.finish(ctx, nil, s, l)
 	})
 }

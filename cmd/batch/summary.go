@@ -1,8 +1,8 @@
 package main
 
 import (
-	"bytes"
-	"context"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -10,11 +10,12 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mcbatch/mcbatch/internal/display"
+	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/pipeline"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// lines is labelled lines of text.
+// lines is a summary: lines of text, each with a label in a column of its own.
 type lines []string
 
 func (l *lines) add(label, format string, args ...any) {
@@ -29,7 +30,7 @@ type tally struct {
 	name  string
 }
 
-// spell leaves out the tallies after the first that are zero.
+// spell joins counts and their names. Of those that are zero, it keeps only the first.
 func spell(separator string, tallies ...tally) string {
 	var parts []string
 	for i, t := range tallies {
@@ -41,7 +42,8 @@ func spell(separator string, tallies ...tally) string {
 }
 
 func (l *lines) addCounts(s *sink.Summary) {
-	r, e := &s.Rows, &s.Episodes
+	r := &s.Rows
+	e := &s.Episodes
 	l.add("rows", "%s = %s", spell(" + ", tally{r.Read, "read"}, tally{r.CarriedIn, "carried in"}),
 		spell(" + ", tally{r.Counted, "counted"}, tally{r.CarriedOut, "carried out"}, tally{r.Repeated, "repeated"}, tally{r.Filtered, "filtered"}, tally{r.Dropped, "dropped"}))
 	if s.FilteredReward != 0 {
@@ -66,17 +68,25 @@ func (l *lines) addNotes(notes []string) {
 	}
 }
 
-func keyCount(s *pipeline.Summary) string {
-	if s.Kind == sink.Annotations {
-		return pipeline.Count(s.Keys, "annotated step")
+// keyCount spells the rows of a table by what they are.
+func keyCount(keys int64, kind string, s *pipeline.Settings) string {
+	unit := "state"
+	switch {
+	case kind == sink.Annotations:
+		unit = "annotated step"
+	case s.IsLinear():
+		unit = "weight"
+	case len(s.Action) > 0:
+		unit = "state-action pair"
 	}
-	if s.Settings.IsLinear() {
-		return pipeline.Count(s.Keys, "weight")
+	return pipeline.Count(keys, unit)
+}
+
+func inOutput(output string) string {
+	if output == "" {
+		return ""
 	}
-	if len(s.Settings.Action) > 0 {
-		return pipeline.Count(s.Keys, "state-action pair")
-	}
-	return pipeline.Count(s.Keys, "state")
+	return " in " + output
 }
 
 // spellFlags gives settings as a shell would take them.
@@ -111,13 +121,13 @@ func describe(s *pipeline.Summary) (l lines) {
 	l.addCounts(&s.Summary)
 	l.addUnit(s)
 	l.addHeldOut(s.Kind, s.Details)
-	result := keyCount(s) + " from " + pipeline.Count(int64(s.Objects), "file")
-	if s.Total != nil {
-		result = fmt.Sprintf("%s from %s and %s in all", keyCount(s), pipeline.Count(int64(s.Total.Objects), "file"), pipeline.Count(s.Total.Episodes.Counted, "episode"))
+	result := keyCount(s.Keys, s.Kind, &s.Settings) + " from "
+	if s.Total == nil {
+		result += pipeline.Count(int64(s.Objects), "file")
+	} else {
+		result += fmt.Sprintf("%s and %s in all", pipeline.Count(int64(s.Total.Objects), "file"), pipeline.Count(s.Total.Episodes.Counted, "episode"))
 	}
-	if s.Output != "" {
-		result += " in " + s.Output
-	}
+	result += inOutput(s.Output)
 	if s.Partial && s.Total == nil {
 		result += " (partial: finish it with batch merge)"
 	}
@@ -131,41 +141,42 @@ func describe(s *pipeline.Summary) (l lines) {
 	return l
 }
 
-// present prints a result that has no output, and then the summary.
-func (a *app) present(ctx context.Context, result *pipeline.Result, summary lines) error {
-	defer result.Close()
-	a.progress.stop()
-	if err := a.emit(ctx, result.Table, result.Summary); err != nil {
-		return err
+// describeMethod says how the values of a result were estimated.
+func describeMethod(s *pipeline.Summary) string {
+	if s.Kind != sink.Annotations {
+		return s.Settings.Estimator()
 	}
-	a.summarize(summary)
-	return nil
+	method := s.Settings.Estimator() + ", with each step's own episode left out"
+	if s.Settings.Values != "" {
+		method = "the values of " + display.Safe(s.Settings.Values)
+	}
+	if lambda := s.Settings.Lambda; lambda != nil {
+		method += fmt.Sprint("; generalised advantages, lambda ", *lambda)
+	}
+	return method
 }
 
-// emit writes to stdout: the table unless it has gone to an output, and with --json the summary.
-func (a *app) emit(ctx context.Context, table *sink.Table, summary any) error {
-	switch {
-	case a.opts.Output != "" && a.json:
-		return printJSON(summary)
-	case a.opts.Output != "":
-		return nil
-	case !a.json:
-		return display.Print(ctx, stdout{}, table, display.Options{Format: a.view.Format, Terminal: a.view.Terminal})
+// addHeldOut adds the held-out errors of a linear fit.
+func (l *lines) addHeldOut(kind string, details json.RawMessage) {
+	const most = 10
+	var fit estimate.LinearDetails
+	if kind != sink.Linear || json.Unmarshal(details, &fit) != nil {
+		return
 	}
-	// The table goes inside the summary, so that the output stays one document.
-	opening := bytes.TrimSuffix(display.JSON(summary, "  "), []byte("\n}"))
-	if _, err := fmt.Fprintf(stdout{}, "%s,\n  \"table\": ", opening); err != nil {
-		return err
+	for _, e := range fit.HeldOut[:min(len(fit.HeldOut), most)] {
+		labels := ""
+		if len(e.Labels) > 0 {
+			labels = display.Safe(strings.TrimSpace(strings.Join(e.Labels, " "))) + ": "
+		}
+		l.add("held out", "%smean squared error %.4g, and %.4g for a constant, on %s", labels, e.Error, e.Constant, pipeline.Count(e.Steps, "step"))
 	}
-	if err := display.Print(ctx, stdout{}, table, display.Options{Format: "json"}); err != nil {
-		return err
+	if rest := len(fit.HeldOut) - most; rest > 0 {
+		l.add("held out", "and %d more, which --json gives", rest)
 	}
-	return writeLines(stdout{}, "}")
 }
 
-func (a *app) summarize(summary lines) {
-	a.progress.stop()
-	if !a.quiet {
-		say("%s", summary)
+func (l *lines) addUnit(s *pipeline.Summary) {
+	if s.ByUnit {
+		l.add("unit", "%s, and not the episode, is the sample for stderr and the intervals", cmp.Or(s.Settings.Unit, strings.Join(s.Settings.Stream, ",")))
 	}
 }

@@ -15,39 +15,6 @@ import (
 	"github.com/mcbatch/mcbatch/pipeline"
 )
 
-func (a *app) improve() *cobra.Command {
-	c := &cobra.Command{
-		Use:   "improve Q [-o POLICY]",
-		Short: "Make a better policy from action values",
-		Long: "Make a policy from a result of batch run --action. In each state, an action with too few episodes keeps its logged share,\n" +
-			"and the best of the others gets the rest.",
-		Example: `  batch improve q.parquet -o policy.parquet
-  batch improve q.parquet --epsilon 0.1 --min-episodes 1 -o policy.parquet`,
-	}
-	var opts pipeline.Improvement
-	a.outputFlag(c, "write the policy to this `FILE` or s3:// URL, and do not print it")
-	a.formatFlag(c)
-	c.Flags().Float64Var(&opts.Epsilon, "epsilon", 0, "share this `PROBABILITY` among the actions tried in each state")
-	c.Flags().Int64Var(&opts.MinEpisodes, "min-episodes", pipeline.DefaultMinEpisodes, "an action with fewer than `N` episodes keeps its logged share; 1 is the plain greedy step")
-	c.Flags().StringVar(&opts.Metric, "metric", "", "improve the reward of this `NAME`, where Q has several")
-	return a.command(c, cobra.ExactArgs(1), func(ctx context.Context, args []string) error {
-		opts.Q = args[0]
-		opts.Output = a.opts.Output
-		opts.Resources = a.opts.Resources
-		if opts.MinEpisodes == 0 { // here it was given, and asks for no evidence
-			opts.MinEpisodes = 1
-		}
-		result, err := pipeline.Improve(ctx, opts)
-		if err != nil {
-			return err
-		}
-		var l lines
-		l.add("policy", "%s", strings.TrimSuffix(pipeline.Count(result.Summary.Keys, "state")+" in "+opts.Output, " in "))
-		l.addNotes(result.Summary.Notes)
-		return a.present(ctx, result, l)
-	})
-}
-
 func (a *app) evaluate() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "evaluate INPUT... --policy POLICY | --target EXPR",
@@ -88,12 +55,6 @@ func (a *app) presentEvaluation(e *pipeline.Evaluation) (err error) {
 	l.addNotes(s.Notes)
 	a.summarize(l)
 	return err
-}
-
-func (l *lines) addUnit(s *pipeline.Summary) {
-	if s.ByUnit {
-		l.add("unit", "%s, and not the episode, is the sample for stderr and the intervals", cmp.Or(s.Settings.Unit, strings.Join(s.Settings.Stream, ",")))
-	}
 }
 
 func describeEvaluation(e *pipeline.Evaluation) string {

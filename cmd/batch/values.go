@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mcbatch/mcbatch/pipeline"
+)
+
+// parsed is a flag that a function parses. Unlike pflag's Func, it keeps its text for checkNotBlank.
+type parsed struct {
+	text string
+	set  func(string) error
+}
+
+func (p *parsed) String() string { return p.text }
+func (p *parsed) Type() string   { return "value" }
+
+func (p *parsed) Set(text string) error {
+	p.text = text
+	return p.set(text)
+}
+
+// joined is a flag that may be repeated, and joins its values with commas. It is a pflag.SliceValue.
+type joined struct {
+	into   *string
+	values []string
+}
+
+func (j *joined) String() string            { return *j.into }
+func (j *joined) Type() string              { return "value" }
+func (j *joined) GetSlice() []string        { return j.values }
+func (j *joined) Set(value string) error    { return j.Append(value) }
+func (j *joined) Append(value string) error { return j.Replace(append(j.values, value)) }
+
+func (j *joined) Replace(values []string) error {
+	j.values = values
+	*j.into = strings.Join(values, ",")
+	return nil
+}
+
+func optionalNumber(into **float64) *parsed {
+	return &parsed{set: func(text string) error {
+		number, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			return errors.New("it must be a number, such as 0.99")
+		}
+		*into = &number
+		return nil
+	}}
+}
+
+func duration(into *pipeline.Duration) *parsed {
+	return &parsed{set: func(text string) error {
+		if into.UnmarshalText([]byte(text)) != nil || *into <= 0 {
+			return errors.New("it must be a duration above zero, such as 90s, 30m, 12h or 7d")
+		}
+		return nil
+	}}
+}
+
+func shard(into *pipeline.Shard) *parsed {
+	return &parsed{set: func(text string) error {
+		index, count, _ := strings.Cut(text, "/")
+		i, indexErr := strconv.Atoi(index)
+		n, countErr := strconv.Atoi(count)
+		if indexErr != nil || countErr != nil || n < 1 {
+			return errors.New("it must be I/N, such as 0/8")
+		}
+		*into = pipeline.Shard{Index: i, Count: n}
+		return nil
+	}}
+}
+
+func size(into *int64) *parsed {
+	return &parsed{set: func(text string) error {
+		bytes, err := humanize.ParseBytes(text)
+		if err != nil || bytes == 0 || bytes > math.MaxInt64 {
+			return errors.New("it must be a size, such as 512MiB or 4GB")
+		}
+		*into = int64(bytes)
+		return nil
+	}}
+}
