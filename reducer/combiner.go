@@ -63,28 +63,24 @@ func (c *Combiner) emitIfFull() error {
 	return c.emit()
 }
 
+// emit writes the sums of the keys that the combiner holds, and empties it.
 func (c *Combiner) emit() error {
 	const runKeys = 1 << 12
 	ascending := len(c.singles)+len(c.partials) >= 4*runKeys
 	c.sorter.Sort(c.singles)
 	c.sorter.Sort(c.partials)
+	left := unsummed{singles: c.singles, partials: c.partials, data: c.data}
 	var total, next Stats
-	singles, partials := c.singles, c.partials
 	keys := 0
-	for ; len(singles)+len(partials) > 0; keys++ {
-		code := min(firstCode(singles), firstCode(partials))
-		// Most keys have one part, which goes straight into the total.
-		for part := &total; startsWith(singles, code) || startsWith(partials, code); part = &next {
-			if startsWith(singles, code) {
-				singles = part.setSingles(singles)
-			} else {
-				partials = c.readPartials(part, partials)
-			}
-			if part == &next {
-				total.Merge(&next)
-			}
+	for ; len(left.singles)+len(left.partials) > 0; keys++ {
+		code := min(firstCode(left.singles), firstCode(left.partials))
+		left.take(code, &total)
+		for startsWith(left.singles, code) || startsWith(left.partials, code) {
+			left.take(code, &next)
+			total.Merge(&next)
 		}
-		c.key, c.lastKey = c.reducer.appendKey(c.lastKey[:0], code), c.key
+		c.key, c.lastKey = c.lastKey, c.key
+		c.key = c.reducer.appendKey(c.key[:0], code)
 		c.value = total.appendTo(c.value[:0])
 		ascending = ascending && (keys == 0 || bytes.Compare(c.lastKey, c.key) < 0)
 		if err := c.write(ascending); err != nil {
@@ -94,8 +90,11 @@ func (c *Combiner) emit() error {
 	c.singles = c.singles[:0]
 	c.partials = c.partials[:0]
 	c.data = c.data[:0]
-	if err := c.inOrder.Close(); err != nil || keys < runKeys {
+	if err := c.inOrder.Close(); err != nil {
 		return err
+	}
+	if keys < runKeys {
+		return nil
 	}
 	return c.sorted.Flush()
 }
@@ -107,6 +106,48 @@ func (c *Combiner) write(ascending bool) error {
 	return c.sorted.Add(c.key, c.value)
 }
 
+// Close ends the combiner's work.
+func (c *Combiner) Close() error { return c.sorted.Flush() }
+
+// unsummed is what is left of a combiner's sorted pairs.
+type unsummed struct {
+	singles, partials []radix.Pair
+	data              []byte
+}
+
+// take sets s to the next part of a code's stats: one partial, or as many single visits as a cell would sum.
+func (u *unsummed) take(code uint64, s *Stats) {
+	s.Reset()
+	var sums visitSums
+	if startsWith(u.singles, code) {
+		sums.centre = math.Float64frombits(u.singles[0].Value)
+		for sums.count < cellEpisodes && startsWith(u.singles[sums.count:], code) {
+			sums = sums.with(math.Float64frombits(u.singles[sums.count].Value))
+		}
+		u.singles = u.singles[sums.count:]
+		s.setVisits(sums)
+		return
+	}
+	first := u.data[u.partials[0].Value:]
+	if !isUnitVisit(first[0]) {
+		s.read(first)
+		u.partials = u.partials[1:]
+		return
+	}
+	sums.centre = floatAt(first[1:])
+	for sums.count < cellEpisodes && startsWith(u.partials[sums.count:], code) {
+		visit := u.data[u.partials[sums.count].Value:]
+		if !isUnitVisit(visit[0]) {
+			break
+		}
+		g := floatAt(visit[1:])
+		s.Groups.Add(visit[0]-unitVisitForm, g, 1)
+		sums = sums.with(g)
+	}
+	u.partials = u.partials[sums.count:]
+	s.setVisits(sums)
+}
+
 func startsWith(pairs []radix.Pair, code uint64) bool { return len(pairs) > 0 && pairs[0].Key == code }
 
 func firstCode(pairs []radix.Pair) uint64 {
@@ -115,46 +156,3 @@ func firstCode(pairs []radix.Pair) uint64 {
 	}
 	return pairs[0].Key
 }
-
-// setSingles sets s to the first single visits that have one code, no more than a cell would sum, and returns the rest.
-func (s *Stats) setSingles(singles []radix.Pair) []radix.Pair {
-	centre := math.Float64frombits(singles[0].Value)
-	var sum, squares float64
-	n := 1
-	for limit := min(len(singles), cellEpisodes); n < limit && singles[n].Key == singles[0].Key; n++ {
-		distance := math.Float64frombits(singles[n].Value) - centre
-		sum += distance
-		squares += distance * distance
-	}
-	s.Reset()
-	s.setVisits(int64(n), centre, sum, squares)
-	return singles[n:]
-}
-
-// readPartials sets s to the first of the partials, and returns the rest. It takes visits of units as setSingles does, several at once.
-func (c *Combiner) readPartials(s *Stats, partials []radix.Pair) []radix.Pair {
-	first := c.data[partials[0].Value:]
-	if !isUnitVisit(first[0]) {
-		s.read(first)
-		return partials[1:]
-	}
-	s.Reset()
-	centre := floatAt(first[1:])
-	var sum, squares float64
-	n := 0
-	for limit := min(len(partials), cellEpisodes); n < limit && partials[n].Key == partials[0].Key; n++ {
-		visit := c.data[partials[n].Value:]
-		if !isUnitVisit(visit[0]) {
-			break
-		}
-		g := floatAt(visit[1:])
-		s.Groups.Add(visit[0]-unitVisitForm, g, 1)
-		sum += g - centre
-		squares += (g - centre) * (g - centre)
-	}
-	s.setVisits(int64(n), centre, sum, squares)
-	return partials[n:]
-}
-
-// Close ends the combiner's work.
-func (c *Combiner) Close() error { return c.sorted.Flush() }

@@ -121,18 +121,29 @@ func (c *firstCell) empty(stats *Stats) {
 	if c.episodes == 1 {
 		c.centre = c.waiting
 	}
-	distance := c.waiting - c.centre
+	earlier := visitSums{count: int(c.episodes) - 1, centre: c.centre, sum: c.sum, squares: c.squares}
 	stats.Reset()
-	stats.setVisits(int64(c.episodes), c.centre, c.sum+distance, c.squares+distance*distance)
+	stats.setVisits(earlier.with(c.waiting))
 	*c = firstCell{}
 }
 
-// setVisits sets empty stats to n episodes of one visit each, from the sum of their distances from centre, and that of the squares.
-func (s *Stats) setVisits(n int64, centre, sum, squares float64) {
-	s.Episodes = n
-	s.Weight = float64(n)
-	s.Spread = squares
-	s.Cross = sum
-	s.Squares = float64(n)
-	s.uncentre(centre, sum)
+// visitSums adds up episodes of one visit each: the distances of their returns from centre, and the squares of those.
+type visitSums struct {
+	count                int
+	centre, sum, squares float64
+}
+
+func (v visitSums) with(g float64) visitSums {
+	distance := g - v.centre
+	return visitSums{v.count + 1, v.centre, v.sum + distance, v.squares + distance*distance}
+}
+
+// setVisits sets stats that are empty, but for their groups.
+func (s *Stats) setVisits(v visitSums) {
+	s.Episodes = int64(v.count)
+	s.Weight = float64(v.count)
+	s.Spread = v.squares
+	s.Cross = v.sum
+	s.Squares = float64(v.count)
+	s.uncentre(v.centre, v.sum)
 }

@@ -80,9 +80,9 @@ func TestGroupsAndRangeMatchPlainSums(t *testing.T) {
 				case how.offPolicy:
 					table.AddWeightedEpisode(codes, rewards, ratios, reducer.Sampling{Gamma: 1, EveryVisit: how.every, Weighted: how.weighted})
 				case how.every:
-					table.AddEpisode(codes, rewards, 1, reducer.EveryReturn)
+					table.AddEpisode(codes, rewards, 1, reducer.EveryVisit)
 				default:
-					table.AddEpisode(codes, rewards, 1, reducer.FirstReturns)
+					table.AddEpisode(codes, rewards, 1, reducer.FirstVisits)
 				}
 
 				visits, g, w := map[uint64]reducer.GroupSum{}, 0.0, 1.0
@@ -185,7 +185,7 @@ func BenchmarkUnits(b *testing.B) {
 						if byUnit {
 							table.SetUnit(uint64(i) * (math.MaxUint64 / steps))
 						}
-						table.AddEpisode(codes[i:i+length], rewards[i:i+length], 0.99, reducer.FirstReturns)
+						table.AddEpisode(codes[i:i+length], rewards[i:i+length], 0.99, reducer.FirstVisits)
 					}
 					var estimate interval.Estimate
 					var stored []byte

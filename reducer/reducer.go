@@ -44,8 +44,8 @@ func (r *Run) Add(key []byte, s *Stats) error {
 	return r.RunWriter.Add(key, r.value)
 }
 
-// drain gives use every key of a slab once, in order.
-func drain(slab *spill.Slab, use func(key []byte, s *Stats) error) error {
+// sumByKey empties a slab, and gives use each of its keys once, in order.
+func sumByKey(slab *spill.Slab, use func(key []byte, s *Stats) error) error {
 	var current []byte
 	var total, next Stats
 	err := slab.Drain(func(key, value []byte) error {
@@ -77,33 +77,42 @@ func Scan[Builder any](ctx context.Context, r *Reducer, builders []Builder, add 
 	if err != nil {
 		return err
 	}
-	lanes := make([]struct {
+	type task struct {
 		errgroup.Group
 		slab    spill.Slab
-		started bool
-	}, len(builders))
-	// After an error no lane starts, and the loop goes on only to wait for those that have.
-	for turn, busy := 0, 0; busy > 0 || err == nil && merge.More(); turn++ {
-		lane := &lanes[turn%len(lanes)]
-		builder := builders[turn%len(lanes)]
-		if lane.started {
-			laneErr := lane.Wait()
-			busy--
-			if err == nil {
-				err = laneErr
-			}
-			if err == nil {
-				err = use(builder)
-			}
-		}
-		lane.started = err == nil && merge.More()
-		if lane.started {
-			err = merge.Next(ctx, &lane.slab)
-			lane.Go(func() error {
-				return drain(&lane.slab, func(key []byte, s *Stats) error { return add(builder, key, s) })
-			})
-			busy++
-		}
+		builder Builder
 	}
-	return err
+	var idle, running []*task
+	for _, builder := range builders {
+		idle = append(idle, &task{builder: builder})
+	}
+	defer func() {
+		for _, t := range running {
+			_ = t.Wait() // there is an error already
+		}
+	}()
+	for merge.More() || len(running) > 0 {
+		if merge.More() && len(idle) > 0 {
+			t := idle[0]
+			idle = idle[1:]
+			if err := merge.Next(ctx, &t.slab); err != nil {
+				return err
+			}
+			t.Go(func() error {
+				return sumByKey(&t.slab, func(key []byte, s *Stats) error { return add(t.builder, key, s) })
+			})
+			running = append(running, t)
+			continue
+		}
+		oldest := running[0]
+		running = running[1:]
+		if err := oldest.Wait(); err != nil {
+			return err
+		}
+		if err := use(oldest.builder); err != nil {
+			return err
+		}
+		idle = append(idle, oldest)
+	}
+	return nil
 }

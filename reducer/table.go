@@ -49,25 +49,17 @@ func (t *Table) SetUnit(unit uint64) {
 	}
 }
 
-// Counts says which visits of an episode count, and what they see.
-type Counts uint8
+// Visits says which visits of an episode count.
+type Visits uint8
 
-// The choices. TD takes EveryReward: each visit sees only its own.
+// The choices.
 const (
-	FirstReturns Counts = iota
-	EveryReturn
-	EveryReward
+	FirstVisits Visits = iota
+	EveryVisit
 )
 
 // AddEpisode adds an episode's visits, and returns its return.
-func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, counts Counts) (g float64) {
-	if counts == EveryReward {
-		t.AddEpisode(codes, rewards, 0, EveryReturn)
-		for _, reward := range slices.Backward(rewards) {
-			g = reward + gamma*g
-		}
-		return g
-	}
+func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, visits Visits) (g float64) {
 	if t.bypass > 0 && len(codes) > 0 {
 		t.bypass -= len(codes)
 		if t.seen.distinct(codes) {
@@ -83,7 +75,7 @@ func (t *Table) AddEpisode(codes []uint64, rewards []float64, gamma float64, cou
 	s, slots, size := &t.direct, codes, 0
 	for {
 		var fits bool
-		if counts == FirstReturns {
+		if visits == FirstVisits {
 			column.Grow(&s.first, size)
 			g, fits = s.addFirstVisits(slots, rewards, gamma, &t.episode)
 		} else {

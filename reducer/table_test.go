@@ -23,23 +23,23 @@ func newReducer(t testing.TB, memory int) *reducer.Reducer {
 type tally struct {
 	reducer *reducer.Reducer
 	table   *reducer.Table
-	counts  reducer.Counts
+	visits  reducer.Visits
 	want    map[uint64][2]float64
 }
 
-func newTally(t *testing.T, counts reducer.Counts) *tally {
+func newTally(t *testing.T, visits reducer.Visits) *tally {
 	r := newReducer(t, 8<<20)
-	return &tally{r, r.NewTable(), counts, map[uint64][2]float64{}}
+	return &tally{r, r.NewTable(), visits, map[uint64][2]float64{}}
 }
 
 func (y *tally) add(codes []uint64, rewards []float64) {
 	returns := reducer.Returns(nil, rewards, 1)
 	for i, code := range codes {
-		if y.counts == reducer.EveryReturn || slices.Index(codes, code) == i {
+		if y.visits == reducer.EveryVisit || slices.Index(codes, code) == i {
 			y.want[code] = [2]float64{y.want[code][0] + returns[i], y.want[code][1] + 1}
 		}
 	}
-	y.table.AddEpisode(codes, rewards, 1, y.counts)
+	y.table.AddEpisode(codes, rewards, 1, y.visits)
 }
 
 // scan closes the reducer's only table, and gives use each key.
@@ -75,9 +75,9 @@ func (y *tally) check(t *testing.T) {
 // Keys that hardly recur pass the table by. Then a few hot ones come again and again,
 // in episodes that may fit the direct cells, or turn out at any step not to.
 func TestManyKeysAndThenFew(t *testing.T) {
-	for _, counts := range []reducer.Counts{reducer.FirstReturns, reducer.EveryReturn} {
+	for _, visits := range []reducer.Visits{reducer.FirstVisits, reducer.EveryVisit} {
 		rng := rand.New(rand.NewPCG(1, 1))
-		tally := newTally(t, counts)
+		tally := newTally(t, visits)
 		for episode := range 100_000 {
 			codes, rewards := make([]uint64, 10), make([]float64, 10)
 			for i := range codes {
@@ -94,7 +94,7 @@ func TestManyKeysAndThenFew(t *testing.T) {
 }
 
 func TestEpisodesFourBillionApartAreNotOne(t *testing.T) {
-	tally := newTally(t, reducer.FirstReturns)
+	tally := newTally(t, reducer.FirstVisits)
 	tally.add([]uint64{1, 2}, []float64{1, 2})
 	tally.table.SkipStamps(math.MaxUint32 - 1)
 	tally.add([]uint64{0}, []float64{4})
@@ -140,11 +140,11 @@ func TestScanKeepsOrderAndStopsAtAnError(t *testing.T) {
 }
 
 func BenchmarkAddEpisode(b *testing.B) {
-	b.Run("first", func(b *testing.B) { benchmarkAddEpisode(b, reducer.FirstReturns) })
-	b.Run("every", func(b *testing.B) { benchmarkAddEpisode(b, reducer.EveryReturn) })
+	b.Run("first", func(b *testing.B) { benchmarkAddEpisode(b, reducer.FirstVisits) })
+	b.Run("every", func(b *testing.B) { benchmarkAddEpisode(b, reducer.EveryVisit) })
 }
 
-func benchmarkAddEpisode(b *testing.B, counts reducer.Counts) {
+func benchmarkAddEpisode(b *testing.B, visits reducer.Visits) {
 	const steps = 50
 	codes := make([]uint64, steps<<10)
 	rewards := make([]float64, steps)
@@ -153,7 +153,7 @@ func benchmarkAddEpisode(b *testing.B, counts reducer.Counts) {
 		codes[i] = rand.Uint64N(1 + rand.Uint64N(10_000))
 	}
 	for i := 0; b.Loop(); i = (i + steps) % len(codes) {
-		table.AddEpisode(codes[i:i+steps], rewards, 0.99, counts)
+		table.AddEpisode(codes[i:i+steps], rewards, 0.99, visits)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/steps, "ns/step")
 }

@@ -31,7 +31,7 @@ func newConstantAlpha(env *Env) *constantAlpha {
 
 func (c *constantAlpha) NewFolder() Folder {
 	s := &c.Header.Settings
-	return &alphaFolder{means: c.newFolder(visitsOf(s)), visitor: newVisitor(s), alpha: s.Alpha, sorted: c.records.Buffer(c.SortMemory)}
+	return &alphaFolder{means: c.newFolder(), visitor: newVisitor(s), alpha: s.Alpha, sorted: c.records.Buffer(c.SortMemory)}
 }
 
 // Load applies the episodes of an earlier result after those of the results before it, so calls must come in order.

@@ -13,8 +13,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/keys"
-	"github.com/mcbatch/mcbatch/internal/spec"
-	"github.com/mcbatch/mcbatch/reducer"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -57,11 +55,7 @@ func (b *bootstrap) reserve(more, size, steps int64) error {
 }
 
 func (b *bootstrap) NewFolder() Folder {
-	counts := visitsOf(&b.Header.Settings)
-	if b.Header.Settings.Method == spec.TD {
-		counts = reducer.EveryReward
-	}
-	return &bootstrapFolder{estimator: b, means: b.newFolder(counts), model: b.addModel()}
+	return &bootstrapFolder{estimator: b, means: b.newFolder(), model: b.addModel()}
 }
 
 func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {

@@ -36,34 +36,37 @@ func newMeans(env *Env, columns ...string) *means {
 	return &means{Env: env, observations: newObservations(env), reducer: reducer.New(env.Spill, env.TableMemory, env.Codec.AppendKey)}
 }
 
-func visitsOf(s *spec.Settings) reducer.Counts {
-	if s.Visit == spec.EveryVisit {
-		return reducer.EveryReturn
-	}
-	return reducer.FirstReturns
-}
-
 type meansFolder struct {
 	table    *reducer.Table
 	observer *observer
 	// metric is that of the returns whose range the table holds.
 	metric int
 	gamma  float64
-	counts reducer.Counts
+	visits reducer.Visits
+	// ownReward has every visit see its reward in place of its return, as TD needs.
+	ownReward bool
 }
 
-func (m *means) newFolder(counts reducer.Counts) *meansFolder {
-	return &meansFolder{table: m.reducer.NewTable(), observer: m.observations.newObserver(), gamma: *m.Header.Settings.Gamma, counts: counts}
+func (m *means) newFolder() *meansFolder {
+	s := &m.Header.Settings
+	f := &meansFolder{table: m.reducer.NewTable(), observer: m.observations.newObserver(), gamma: *s.Gamma, ownReward: s.Method == spec.TD}
+	if s.Visit == spec.EveryVisit {
+		f.visits = reducer.EveryVisit
+	}
+	return f
 }
 
-func (f *meansFolder) Fold(e *episode.Episode) (float64, error) {
+func (f *meansFolder) Fold(e *episode.Episode) (g float64, err error) {
 	f.prepare(e)
 	rewards, gamma := e.Series(f.gamma)
-	if f.counts == reducer.EveryReward && e.Returns != nil { // TD sees the rewards themselves
-		f.table.AddEpisode(e.Keys, e.Rewards, 0, f.counts)
-		return e.Returns[0], f.table.Err()
+	if !f.ownReward {
+		g = f.table.AddEpisode(e.Keys, rewards, gamma, f.visits)
+		return g, f.table.Err()
 	}
-	g := f.table.AddEpisode(e.Keys, rewards, gamma, f.counts)
+	f.table.AddEpisode(e.Keys, e.Rewards, 0, reducer.EveryVisit)
+	for _, reward := range slices.Backward(rewards) {
+		g = reward + gamma*g
+	}
 	return g, f.table.Err()
 }
 
@@ -81,7 +84,7 @@ func (f *meansFolder) prepare(e *episode.Episode) {
 
 func (f *meansFolder) takeReturns() {
 	returns := f.table.TakeReturns()
-	if f.counts != reducer.EveryReward { // which sees no returns
+	if !f.ownReward {
 		f.observer.widen(f.metric, returns)
 	}
 }

@@ -17,7 +17,7 @@ func newMonteCarlo(env *Env) monteCarlo {
 	return monteCarlo{newMeans(env)}
 }
 
-func (m monteCarlo) NewFolder() Folder { return m.newFolder(visitsOf(&m.Header.Settings)) }
+func (m monteCarlo) NewFolder() Folder { return m.newFolder() }
 
 func (m monteCarlo) Finish(ctx context.Context) (*sink.Table, error) {
 	return m.table(nil), m.combine(ctx)

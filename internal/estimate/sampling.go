@@ -25,7 +25,7 @@ func newImportanceSampling(env *Env) importanceSampling {
 
 func (i importanceSampling) NewFolder() Folder {
 	s := &i.Header.Settings
-	return &samplingFolder{i.newFolder(visitsOf(s)), reducer.Sampling{
+	return &samplingFolder{i.newFolder(), reducer.Sampling{
 		Gamma: *s.Gamma, EveryVisit: s.Visit == spec.EveryVisit, Weighted: s.Weighting == spec.Weighted, ActionValues: i.Header.ActionParts > 0, Clip: s.Clip,
 	}}
 }

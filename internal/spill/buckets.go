@@ -31,6 +31,14 @@ type spread struct {
 	ends *[Fanout]uint32
 }
 
+func (s *spread) partOf(bucket int) Block {
+	var start uint32
+	if bucket > 0 {
+		start = s.ends[bucket-1]
+	}
+	return Block{pages: s.pages, offset: s.offset + int64(start), size: int(s.ends[bucket] - start)}
+}
+
 // Put adds a copy of data to a bucket.
 func (b *Buckets) Put(bucket int, data []byte) error {
 	block, err := b.Store.Put(data)
@@ -40,14 +48,15 @@ func (b *Buckets) Put(bucket int, data []byte) error {
 	return err
 }
 
-// PutAll cuts data at ends, and adds a copy of each part, which has that load, to its bucket. Drain goes by rank.
+// PutAll cuts data at ends, and adds a copy of each part, which has that load, to its bucket. Drain gives those of a lower rank first.
 func (b *Buckets) PutAll(rank uint64, data []byte, ends [Fanout]uint32, loads *[Fanout]Load) error {
 	block, err := b.Store.Put(data)
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	b.spreads = append(b.spreads, spread{block, rank, &ends})
 	for bucket, load := range loads {
-		b.loads[bucket] = Load{b.loads[bucket].Rows + load.Rows, b.loads[bucket].Runs + load.Runs}
+		b.loads[bucket].Rows += load.Rows
+		b.loads[bucket].Runs += load.Runs
 	}
 	return err
 }
@@ -56,29 +65,33 @@ func (b *Buckets) PutAll(rank uint64, data []byte, ends [Fanout]uint32, loads *[
 func (b *Buckets) Load(bucket int) Load { return b.loads[bucket] }
 
 // Drain gives use each block of a bucket, once. Different buckets may be drained concurrently.
-func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) (err error) {
+func (b *Buckets) Drain(bucket int, buffer *[]byte, use func(data []byte) error) error {
 	b.ranked.Do(func() { slices.SortFunc(b.spreads, func(x, y spread) int { return cmp.Compare(x.rank, y.rank) }) })
-	var data []byte
-	for i := 0; i < len(b.blocks[bucket]) && err == nil; i++ {
-		data, err = b.Store.Take(&b.blocks[bucket][i], buffer)
-		if err == nil {
-			err = use(data)
-		}
-	}
-	for i := 0; i < len(b.spreads) && err == nil; i++ {
-		s, from := &b.spreads[i], 0
-		if bucket > 0 {
-			from = int(s.ends[bucket-1])
-		}
-		if to := int(s.ends[bucket]); from < to {
-			data, err = b.Store.Get(s.part(from, to), buffer)
-			if err == nil {
-				err = use(data)
-			}
-		}
-	}
+	blocks := b.blocks[bucket]
 	b.blocks[bucket] = nil
-	return err
+	for i := range blocks {
+		data, err := b.Store.Take(&blocks[i], buffer)
+		if err != nil {
+			return err
+		}
+		if err := use(data); err != nil {
+			return err
+		}
+	}
+	for i := range b.spreads {
+		part := b.spreads[i].partOf(bucket)
+		if part.size == 0 {
+			continue
+		}
+		data, err := b.Store.Get(part, buffer)
+		if err != nil {
+			return err
+		}
+		if err := use(data); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Free frees what PutAll has put, once every bucket is drained.

@@ -8,8 +8,8 @@ import (
 const (
 	// maxFanIn bounds the runs that are merged at once, and so the memory of a merge, which holds a block of each.
 	maxFanIn = 1024
-	// slabMarks makes a slab about as large as the processor's cache.
-	slabMarks = 8
+	// slabSamples makes a slab about as large as the processor's cache.
+	slabSamples = 8
 )
 
 // Merge cuts all runs at the same keys, into slabs that can be sorted at the same time. Equal keys share a slab.
@@ -43,14 +43,14 @@ func (s *Sorter) Merge(ctx context.Context) (*Merge, error) {
 
 func (s *Sorter) merge(runs []run) *Merge {
 	m := &Merge{store: s.store}
-	var marks []string
+	var samples []string
 	for _, r := range runs {
 		m.cursors = append(m.cursors, cursor{blocks: r.blocks})
-		marks = append(marks, r.marks...)
+		samples = append(samples, r.samples...)
 	}
-	slices.Sort(marks)
-	for i := slabMarks; i < len(marks); i += slabMarks {
-		m.bounds = append(m.bounds, []byte(marks[i]))
+	slices.Sort(samples)
+	for i := slabSamples; i < len(samples); i += slabSamples {
+		m.bounds = append(m.bounds, []byte(samples[i]))
 	}
 	m.bounds = append(m.bounds, nil)
 	return m
@@ -60,31 +60,43 @@ func (s *Sorter) merge(runs []run) *Merge {
 func (m *Merge) More() bool { return len(m.bounds) > 0 }
 
 // Next fills an empty slab with the next records, which may be none.
-func (m *Merge) Next(ctx context.Context, slab *Slab) (err error) {
+func (m *Merge) Next(ctx context.Context, slab *Slab) error {
 	bound := m.bounds[0]
 	m.bounds = m.bounds[1:]
 	for i := range m.cursors {
-		c := &m.cursors[i]
-		for c.rest = slab.addBelow(c.rest, bound); len(c.rest) == 0 && len(c.blocks) > 0; c.rest = slab.addBelow(c.rest, bound) {
-			c.rest, err = m.store.Get(c.blocks[0], &c.buffer)
-			if err != nil {
-				return err
-			}
-			c.blocks = c.blocks[1:]
+		if err := m.advance(&m.cursors[i], slab, bound); err != nil {
+			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (m *Merge) each(ctx context.Context, use func(key, value []byte) error) (err error) {
+// advance moves a run's records below bound to the slab.
+func (m *Merge) advance(c *cursor, slab *Slab, bound []byte) (err error) {
+	for {
+		c.rest = slab.addBelow(c.rest, bound)
+		if len(c.rest) > 0 || len(c.blocks) == 0 {
+			return nil
+		}
+		c.rest, err = m.store.Get(c.blocks[0], &c.buffer)
+		if err != nil {
+			return err
+		}
+		c.blocks = c.blocks[1:]
+	}
+}
+
+func (m *Merge) each(ctx context.Context, use func(key, value []byte) error) error {
 	var slab Slab
-	for err == nil && m.More() {
-		err = m.Next(ctx, &slab)
-		if err == nil {
-			err = slab.Drain(use)
+	for m.More() {
+		if err := m.Next(ctx, &slab); err != nil {
+			return err
+		}
+		if err := slab.Drain(use); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // Each is a whole merge on one goroutine: it gives use every record in order. A record is valid only during that call.

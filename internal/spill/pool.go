@@ -26,16 +26,24 @@ func (p *pool) take(n int) [][]byte {
 	}
 	left := max(len(p.free)-n, 0)
 	pages := append(make([][]byte, 0, n), p.free[left:]...)
-	for p.free = p.free[:left]; len(pages) < n; p.fresh = p.fresh[pageSize:] {
+	p.free = p.free[:left]
+	for len(pages) < n {
 		if len(p.fresh) == 0 {
-			size := min(max(p.made, n), 32*hugepage.Size/pageSize, p.room)
-			p.fresh = hugepage.Make[byte](size*pageSize, size*pageSize)
-			p.room -= size
-			p.made += size
+			p.allocate(n)
 		}
 		pages = append(pages, p.fresh[:pageSize])
+		p.fresh = p.fresh[pageSize:]
 	}
 	return pages
+}
+
+// allocate doubles the pool, so that a small job takes little memory and a large one gets huge pages.
+func (p *pool) allocate(wanted int) {
+	const maxPages = 32 * hugepage.Size / pageSize
+	pages := min(max(p.made, wanted), maxPages, p.room)
+	p.fresh = hugepage.Make[byte](pages*pageSize, pages*pageSize)
+	p.room -= pages
+	p.made += pages
 }
 
 func (p *pool) give(pages [][]byte) {

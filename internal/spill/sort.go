@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 )
 
-// markSpacing is how many bytes of records a mark stands for, on average.
-const markSpacing = 64 << 10
+// sampleSpacing is how many bytes of records lie between sampled keys, on average.
+const sampleSpacing = 64 << 10
 
 // Sorter sorts records, each a key and a value, by the bytes of the key.
 // Goroutines add to it through Buffers of their own. Equal keys come in no set order.
@@ -15,15 +15,15 @@ type Sorter struct {
 	store *Store
 	mutex sync.Mutex
 	runs  []run
-	// writers seeds their marks, so that the same job on one worker writes the same file.
+	// writers seeds their sampling, so that the same job on one worker writes the same file.
 	writers atomic.Uint64
 }
 
 // run is records in order.
 type run struct {
 	blocks []Block
-	// marks are the keys at random places. Evenly spaced ones would bunch together when runs are alike.
-	marks []string
+	// samples are the keys at random places, at which a merge cuts slabs. Evenly spaced ones would bunch together when runs are alike.
+	samples []string
 }
 
 // NewSorter returns a sorter that keeps its records in store.
@@ -63,29 +63,27 @@ type RunWriter struct {
 	block  []byte
 	// last is where the last record starts in block.
 	last int
-	// unmarked is how many bytes may come before the next mark.
-	unmarked int
+	// untilSample is how many bytes may come before the next sample.
+	untilSample int
 	random   *rand.Rand
 }
 
 // Run starts a run.
 func (s *Sorter) Run() *RunWriter {
 	r := &RunWriter{sorter: s, random: rand.New(rand.NewPCG(s.writers.Add(1), 0))}
-	r.unmarked = r.gap()
+	r.untilSample = r.gap()
 	return r
 }
 
-// gap has no memory, so that a short run gets its share of marks too.
-func (r *RunWriter) gap() int { return int(r.random.ExpFloat64() * markSpacing) }
+// gap is exponential, so that a short run gets its share of samples too.
+func (r *RunWriter) gap() int { return int(r.random.ExpFloat64() * sampleSpacing) }
 
 // Add adds a copy of a record, whose key must not be less than the last one's.
 func (r *RunWriter) Add(key, value []byte) (err error) {
 	size := len(key) + len(value) + 2
-	r.unmarked -= size
-	if r.unmarked < 0 {
-		for mark := r.mark(key); r.unmarked < 0; r.unmarked += r.gap() {
-			r.run.marks = append(r.run.marks, mark)
-		}
+	r.untilSample -= size
+	if r.untilSample < 0 {
+		r.sample(key)
 	}
 	if len(r.block)+size > SlotSize {
 		err = r.endBlock()
@@ -95,15 +93,20 @@ func (r *RunWriter) Add(key, value []byte) (err error) {
 	return err
 }
 
-// mark keeps of a long key only a little more than what it shares with the last one.
-func (r *RunWriter) mark(key []byte) string {
+// sample keeps of a long key only a little more than what it shares with the last one. A large record counts several times.
+func (r *RunWriter) sample(key []byte) {
 	shared := 0
 	if len(r.block) > 0 {
-		for last, _, _ := cutRecord(r.block[r.last:]); shared < min(len(key), len(last)) && key[shared] == last[shared]; {
+		last, _, _ := cutRecord(r.block[r.last:])
+		for shared < min(len(key), len(last)) && key[shared] == last[shared] {
 			shared++
 		}
 	}
-	return string(key[:min(shared+64, len(key))])
+	prefix := string(key[:min(shared+64, len(key))])
+	for r.untilSample < 0 {
+		r.run.samples = append(r.run.samples, prefix)
+		r.untilSample += r.gap()
+	}
 }
 
 func (r *RunWriter) endBlock() error {
@@ -123,6 +126,7 @@ func (r *RunWriter) Close() error {
 	}
 	r.sorter.mutex.Lock()
 	defer r.sorter.mutex.Unlock()
-	r.sorter.runs, r.run = append(r.sorter.runs, r.run), run{}
+	r.sorter.runs = append(r.sorter.runs, r.run)
+	r.run = run{}
 	return nil
 }

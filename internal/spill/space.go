@@ -19,12 +19,14 @@ func (s *space) take(size int) (offset int64) {
 	defer s.mutex.Unlock()
 	if takesSlot(size) {
 		if last := len(s.slots) - 1; last >= 0 {
-			offset, s.slots = s.slots[last], s.slots[:last]
+			offset = s.slots[last]
+			s.slots = s.slots[:last]
 			return offset
 		}
 		size = SlotSize
 	}
-	offset, s.end = s.end, s.end+int64(size)
+	offset = s.end
+	s.end += int64(size)
 	return offset
 }
 

@@ -20,8 +20,6 @@ type Block struct {
 	size   int
 }
 
-func (b *Block) part(from, to int) Block { return Block{b.pages, b.offset + int64(from), to - from} }
-
 // NewStore returns a store that keeps up to budget bytes in memory, and the rest in a file in dir.
 func NewStore(dir string, budget int64) *Store {
 	return &Store{file: File{Dir: dir}, memory: pool{room: int(budget / pageSize)}}
@@ -45,9 +43,9 @@ func (s *Store) Get(block Block, buffer *[]byte) ([]byte, error) {
 	if block.pages == nil {
 		return *buffer, s.file.ReadAt(*buffer, block.offset)
 	}
-	for rest, at := *buffer, block.offset; len(rest) > 0; {
-		n := copy(rest, block.pages[at/pageSize][at%pageSize:])
-		rest, at = rest[n:], at+int64(n)
+	for copied := 0; copied < block.size; {
+		at := int(block.offset) + copied
+		copied += copy((*buffer)[copied:], block.pages[at/pageSize][at%pageSize:])
 	}
 	return *buffer, nil
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestMarksOfLongKeysAreShortAndDistinct(t *testing.T) {
+func TestSamplesOfLongKeysAreShortAndDistinct(t *testing.T) {
 	const keys, shared = 50, 1000
 	run := NewSorter(NewStore(t.TempDir(), 1<<30)).Run()
 	for i := range keys {
@@ -14,12 +14,13 @@ func TestMarksOfLongKeysAreShortAndDistinct(t *testing.T) {
 		}
 	}
 	distinct := map[string]bool{}
-	for _, mark := range run.run.marks {
-		if distinct[mark] = true; len(mark) > 2*shared {
-			t.Fatalf("a mark has %d bytes", len(mark))
+	for _, sample := range run.run.samples {
+		distinct[sample] = true
+		if len(sample) > 2*shared {
+			t.Fatalf("a sample has %d bytes", len(sample))
 		}
 	}
 	if len(distinct) != keys {
-		t.Errorf("%d keys have %d distinct marks", keys, len(distinct))
+		t.Errorf("%d keys have %d distinct samples", keys, len(distinct))
 	}
 }
