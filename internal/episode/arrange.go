@@ -12,48 +12,64 @@ import (
 
 // arranger joins the runs of each id in a batch, and keeps their rows in order.
 type arranger struct {
-	// ids holds the distinct ids, groups each run's place among them, and next where each one's rows go.
-	ids                   []ID
-	groups, next, targets []int32
-	slots, ranks          []int32
-	spare                 []uint64
+	// A group is the runs that will be one. ids has each group's id, and groups each run's group.
+	ids    []ID
+	groups []int32
+	// places has the run that each group will be, and next the row where its next rows go.
+	places, next []int32
+	// targets has where each row goes, or each run if they are long.
+	targets []int32
+	// slots is a hash table of groups, each plus one.
+	slots []int32
+	spare []uint64
 }
 
 // arrange leaves one run for each id, if join is set. If bucketOf is not nil, the runs are sorted by it, and it returns where each bucket's runs end.
 func (a *arranger) arrange(b *Batch, join bool, bucketOf func(ID) uint8) (bucketEnds [spill.Fanout]int32) {
 	if join {
-		a.number(b.IDs)
+		a.groupByID(b.IDs)
 	} else {
 		a.ids = append(a.ids[:0], b.IDs...)
 		a.groups = column.Sequence(a.groups, 0, len(b.IDs))
 	}
-	a.ranks = column.Sequence(a.ranks, 0, len(a.ids))
+	a.places = column.Sequence(a.places, 0, len(a.ids))
 	if bucketOf != nil {
-		for group, id := range a.ids {
-			a.ranks[group] = int32(bucketOf(id))
-			bucketEnds[a.ranks[group]]++
-		}
-		toStarts(bucketEnds[:])
-		for group, bucket := range a.ranks {
-			a.ranks[group] = bucketEnds[bucket]
-			bucketEnds[bucket]++
-		}
+		bucketEnds = a.placeByBucket(bucketOf)
 	}
 	a.next = column.Fill(a.next, 0, len(a.ids))
-	start := int32(0)
-	for run, end := range b.Ends {
-		a.groups[run] = a.ranks[a.groups[run]]
-		a.next[a.groups[run]] += end - start
-		start = end
-	}
+	countRows(a.next, a.groups, a.places, b.Ends)
 	toStarts(a.next)
 	a.move(b)
 	b.IDs = b.IDs[:len(a.ids)]
+	column.Scatter(b.IDs, a.ids, a.places)
 	b.Ends = append(b.Ends[:0], a.next...)
-	for group, id := range a.ids {
-		b.IDs[a.ranks[group]] = id
-	}
 	return bucketEnds
+}
+
+// placeByBucket is a counting sort of the groups.
+func (a *arranger) placeByBucket(bucketOf func(ID) uint8) (ends [spill.Fanout]int32) {
+	for group, id := range a.ids {
+		bucket := bucketOf(id)
+		a.places[group] = int32(bucket)
+		ends[bucket]++
+	}
+	toStarts(ends[:])
+	for group, bucket := range a.places {
+		a.places[group] = ends[bucket]
+		ends[bucket]++
+	}
+	return ends
+}
+
+// countRows counts the rows for each place, and replaces each run's group with its place.
+func countRows(counts, groups, places, ends []int32) {
+	start := int32(0)
+	for run, end := range ends {
+		place := places[groups[run]]
+		groups[run] = place
+		counts[place] += end - start
+		start = end
+	}
 }
 
 // move takes each run to the next place of its group. It copies long runs whole, and only if they do move.
@@ -65,39 +81,54 @@ func (a *arranger) move(b *Batch) {
 	} else {
 		a.targets = column.Resize(a.targets, b.Len())
 	}
-	moves := aim(a.targets, a.next, a.groups, b.Ends, long)
-	for c := 0; moves && c <= b.width(); c++ {
-		words := &b.OrderKeys.Words
-		if c < b.width() {
-			words = b.column(c)
-		}
-		if all := unsafecast.Slice[byte](*words); len(all) == 0 || bytes.Equal(all[8:], all[:len(all)-8]) { // all the same
-			continue
-		}
-		from, to := *words, column.Resize(a.spare, len(*words))
-		if long {
-			for run, target := range a.targets {
-				copy(to[target:], from[b.Start(run):b.Ends[run]])
-			}
-		} else {
-			column.Scatter(to, from, a.targets)
-		}
-		*words, a.spare = to, from
+	if !setTargets(a.targets, a.next, a.groups, b.Ends, long) {
+		return
 	}
+	for c := range b.width() {
+		a.moveColumn(b.column(c), b, long)
+	}
+	a.moveColumn(&b.OrderKeys.Words, b, long)
 }
 
-// aim sets the target of each row, or of each run if they are long, and reports whether any is elsewhere.
-func aim(targets, next, groups, ends []int32, long bool) bool {
-	var row, moves int32
-	for run, group := range groups[:len(ends)] {
-		target, end := next[group], ends[run]
-		next[group], moves = target+end-row, moves|(target^row)
+func (a *arranger) moveColumn(words *[]uint64, b *Batch, long bool) {
+	from := *words
+	if isConstant(from) {
+		return
+	}
+	to := column.Resize(a.spare, len(from))
+	if long {
+		for run, target := range a.targets {
+			copy(to[target:], from[b.Start(run):b.Ends[run]])
+		}
+	} else {
+		column.Scatter(to, from, a.targets)
+	}
+	*words = to
+	a.spare = from
+}
+
+// isConstant compares the words with their neighbours as bytes, many at once.
+func isConstant(words []uint64) bool {
+	all := unsafecast.Slice[byte](words)
+	return len(all) == 0 || bytes.Equal(all[8:], all[:len(all)-8])
+}
+
+// setTargets sets where each row goes, or each run if they are long, and reports whether any moves.
+func setTargets(targets, next, places, ends []int32, long bool) bool {
+	var start, moves int32
+	for run, end := range ends {
+		place := places[run]
+		target := next[place]
+		next[place] = target + end - start
+		moves |= target ^ start
 		if long {
-			targets[run], row = target, end
+			targets[run] = target
+		} else {
+			for row := start; row < end; row++ {
+				targets[row] = target + row - start
+			}
 		}
-		for ; row < end; row, target = row+1, target+1 {
-			targets[row] = target
-		}
+		start = end
 	}
 	return moves != 0
 }
@@ -106,20 +137,22 @@ func aim(targets, next, groups, ends []int32, long bool) bool {
 func toStarts(counts []int32) {
 	var start int32
 	for i, count := range counts {
-		counts[i], start = start, start+count
+		counts[i] = start
+		start += count
 	}
 }
 
-// number starts with the slots that the last batch needed, as few slots stay in the cache.
-func (a *arranger) number(ids []ID) {
+// groupByID first tries as many slots as the last batch needed, as few slots stay in the cache.
+func (a *arranger) groupByID(ids []ID) {
 	a.groups = column.Resize(a.groups, len(ids))
-	for width := bits.Len(uint(5 * min(len(a.ids), len(ids)) / 2)); !a.numberIn(ids, max(width, 8)); {
-		width = bits.Len(uint(3 * len(ids) / 2))
+	expected := min(len(a.ids), len(ids))
+	if !a.groupIn(ids, max(bits.Len(uint(5*expected/2)), 8)) {
+		a.groupIn(ids, bits.Len(uint(3*len(ids)/2)))
 	}
 }
 
-// numberIn reports whether 2^width slots were enough.
-func (a *arranger) numberIn(ids []ID, width int) bool {
+// groupIn reports whether 2^width slots were enough.
+func (a *arranger) groupIn(ids []ID, width int) bool {
 	a.slots = column.Resize(a.slots, 1<<width)
 	clear(a.slots)
 	slots, distinct := a.slots, a.ids[:0]

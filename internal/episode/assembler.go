@@ -8,7 +8,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/radix"
 )
 
-// Consumer receives what a Assembler makes of rows.
+// Consumer receives what an Assembler makes of rows.
 type Consumer interface {
 	// Fold counts an episode.
 	Fold(*Episode) error
@@ -97,55 +97,6 @@ func (a *Assembler) runs(b *Batch, from, to int, pieces bool) error {
 func (a *Assembler) pick(first, end int) []int32 {
 	a.picks = column.Sequence(a.picks, first, end)
 	return a.picks
-}
-
-// whole reports whether a regular run is sure to be a whole episode, and is to be counted.
-func (a *Assembler) whole(first, end int) bool {
-	flags := a.rows.Words[Flags][end-1]
-	ended := flags&Terminated != 0 || flags&Truncated != 0 && !a.Filters && a.OnTruncated != Drop
-	if a.Mode == Finish || a.Lists {
-		ended = ended || !a.HasEnd
-	} else {
-		ended = ended && (!a.HasStep || int64(a.rows.Words[Step][first]) == a.FirstStep)
-	}
-	if !ended || !a.dated() {
-		return ended
-	}
-	a.measureRun(first, end)
-	return !a.ahead(a.entry.Last) && !a.outside()
-}
-
-func (a *Assembler) foldRegular(first, end int) error {
-	last := int32(end - 1)
-	start := a.rows.word(Order, int32(first))
-	stop := a.rows.word(Order, last)
-	a.idRange = IDRange{} // setting fields in place is several times as fast as copying a literal
-	a.idRange.ID = a.id
-	a.idRange.From = min(start, stop)
-	a.idRange.Last = max(start, stop)
-	a.idRange.Until = Forever
-	a.enterEnded(last, EndedTerminated)
-	ending := EndedTerminated
-	switch {
-	case !a.HasEnd:
-		ending = EndedWithInput
-	case !a.has(last, Terminated):
-		cut := a.OnTruncated == Bootstrap
-		a.note(WasTruncated, last)
-		a.describe(a.rows, first, end-int(column.Bit(cut)), EndedTruncated, last, cut)
-		return a.fold(end - first)
-	}
-	if !a.Filters {
-		a.describe(a.rows, first, end, ending, last, false)
-		return a.fold(end - first)
-	}
-	kept := a.unfiltered(a.pick(first, end))
-	if len(kept) == 0 {
-		return nil
-	}
-	a.gather(kept, kept)
-	a.describe(&a.steps, 0, len(kept), ending, last, false)
-	return a.fold(len(kept))
 }
 
 // unfiltered returns the rows that --where keeps, and counts the others. The loop is branch-free, as filters are unpredictable.

@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/spill"
 )
 
@@ -68,8 +67,11 @@ func (g *Grouper) group(ctx context.Context, buckets *spill.Buckets, bucket, lev
 	if rows > g.Limit {
 		drain = g.loadThinned
 	}
-	if err := drain(buckets, bucket, rows); err != nil || g.batch.Len() == 0 {
+	if err := drain(buckets, bucket, rows); err != nil {
 		return err
+	}
+	if g.batch.Len() == 0 {
+		return nil
 	}
 	g.arranger.arrange(&g.batch, true, nil)
 	return use(&g.batch)
@@ -80,15 +82,11 @@ func (g *Grouper) load(buckets *spill.Buckets, bucket int, rows int64) error {
 	b := &g.batch
 	return buckets.Drain(bucket, &g.buffer, func(segment []byte) error {
 		first := b.Len() == 0
-		if _, err := g.segments.Read(b, segment); err != nil || !first {
-			return err
+		_, err := g.segments.Read(b, segment)
+		if first { // which shows the columns that the rows have
+			b.reserve(int(rows))
 		}
-		for c := range b.width() {
-			if words := b.column(c); len(*words) > 0 {
-				*words = column.Room(*words, int(rows)-len(*words))
-			}
-		}
-		return nil
+		return err
 	})
 }
 
@@ -98,7 +96,8 @@ func (g *Grouper) divide(ctx context.Context, buckets *spill.Buckets, bucket, le
 	if g.shuffler == nil {
 		g.shuffler = NewShuffler(nil, g.Target/2+1)
 	}
-	g.shuffler.buckets, g.shuffler.level = smaller, level+1
+	g.shuffler.buckets = smaller
+	g.shuffler.level = level + 1
 	// At first, no more buckets than it takes: they keep segments large. An episode that is still too large gets all.
 	g.shuffler.unused = 0
 	if level == 0 {
@@ -111,11 +110,16 @@ func (g *Grouper) divide(ctx context.Context, buckets *spill.Buckets, bucket, le
 		}
 		return g.shuffler.AddRuns(&g.batch, 0, len(g.batch.IDs))
 	})
-	if err == nil {
-		err = g.shuffler.Flush()
+	if err != nil {
+		return err
 	}
-	for i := 0; err == nil && i < spill.Fanout; i++ {
-		err = g.group(ctx, smaller, i, level+1, use)
+	if err := g.shuffler.Flush(); err != nil {
+		return err
 	}
-	return err
+	for part := range spill.Fanout {
+		if err := g.group(ctx, smaller, part, level+1, use); err != nil {
+			return err
+		}
+	}
+	return nil
 }

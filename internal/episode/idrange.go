@@ -100,7 +100,8 @@ func (c *IDRange) Read(key, data []byte) (rest []byte, err error) {
 	if len(key) < IDRangeKeySize || len(data) == 0 {
 		return nil, ErrIDRange
 	}
-	present, data := data[0], data[1:]
+	present := data[0]
+	data = data[1:]
 	next := func(bit byte) int64 {
 		if present&bit == 0 {
 			return 0
@@ -112,9 +113,14 @@ func (c *IDRange) Read(key, data []byte) (rest []byte, err error) {
 		}
 		return value
 	}
-	*c = IDRange{ID: ID{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:])}, Until: Forever,
-		Open: present&rangeOpen != 0, EndedAtFlag: present&rangeEndedAtFlag != 0, StartsMidEpisode: present&rangeStartsMidEpisode != 0, More: uint64(next(rangeMore)), Last: next(rangeLast)}
+	c.ID = ID{binary.BigEndian.Uint64(key), binary.BigEndian.Uint64(key[8:])}
+	c.Open = present&rangeOpen != 0
+	c.EndedAtFlag = present&rangeEndedAtFlag != 0
+	c.StartsMidEpisode = present&rangeStartsMidEpisode != 0
+	c.More = uint64(next(rangeMore))
+	c.Last = next(rangeLast)
 	c.From = c.Last - next(rangeFrom)
+	c.Until = Forever
 	if present&rangeUntil != 0 {
 		c.Until = c.Last + next(rangeUntil)
 	}

@@ -14,17 +14,17 @@ type Mapper struct {
 	Assembler *Assembler
 	Shuffler  *Shuffler
 
-	// pending is the last run so far. It is an edge if its start was not seen.
+	// pending is the last run so far. If it is partial, some of its episode may lie elsewhere, so it must be shuffled.
 	pending Batch
-	edge    bool
+	partial bool
 	// recent catches an interleaved log in its first batches.
 	recent [recentIDs]ID
-	pieces Batch
+	pieces streamPieces
 }
 
 // NewMapper returns a mapper for one goroutine.
 func NewMapper(assembler *Assembler, shuffler *Shuffler) *Mapper {
-	m := &Mapper{Assembler: assembler, Shuffler: shuffler, edge: true}
+	m := &Mapper{Assembler: assembler, Shuffler: shuffler, partial: true}
 	m.newStretch()
 	m.pending.Reset()
 	for i := range m.recent {
@@ -38,13 +38,16 @@ func (m *Mapper) Add(b *Batch) error {
 	if m.Assembler.Stream {
 		return m.addStreams(b)
 	}
-	first, last := 0, len(b.IDs)-1
 	if m.Assembler.Lists {
 		return m.assemble(b, 0, len(b.IDs))
 	}
+	first, last := 0, len(b.IDs)-1
 	if m.continues(b) {
-		if err := m.hold(b, 0); err != nil || last == 0 {
+		if err := m.hold(b, 0); err != nil {
 			return err
+		}
+		if last == 0 {
+			return nil
 		}
 		first = 1
 	}
@@ -59,10 +62,11 @@ func (m *Mapper) Add(b *Batch) error {
 
 // End says that the next batch, if any, does not follow the last one.
 func (m *Mapper) End() error {
-	m.edge = true
+	m.partial = true
 	m.newStretch()
 	err := m.release()
-	m.edge, m.pending.IDs = true, m.pending.IDs[:0]
+	m.partial = true
+	m.pending.IDs = m.pending.IDs[:0]
 	return err
 }
 
@@ -80,27 +84,30 @@ func (m *Mapper) continues(b *Batch) bool {
 	return len(m.pending.IDs) == 0 || m.pending.IDs[0] == b.IDs[0]
 }
 
+// hold adds a run to the pending one, and shuffles that if it gets too long.
 func (m *Mapper) hold(b *Batch, run int) error {
 	p := &m.pending
 	p.Append(&b.Rows, b.Start(run), b.Start(run+1))
-	p.IDs, p.Ends = append(p.IDs[:0], b.IDs[run]), append(p.Ends[:0], int32(p.Len()))
+	p.IDs = append(p.IDs[:0], b.IDs[run])
+	p.Ends = append(p.Ends[:0], int32(p.Len()))
 	if p.Len() < m.Shuffler.limit {
 		return nil
 	}
-	m.edge = true
+	m.partial = true
 	defer p.Rows.Reset()
 	return m.shuffle(p, 0, 1)
 }
 
 // release passes on the pending run, which has ended.
 func (m *Mapper) release() error {
-	p, edge := &m.pending, m.edge
+	p := &m.pending
+	partial := m.partial
 	defer p.Rows.Reset()
-	m.edge = false
+	m.partial = false
 	switch {
 	case p.Len() == 0:
 		return nil
-	case edge:
+	case partial:
 		return m.shuffle(p, 0, 1)
 	}
 	return m.assemble(p, 0, 1)
@@ -123,58 +130,4 @@ func (m *Mapper) assemble(b *Batch, from, to int) error {
 		*slot = id
 	}
 	return m.Assembler.Runs(b, from, to)
-}
-
-// addStreams cuts runs at end flags. A piece is a whole episode, whatever the
-// other rows hold, if it ends at a flag and starts right after one of its stream.
-func (m *Mapper) addStreams(b *Batch) error {
-	p := &m.pieces
-	p.Rows = b.Rows
-	p.IDs = p.IDs[:0]
-	p.Ends = p.Ends[:0]
-	run := 0
-	for row, flags := range b.Words[Flags] {
-		runEnds := row+1 == int(b.Ends[run])
-		if runEnds || flags&ends != 0 {
-			p.IDs = append(p.IDs, b.IDs[run])
-			p.Ends = append(p.Ends, int32(row+1))
-		}
-		if runEnds {
-			run++
-		}
-	}
-	flagged := func(piece int) bool { return b.Words[Flags][p.Ends[piece]-1]&ends != 0 }
-	whole := func(piece int) bool { return flagged(piece) && flagged(piece-1) && p.IDs[piece] == p.IDs[piece-1] }
-
-	if !m.continues(p) {
-		if err := m.End(); err != nil {
-			return err
-		}
-	}
-	last := len(p.IDs) - 1
-	if err := m.hold(p, 0); err != nil || last == 0 && !flagged(0) {
-		return err
-	}
-	m.edge = m.edge || !flagged(0)
-	err := m.release()
-	stop := last + 1
-	if !flagged(last) {
-		stop = last
-	}
-	for from, to := 1, 1; from < stop && err == nil; from = to {
-		for to < stop && whole(to) == whole(from) {
-			to++
-		}
-		if whole(from) {
-			err = m.assemble(p, from, to)
-		} else {
-			err = m.shuffle(p, from, to)
-		}
-	}
-	m.pending.IDs = append(m.pending.IDs[:0], p.IDs[last])
-	if err != nil || flagged(last) {
-		return err
-	}
-	m.edge = !flagged(last-1) || p.IDs[last-1] != p.IDs[last]
-	return m.hold(p, last)
 }

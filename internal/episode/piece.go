@@ -183,10 +183,12 @@ func (a *Assembler) findEnd(rows []int32, hasFinal bool, closed closure) (int, E
 		if flags[row]&ends == 0 {
 			continue
 		}
-		n, seen := at+1, flags[row]
+		n := at + 1
+		seen := flags[row]
 		if hasFinal && n < len(rows) {
 			a.FlagBeforeFinalRow = true
-			n, seen = n+1, seen|flags[rows[n]]
+			seen |= flags[rows[n]]
+			n++
 		}
 		if seen&Terminated != 0 {
 			return n, EndedTerminated
@@ -225,7 +227,8 @@ func (a *Assembler) checkValues(steps, rewarded []int32, p *problem) (unweighted
 // gather copies the columns of an episode to a.steps. Rewards come from the rows in rewarded.
 func (a *Assembler) gather(steps, rewarded []int32) {
 	from, to := &a.rows.Words, &a.steps.Words
-	to[Key], to[Reward] = column.Gather(to[Key], from[Key], steps), column.Gather(to[Reward], from[Reward], rewarded)
+	to[Key] = column.Gather(to[Key], from[Key], steps)
+	to[Reward] = column.Gather(to[Reward], from[Reward], rewarded)
 	if len(from[Ratio]) > 0 {
 		to[Ratio] = column.Gather(to[Ratio], from[Ratio], steps)
 	}

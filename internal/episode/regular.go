@@ -17,9 +17,11 @@ import (
 func (a *Assembler) regular(first int, runEnds []int32) bool {
 	last := int(runEnds[len(runEnds)-1]) - 1
 	flags := a.rows.Words[Flags]
-	sequence, breaks := a.rows.Words[RowRef], orderBreaks
+	sequence := a.rows.Words[RowRef]
+	breaks := orderBreaks
 	if a.HasStep {
-		sequence, breaks = a.rows.Words[Step], stepBreaks
+		sequence = a.rows.Words[Step]
+		breaks = stepBreaks
 	} else if a.HasOrder {
 		sequence = a.rows.Words[Order]
 	}
@@ -36,6 +38,55 @@ func (a *Assembler) regular(first int, runEnds []int32) bool {
 		}
 	}
 	return flagged == 0 && broken == 0 && a.finite(first, last+1)
+}
+
+// whole reports whether a regular run is sure to be a whole episode, and is to be counted.
+func (a *Assembler) whole(first, end int) bool {
+	flags := a.rows.Words[Flags][end-1]
+	ended := flags&Terminated != 0 || flags&Truncated != 0 && !a.Filters && a.OnTruncated != Drop
+	if a.Mode == Finish || a.Lists {
+		ended = ended || !a.HasEnd
+	} else {
+		ended = ended && (!a.HasStep || int64(a.rows.Words[Step][first]) == a.FirstStep)
+	}
+	if !ended || !a.dated() {
+		return ended
+	}
+	a.measureRun(first, end)
+	return !a.ahead(a.entry.Last) && !a.outside()
+}
+
+func (a *Assembler) foldRegular(first, end int) error {
+	last := int32(end - 1)
+	start := a.rows.word(Order, int32(first))
+	stop := a.rows.word(Order, last)
+	a.idRange = IDRange{} // setting fields in place is several times as fast as copying a literal
+	a.idRange.ID = a.id
+	a.idRange.From = min(start, stop)
+	a.idRange.Last = max(start, stop)
+	a.idRange.Until = Forever
+	a.enterEnded(last, EndedTerminated)
+	ending := EndedTerminated
+	switch {
+	case !a.HasEnd:
+		ending = EndedWithInput
+	case !a.has(last, Terminated):
+		cut := a.OnTruncated == Bootstrap
+		a.note(WasTruncated, last)
+		a.describe(a.rows, first, end-int(column.Bit(cut)), EndedTruncated, last, cut)
+		return a.fold(end - first)
+	}
+	if !a.Filters {
+		a.describe(a.rows, first, end, ending, last, false)
+		return a.fold(end - first)
+	}
+	kept := a.unfiltered(a.pick(first, end))
+	if len(kept) == 0 {
+		return nil
+	}
+	a.gather(kept, kept)
+	a.describe(&a.steps, 0, len(kept), ending, last, false)
+	return a.fold(len(kept))
 }
 
 func (a *Assembler) isClean(first, end int) bool {
@@ -72,7 +123,8 @@ func stepBreaks(s []uint64) (n uint64) {
 		previous = b[7]
 	}
 	for _, step := range rest {
-		n, previous = n+stepBreak(previous, step), step
+		n += stepBreak(previous, step)
+		previous = step
 	}
 	return n
 }

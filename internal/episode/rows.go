@@ -4,7 +4,6 @@ package episode
 import (
 	"bytes"
 	"cmp"
-	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 
@@ -112,6 +111,15 @@ func (r *Rows) Reset() {
 	r.OrderKeys.Reset(column.Type{Kind: column.Binary})
 }
 
+// reserve makes room for that many rows in all, in the columns that have any.
+func (r *Rows) reserve(rows int) {
+	for c := range r.width() {
+		if words := r.column(c); len(*words) > 0 {
+			*words = column.Room(*words, rows-len(*words))
+		}
+	}
+}
+
 // Append adds a copy of rows [from, to) of src.
 func (r *Rows) Append(src *Rows, from, to int) {
 	column.Grow(&r.Extra, len(src.Extra))
@@ -182,51 +190,4 @@ func (r *Rows) compareValues(a, b int32) int {
 		}
 	}
 	return 0
-}
-
-// Batch is rows cut into runs, each with one id.
-type Batch struct {
-	Rows
-	IDs []ID
-	// Ends holds the row after each run.
-	Ends []int32
-}
-
-// Reset removes all runs, and keeps the memory.
-func (b *Batch) Reset() {
-	b.Rows.Reset()
-	b.IDs, b.Ends = b.IDs[:0], b.Ends[:0]
-}
-
-// AppendRuns adds a copy of all runs of src.
-func (b *Batch) AppendRuns(src *Batch) {
-	start := int32(b.Len())
-	b.Append(&src.Rows, 0, src.Len())
-	b.IDs = append(b.IDs, src.IDs...)
-	for _, end := range src.Ends {
-		b.Ends = append(b.Ends, start+end)
-	}
-}
-
-// Take sets b to the rows of src at picks, which are in order. It shares the bytes of src's order keys.
-func (b *Batch) Take(src *Batch, picks []int32) {
-	b.take(&src.Rows, picks)
-	b.IDs = b.IDs[:0]
-	b.Ends = b.Ends[:0]
-	for from := 0; from < len(picks); {
-		run, _ := slices.BinarySearch(src.Ends, picks[from]+1)
-		for from < len(picks) && picks[from] < src.Ends[run] {
-			from++
-		}
-		b.IDs = append(b.IDs, src.IDs[run])
-		b.Ends = append(b.Ends, int32(from))
-	}
-}
-
-// Start is the first row of a run. For len(Ends), it is the row after the last run.
-func (b *Batch) Start(run int) int {
-	if run == 0 {
-		return 0
-	}
-	return int(b.Ends[run-1])
 }

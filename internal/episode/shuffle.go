@@ -1,10 +1,6 @@
 package episode
 
-import (
-	"slices"
-
-	"github.com/mcbatch/mcbatch/internal/spill"
-)
+import "github.com/mcbatch/mcbatch/internal/spill"
 
 // Shuffler sends rows to buckets by the hash of their id. Each goroutine has its own.
 type Shuffler struct {
@@ -14,7 +10,7 @@ type Shuffler struct {
 	level int
 	// unused holds the bits of that byte to ignore, when fewer buckets will do.
 	unused uint8
-	// unjoined counts down flushes that do not look for runs of one id, as the last full one that did found few.
+	// unjoined is the number of flushes that will not join the runs of an id.
 	unjoined int
 	// added counts the rows since the last break.
 	added int
@@ -36,28 +32,17 @@ func NewShuffler(buckets *spill.Buckets, limit int) *Shuffler {
 
 // AddRuns adds runs [from, to) of a batch.
 func (s *Shuffler) AddRuns(b *Batch, from, to int) error {
-	own := &s.batch
-	s.added += b.Start(to) - b.Start(from)
-	for row, end := b.Start(from), b.Start(to); row < end; {
-		stop := min(end, row+s.limit-own.Len())
-		offset := int32(own.Len() - row)
-		own.Append(&b.Rows, row, stop)
-		last, _ := slices.BinarySearch(b.Ends, int32(stop))
-		known := len(own.Ends)
-		own.IDs = append(own.IDs, b.IDs[from:last+1]...)
-		own.Ends = append(own.Ends, b.Ends[from:last+1]...)
-		for i, end := range own.Ends[known:] {
-			own.Ends[known+i] = min(end, int32(stop)) + offset
-		}
-		from = last + 1
+	row, end := b.Start(from), b.Start(to)
+	s.added += end - row
+	for row < end {
+		stop := min(end, row+s.limit-s.batch.Len())
+		s.batch.appendRows(b, row, stop)
 		row = stop
-		if b.Start(from) > stop { // the last run goes on
-			from--
+		if s.batch.Len() < s.limit {
+			break
 		}
-		if own.Len() == s.limit {
-			if err := s.Flush(); err != nil {
-				return err
-			}
+		if err := s.Flush(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -75,7 +60,7 @@ func (s *Shuffler) Break() error {
 
 // Flush sends the rows that are buffered.
 func (s *Shuffler) Flush() error {
-	b, from := &s.batch, 0
+	b := &s.batch
 	if b.Len() == 0 {
 		return nil
 	}
@@ -85,18 +70,33 @@ func (s *Shuffler) Flush() error {
 	var ends [spill.Fanout]uint32
 	var loads [spill.Fanout]spill.Load
 	s.data = s.data[:0]
-	runs, join := len(b.IDs), s.unjoined == 0
-	for bucket, end := range s.arranger.arrange(b, join, func(id ID) uint8 { return uint8(id.Hash()>>(56-8*s.level)) &^ s.unused }) {
-		if to := int(end); to > from {
+	from := 0
+	for bucket, end := range s.arrange() {
+		to := int(end)
+		if to > from {
 			s.data = s.segments.Append(s.data, b, from, to)
 			loads[bucket] = spill.Load{Rows: int64(b.Start(to) - b.Start(from)), Runs: int64(to - from)}
-			from = to
 		}
 		ends[bucket] = uint32(len(s.data))
-	}
-	s.unjoined = max(s.unjoined-1, 0)
-	if join && 4*len(b.IDs) > 3*runs && b.Len() == s.limit {
-		s.unjoined = 16
+		from = to
 	}
 	return s.buckets.PutAll(rank, s.data, ends, &loads)
 }
+
+// arrange sorts the buffered runs by bucket, and returns where each bucket's runs end.
+// It joins the runs of each id first, unless that has lately removed under a quarter of them.
+func (s *Shuffler) arrange() [spill.Fanout]int32 {
+	b := &s.batch
+	runs := len(b.IDs)
+	join := s.unjoined == 0
+	ends := s.arranger.arrange(b, join, s.bucketOf)
+	switch {
+	case !join:
+		s.unjoined--
+	case 4*len(b.IDs) > 3*runs && b.Len() == s.limit:
+		s.unjoined = 16
+	}
+	return ends
+}
+
+func (s *Shuffler) bucketOf(id ID) uint8 { return uint8(id.Hash()>>(56-8*s.level)) &^ s.unused }

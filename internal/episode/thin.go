@@ -106,13 +106,6 @@ func (a *Assembler) filterRun(first, end int) {
 	}
 }
 
-// addRun adds a copy of rows [from, to) of src.
-func (b *Batch) addRun(id ID, src *Rows, from, to int) {
-	b.Append(src, from, to)
-	b.IDs = append(b.IDs, id)
-	b.Ends = append(b.Ends, int32(b.Len()))
-}
-
 func (r *Rows) allFiltered(from, to int) bool {
 	return !slices.ContainsFunc(r.Words[Flags][from:to], func(flags uint64) bool { return flags&Filtered == 0 })
 }
