@@ -82,7 +82,7 @@ type textDecoder struct{ textio.Decoder }
 
 func (d *textDecoder) Decode(r Read, use BatchFunc) error {
 	t := r.Source.(*textSource)
-	d.Select(t.log.schema, t.file, t.columns, r.Columns)
+	d.Select(t.log.schema, t.columns, r.Columns)
 	d.Matters = func(object, name string) bool {
 		return slices.ContainsFunc(r.Columns, func(c int) bool { return affects(object, name, t.fields[c]) }) || mayTakeRole(name)
 	}

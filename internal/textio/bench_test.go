@@ -38,7 +38,7 @@ func BenchmarkDecode(b *testing.B) {
 			var d Decoder
 			for b.Loop() {
 				_, err := r.eachBlock(text.String(), func(f *File, block *Block) error {
-					d.Select(schema, f, all, []int{0, 1, 2, 4})
+					d.Select(schema, all, []int{0, 1, 2, 4})
 					return d.Decode(f, block, func(int64, int, []*column.Vector) error { return nil })
 				})
 				if err != nil {

@@ -1,7 +1,7 @@
 // Package textio reads CSV and JSON lines as vectors, and infers the types of their columns.
 //
-// A file is cut into blocks of whole records, which goroutines decode on their own. A tokenizer
-// finds the cells of a batch of rows without copying them, and each column is then parsed in one loop.
+// A file is cut into blocks of whole records, which goroutines read on their own with encoding/csv or jsontext.
+// Examine gathers what a block's values say about types, and Decode parses them by the schema that results.
 package textio
 
 import (
@@ -12,7 +12,6 @@ import (
 	"io"
 	"path"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -34,6 +33,8 @@ const maxZstdWindow = 128 << 20
 
 const utf8Mark = "\xef\xbb\xbf"
 
+var newline, carriageReturn = []byte("\n"), []byte("\r")
+
 // Extension returns the extension of a file of text, without that of its compression, or "" for any other file.
 func Extension(name string) string {
 	name = strings.ToLower(name)
@@ -52,8 +53,10 @@ type File struct {
 	Empty bool
 
 	dialect
-	// headerText is the header as it is spelled, which files that were joined have again further down.
-	headerText string
+	// headerCells is the header as it is spelled.
+	headerCells []string
+	// forCR, if not nil, replaces each carriage return, as lines end in neither LF nor CRLF.
+	forCR []byte
 	// The rows start after skipBytes of the decompressed text, which hold skipLines.
 	skipBytes, skipLines int
 }
@@ -66,13 +69,13 @@ func Open(r io.Reader, name string) (*File, error) {
 	}
 	defer text.close()
 	var head []byte
-	for size := 16 << 10; !text.ended && size <= maxHeaderSize && bytes.Count(head, []byte{'\n'}) < sniffedRecords; size *= 4 {
+	for size := 16 << 10; !text.ended && size <= maxHeaderSize && bytes.Count(head, newline) < sniffedRecords; size *= 4 {
 		head, err = text.fill(head, size)
 		if err != nil {
 			return nil, err
 		}
 	}
-	f := &File{dialect: dialect{newline: '\n'}}
+	f := new(File)
 	if bytes.HasPrefix(head, []byte(utf8Mark)) {
 		f.skipBytes = len(utf8Mark)
 		head = head[len(utf8Mark):]
@@ -80,8 +83,9 @@ func Open(r io.Reader, name string) (*File, error) {
 	if bytes.IndexByte(head, 0) >= 0 {
 		return nil, fault.Data("it is not UTF-8 text, as it holds zero bytes; save it as UTF-8")
 	}
-	if bytes.Count(head, []byte{'\r'}) > 2*bytes.Count(head, []byte{'\n'})+1 || bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0 {
-		f.newline = '\r'
+	f.forCR = replacementForCR(head)
+	if f.forCR != nil {
+		head = bytes.ReplaceAll(head, carriageReturn, f.forCR)
 	}
 	f.Empty = text.ended && len(bytes.TrimSpace(head)) == 0
 	if f.Empty || strings.Contains(Extension(name), "json") {
@@ -90,58 +94,14 @@ func Open(r io.Reader, name string) (*File, error) {
 	return f, f.readHeader(head, text.ended)
 }
 
-// Block is whole records of a file.
-type Block struct {
-	// Row is the number of its first row, from zero. Empty rows count.
-	Row int64
-	// Last says that the file ends with it.
-	Last bool
-	line int64
-	data []byte
-}
-
-var blockPool = sync.Pool{New: func() any { return new(Block) }}
-
-// Release lets the block's memory be used again.
-func (b *Block) Release() { blockPool.Put(b) }
-
-// Blocks reads the file from its start, and yields its rows in blocks of about that size. Each must be released.
-func (f *File) Blocks(r io.Reader, size int, yield func(*Block) bool) error {
-	text, err := newTextReader(r)
-	if err != nil {
-		return err
-	}
-	defer text.close()
-	if _, err := text.fill(nil, f.skipBytes); err != nil {
-		return err
-	}
-	var row int64
-	line := int64(f.skipLines) + 1
-	var rest []byte
-	for !text.ended {
-		b := blockPool.Get().(*Block)
-		*b = Block{Row: row, line: line, data: append(b.data[:0], rest...)}
-		var end, records, lines int
-		for want := len(rest) + size; end == 0 && !text.ended; want = min(2*want, maxRecordSize+1) {
-			if len(b.data) > maxRecordSize {
-				return fault.Data("line %d is over the limit of %d MiB, or has a quote that is never closed", line, maxRecordSize>>20)
-			}
-			b.data, err = text.fill(b.data, want)
-			if err != nil {
-				return err
-			}
-			end, records, lines = f.wholeRecords(b.data)
-		}
-		b.Last = text.ended
-		if !b.Last {
-			rest = append(rest[:0], b.data[end:]...)
-			b.data = b.data[:end]
-		}
-		row += int64(records)
-		line += int64(lines)
-		if !yield(b) {
-			break
-		}
+// replacementForCR returns what makes LF of a file's line ends, or nil if they are LF or CRLF.
+func replacementForCR(head []byte) []byte {
+	returns, newlines := bytes.Count(head, carriageReturn), bytes.Count(head, newline)
+	switch {
+	case 2*bytes.Count(head, []byte("\r\r\n")) > newlines: // CRLF that was written in text mode on Windows
+		return []byte{}
+	case returns > 2*newlines:
+		return newline
 	}
 	return nil
 }
@@ -150,6 +110,7 @@ func (f *File) Blocks(r io.Reader, size int, yield func(*Block) bool) error {
 type textReader struct {
 	io.Reader
 	source watchedReader
+	forCR  []byte
 	ended  bool
 	close  func()
 }
@@ -207,6 +168,10 @@ func (t *textReader) fill(data []byte, size int) ([]byte, error) {
 	data = column.Room(data, size-len(data))
 	for len(data) < size && !t.ended {
 		n, err := t.Read(data[len(data):size])
+		if t.forCR != nil {
+			read := data[len(data):][:n]
+			n = copy(read, bytes.ReplaceAll(read, carriageReturn, t.forCR))
+		}
 		data = data[:len(data)+n]
 		t.ended = errors.Is(err, io.EOF)
 		if err != nil && !t.ended {

@@ -135,13 +135,13 @@ func Wider(a, b string) (string, bool) {
 	return a, widerSet(b)&named(a) != 0
 }
 
-// isNullWord reports whether a cell stands for a missing value in a column that is not text.
-func isNullWord(b []byte) bool {
-	switch string(b) {
-	case "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaT", "null", "NULL", "None":
-		return true
+// isNull reports whether a value stands for a missing one in a column that is not text. A JSON string does only if it is empty.
+func isNull(value []byte, isString bool) bool {
+	switch string(value) {
+	case "NA", "N/A", "n/a", "#N/A", "<NA>", "NaT", "null", "NULL", "None":
+		return !isString
 	}
-	return false
+	return len(value) == 0
 }
 
 func parseBool(b []byte) (uint64, bool) {

@@ -3,330 +3,290 @@ package textio
 import (
 	"bytes"
 	"errors"
-	"fmt"
+	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
-var (
-	errCutOff   = errors.New("the JSON ends too soon: the line is cut off, or an object runs over several lines, which jq -c . puts on one")
-	errNoObject = errors.New("it is not a JSON object; JSON lines have one on each line, which jq -c '.[]' makes of an array")
-	errTooDeep  = fmt.Errorf("it is nested deeper than the limit of %d", maxDepth)
-)
-
-// jsonRecord adds the members of the line at d.at to their columns as that row, and reports whether it is a row.
-func (d *Decoder) jsonRecord(row int) (bool, error) {
-	end := d.file.lineEnd(d.data, d.at)
-	line := d.data[:end]
-	start := d.at
-	d.at = end + 1
-	at := skipSpace(line, start)
-	if at == end {
-		return false, nil
-	}
-	if line[at] != '{' {
-		if bytes.HasPrefix(line[at:], []byte(utf8Mark+"{")) { // files that were joined
-			at += len(utf8Mark)
-		} else {
-			return false, lineError(d.line, "%v", errNoObject)
-		}
-	}
-	at, err := d.object(line, at, d.root, row, 1)
-	if err == nil && skipSpace(line, at) < end {
-		err = unexpected(line, skipSpace(line, at))
-	}
-	if err != nil && !errors.Is(err, fault.ErrData) {
-		err = lineError(d.line, "%v", err)
-	}
-	return true, err
+// jsonReader adds a block of JSON lines to the batch of a Decoder.
+type jsonReader struct {
+	*Decoder
+	// tokens reads data in place. It has read up to at, in the line that ends at end.
+	tokens  *jsontext.Decoder
+	data    []byte
+	at, end int
 }
 
-func skipSpace(line []byte, at int) int {
-	for at < len(line) && line[at] <= ' ' && (line[at] == ' ' || line[at] == '\t' || line[at] == '\r') {
-		at++
-	}
-	return at
-}
-
-func unexpected(line []byte, at int) error {
-	if at >= len(line) {
-		return errCutOff
-	}
-	return fmt.Errorf("it is not valid JSON at %q", line[at:min(at+20, len(line))])
-}
-
-// value reads the value at that index into a cell of n, and returns the index after it. A nil n only skips it.
-func (d *Decoder) value(line []byte, at int, n *node, cell, depth int) (end int, err error) {
-	if at >= len(line) {
-		return 0, errCutOff
-	}
-	start := at
-	switch line[at] {
-	case '{', '[':
-		return d.container(line, at, n, cell, depth+1)
-	case '"':
-		end, err = d.skipString(line, at)
-		if err != nil || n == nil {
-			return end, err
+// readJSON adds the rows of a block to the batch.
+func (d *Decoder) readJSON(b *Block) error {
+	// Names and UTF-8 are checked only in the members that are read.
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(b.data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	r := &jsonReader{Decoder: d, tokens: tokens, data: b.data}
+	d.line = b.line
+	for row := b.Row; r.at < len(r.data); row++ {
+		r.end = lineEnd(r.data, r.at)
+		if err := r.readLine(row); err != nil {
+			return err
 		}
-		span, err := d.unescape(line, start, end)
-		if err != nil {
-			return 0, err
-		}
-		return end, d.setScalar(n, cell, span)
+		r.at = r.end + 1
+		d.line++
 	}
-	for at < len(line) && inNumber[line[at]] {
-		at++
-	}
-	if at == start || line[at-1]-'0' > 9 {
-		for at < len(line) && line[at]|0x20-'a' < 26 {
-			at++
-		}
-		// Python writes the last three for floats that JSON lacks.
-		switch string(line[start:at]) {
-		case "null":
-			return at, nil
-		case "true", "false", "NaN", "Infinity", "-Infinity":
-		default:
-			if at == len(line) {
-				return 0, errCutOff
-			}
-			return 0, unexpected(line, start)
-		}
-	}
-	if n == nil {
-		return at, nil
-	}
-	return at, d.setScalar(n, cell, column.Span(start, at))
-}
-
-var inNumber = func() (table [256]bool) {
-	for _, c := range "0123456789+-.eE" {
-		table[c] = true
-	}
-	return table
-}()
-
-func (d *Decoder) setScalar(n *node, cell int, span uint64) error {
-	if n.shape != scalar && n.shape != mixed {
-		if !d.learning {
-			return d.misfit(n, d.line, d.bytes(span))
-		}
-		n.become(scalar)
-	}
-	n.set(cell, span)
 	return nil
 }
 
-// container reads an object or an array. A column of mixed shapes takes its JSON as text.
-func (d *Decoder) container(line []byte, at int, n *node, cell, depth int) (end int, err error) {
-	if depth > maxDepth {
-		return 0, errTooDeep
+func (r *jsonReader) readLine(row int64) error {
+	line := r.data[r.at:r.end]
+	if bytes.HasPrefix(line, []byte(utf8Mark)) { // files that were joined
+		copy(line, "   ")
 	}
-	found, read := object, (*Decoder).object
-	if line[at] == '[' {
-		found, read = list, (*Decoder).array
+	line = trimSpace(line)
+	if len(line) == 0 {
+		return nil
 	}
-	if n != nil && d.learning {
+	if line[0] != '{' {
+		return lineError(r.line, "it is not a JSON object; JSON lines have one on each line, which jq -c '.[]' makes of an array")
+	}
+	index, err := r.startRow(row)
+	if err != nil {
+		return err
+	}
+	if _, err := r.next(); err != nil {
+		return err
+	}
+	if err := r.readObject(r.root, index); err != nil {
+		return err
+	}
+	if rest := trimSpace(r.data[r.at:r.end]); len(rest) > 0 {
+		return lineError(r.line, "it is not valid JSON at %.20q", rest)
+	}
+	return nil
+}
+
+func trimSpace(b []byte) []byte {
+	for len(b) > 0 && (b[0] == ' ' || b[0] == '\t' || b[0] == '\r') {
+		b = b[1:]
+	}
+	return b
+}
+
+// precedesToken has the bytes that may stand between two tokens of a line.
+var precedesToken = [256]bool{' ': true, '\t': true, '\r': true, ':': true, ',': true}
+
+// next returns the next token as it is spelled.
+func (r *jsonReader) next() ([]byte, error) {
+	line := r.data[:r.end]
+	start := r.at
+	for start < len(line) && precedesToken[line[start]] {
+		start++
+	}
+	_, err := r.tokens.ReadToken()
+	if err != nil {
+		err = r.readNonFinite(line[start:], err)
+	}
+	end := int(r.tokens.InputOffset())
+	if err != nil || end > len(line) {
+		return nil, r.explain(err)
+	}
+	r.at = end
+	return line[start:end], nil
+}
+
+// readNonFinite reads a word that Python writes for a float that JSON lacks, or else returns the tokenizer's error.
+// The tokenizer has no option for these words, so it is shown digits in their place.
+func (r *jsonReader) readNonFinite(text []byte, invalid error) error {
+	for _, word := range []string{"NaN", "Infinity", "-Infinity"} {
+		rest, found := bytes.CutPrefix(text, []byte(word))
+		if found && bytes.IndexAny(rest, ",]} \t") == 0 {
+			copy(text, strings.Repeat("1", len(word)))
+			_, err := r.tokens.ReadToken()
+			copy(text, word)
+			return err
+		}
+	}
+	return invalid
+}
+
+// explain says why there is no next token in the line. Without an error, the token lies in a later line.
+func (r *jsonReader) explain(err error) error {
+	// The tokenizer sees the whole block, so only what is left of the line shows whether it ends too soon.
+	rest := bytes.TrimSpace(bytes.TrimLeft(r.data[r.at:r.end], ":, \t"))
+	_, restErr := jsontext.NewDecoder(bytes.NewReader(rest)).ReadToken()
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	if !isSyntax || len(rest) == 0 || errors.Is(restErr, io.ErrUnexpectedEOF) {
+		return lineError(r.line, "the JSON ends too soon: the line is cut off, or an object runs over several lines, which jq -c . puts on one")
+	}
+	return lineError(r.line, "it is not valid JSON at %.20q: %v", rest, syntax.Err)
+}
+
+// readValue makes the value that starts with a token the one at that index of n. A nil n only skips it.
+func (r *jsonReader) readValue(token []byte, n *node, index int) (err error) {
+	if token[0] == '{' || token[0] == '[' {
+		return r.readContainer(token[0], n, index)
+	}
+	if n == nil || token[0] == 'n' {
+		return nil
+	}
+	value := token
+	isString := token[0] == '"'
+	if isString {
+		value, err = r.unquote(token)
+		if err != nil && !r.learning {
+			return lineError(r.line, "the string %.40q has a bad escape, or is not UTF-8", token)
+		}
+	}
+	if r.learning {
+		n.become(scalar)
+	}
+	if n.shape != scalar && n.shape != mixed {
+		return r.misfit(n, value)
+	}
+	return r.addValue(n, index, value, isString)
+}
+
+// unquote returns the value of a string, which is valid until the next call.
+func (r *jsonReader) unquote(quoted []byte) (_ []byte, err error) {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1], nil
+	}
+	r.scratch, err = jsontext.AppendUnquote(r.scratch[:0], quoted)
+	return r.scratch, err
+}
+
+// readContainer reads the rest of an object or an array. A column of mixed shapes takes its JSON as text.
+func (r *jsonReader) readContainer(bracket byte, n *node, index int) error {
+	if r.tokens.StackDepth() > maxDepth {
+		return lineError(r.line, "it is nested deeper than the limit of %d", maxDepth)
+	}
+	found, read := object, (*jsonReader).readObject
+	if bracket == '[' {
+		found, read = list, (*jsonReader).readArray
+	}
+	if n != nil && r.learning {
 		n.become(found)
 	}
 	if n == nil || n.shape == found {
-		return read(d, line, at, n, cell, depth)
+		return read(r, n, index)
 	}
-	end, err = read(d, line, at, nil, cell, depth)
-	if err != nil {
-		return 0, err
+	start := r.at - 1
+	if err := read(r, nil, index); err != nil {
+		return err
 	}
-	if n.shape != mixed && !d.learning {
-		return 0, d.misfit(n, d.line, line[at:end])
+	if n.shape != mixed {
+		return r.misfit(n, r.data[start:r.at])
 	}
-	n.set(cell, column.Span(at, end))
-	return end, nil
+	return r.addValue(n, index, r.data[start:r.at], false)
 }
 
-func (d *Decoder) array(line []byte, at int, n *node, cell, depth int) (_ int, err error) {
+func (r *jsonReader) readArray(n *node, index int) error {
 	var elem *node
 	var first int
 	if n != nil {
 		elem = n.elem
 		first = n.elems
 	}
-	next := first
-	at = skipSpace(line, at+1)
-	for more := at >= len(line) || line[at] != ']'; more; next++ {
-		at, err = d.value(line, at, elem, next, depth)
+	end := first
+	for ; ; end++ {
+		token, err := r.next()
 		if err != nil {
-			return 0, err
+			return err
 		}
-		at, more, err = afterItem(line, at, ']')
-		if err != nil {
-			return 0, err
+		if token[0] == ']' {
+			break
+		}
+		if err := r.readValue(token, elem, end); err != nil {
+			return err
 		}
 	}
-	if n != nil {
-		n.elems = next
-		n.set(cell, column.Span(first, next))
+	if n != nil && !r.learning {
+		n.elems = end
+		n.padTo(index)
+		n.values.AppendWord(column.Span(first, end))
 	}
-	return at + 1, nil
+	return nil
 }
 
-// afterItem returns the index of the next item of an array or object if there is one, and else that of its closing bracket.
-func afterItem(line []byte, at int, closing byte) (_ int, more bool, err error) {
-	at = skipSpace(line, at)
-	switch {
-	case at < len(line) && line[at] == ',':
-		return skipSpace(line, at+1), true, nil
-	case at < len(line) && line[at] == closing:
-		return at, false, nil
-	}
-	return 0, false, unexpected(line, at)
-}
-
-func (d *Decoder) object(line []byte, at int, n *node, cell, depth int) (_ int, err error) {
-	d.objects++
-	serial := d.objects
-	previous := n
-	at = skipSpace(line, at+1)
-	for more := at >= len(line) || line[at] != '}'; more; {
-		var member *node
-		// Members mostly come in the order that they had on the line before, which saves a scan and a lookup.
-		guess := n.successor(previous)
-		if guess != nil && *guess != nil && (*guess).lastObject != serial && bytes.HasPrefix(line[at:], (*guess).label) {
-			member = *guess
-			at += len(member.label)
-		} else {
-			member, at, err = d.member(line, at, n, serial)
-			if err != nil {
-				return 0, err
-			}
+func (r *jsonReader) readObject(n *node, index int) error {
+	r.objects++
+	serial := r.objects
+	for position := 0; ; position++ {
+		name, err := r.next()
+		if err != nil || name[0] == '}' {
+			return err
 		}
-		target := member
-		if member != nil {
-			*guess = member
-			member.lastObject = serial
-			previous = member
-			if !member.wanted {
-				target = nil
-			}
-		}
-		at, err = d.value(line, skipSpace(line, at), target, cell, depth)
+		member, err := r.wantedMember(n, name, position, serial)
 		if err != nil {
-			return 0, err
+			return err
 		}
-		at, more, err = afterItem(line, at, '}')
+		token, err := r.next()
 		if err != nil {
-			return 0, err
+			return err
+		}
+		if err := r.readValue(token, member, index); err != nil {
+			return err
 		}
 	}
-	return at + 1, nil
 }
 
-// successor returns where object n notes the member that came after previous, which is n itself for the first.
-func (n *node) successor(previous *node) **node {
-	switch {
-	case n == nil:
-		return nil
-	case previous == n:
-		return &n.firstMember
-	}
-	return &previous.nextMember
-}
-
-// member reads a name and its colon, and returns that member of n, or nil if it is not kept.
-func (d *Decoder) member(line []byte, at int, n *node, serial int) (_ *node, next int, err error) {
-	if at >= len(line) || line[at] != '"' {
-		return nil, 0, unexpected(line, at)
-	}
-	end, err := d.skipString(line, at)
-	if err != nil {
-		return nil, 0, err
-	}
-	colon := skipSpace(line, end)
-	if colon == len(line) || line[colon] != ':' {
-		return nil, 0, unexpected(line, colon)
-	}
+// wantedMember returns the node for the name at that position of the object with that serial number, or nil if it is to be skipped.
+func (r *jsonReader) wantedMember(n *node, quoted []byte, position, serial int) (_ *node, err error) {
 	if n == nil || n.shape != object {
-		return nil, colon + 1, nil
-	}
-	member := n.byLabel[string(line[at:colon+1])]
-	if member == nil || member.lastObject == serial {
-		member, err = d.findMember(n, line[at:end], serial)
-	}
-	if member != nil && !bytes.Equal(member.label, line[at:colon+1]) {
-		member.label = bytes.Clone(line[at : colon+1])
-		n.byLabel[string(member.label)] = member
-	}
-	return member, colon + 1, err
-}
-
-// findMember matches a name in any letter case, unless one object has it in two.
-func (d *Decoder) findMember(n *node, quoted []byte, serial int) (*node, error) {
-	unquoted, err := jsontext.AppendUnquote(nil, quoted)
-	if err != nil {
-		return nil, fmt.Errorf("the name %q is not valid JSON in UTF-8", quoted)
-	}
-	name := string(unquoted)
-	member := n.byName[name]
-	if member == nil {
-		member = n.byFoldedName[strings.ToLower(name)]
-	}
-	switch {
-	case member != nil && (member.lastObject != serial || !member.wanted):
-		return member, nil
-	case member != nil && bytes.HasPrefix(member.label, quoted):
-		return nil, fmt.Errorf("an object has the member %s twice", quoted)
-	case !d.learning && (member != nil || d.Matters(n.path, name)):
-		return nil, Misfit(lineError(d.line, "the member %s is new", quoted))
-	case len(n.members) >= maxMembers && d.learning && n == d.root:
-		return nil, fmt.Errorf("the lines have over the limit of %d different members", maxMembers)
-	case len(n.members) >= maxMembers:
-		if d.learning {
-			n.become(mixed)
-		}
 		return nil, nil
-	case member != nil && member.name == name:
-		// The other spelling came first in this object, and took the member.
-		other, _ := jsontext.AppendUnquote(nil, bytes.TrimRight(member.label, ": \t\r")) // it was unquoted before
-		delete(n.byLabel, string(member.label))
-		n.add(string(other)).wanted = true
-		return member, nil
 	}
-	member = n.add(name)
-	member.wanted = d.learning
+	// Members mostly come in the order of the object before, which saves a lookup.
+	if position == len(n.lastMembers) {
+		n.lastMembers = append(n.lastMembers, nil)
+	}
+	member := n.lastMembers[position]
+	if member == nil || member.lastName != string(quoted) || member.lastObject == serial {
+		member, err = r.findMember(n, quoted, serial)
+		if member == nil {
+			return nil, err
+		}
+		if member.lastName != string(quoted) {
+			member.lastName = string(quoted)
+		}
+		n.lastMembers[position] = member
+	}
+	member.lastObject = serial
+	if !member.wanted && !r.learning {
+		return nil, nil
+	}
 	return member, nil
 }
 
-// skipString returns the index after the string that starts at that index.
-func (d *Decoder) skipString(line []byte, at int) (int, error) {
-	for {
-		i := bytes.IndexByte(line[at+1:], '"')
-		if i < 0 {
-			return 0, errCutOff
-		}
-		at += i + 1
-		slashes := 0
-		for line[at-1-slashes] == '\\' {
-			slashes++
-		}
-		if slashes%2 == 0 {
-			return at + 1, nil
-		}
+// findMember matches a name in any letter case, unless one object has it in two.
+func (r *jsonReader) findMember(n *node, quoted []byte, serial int) (_ *node, err error) {
+	r.scratch, err = jsontext.AppendUnquote(r.scratch[:0], quoted)
+	if err != nil {
+		return nil, lineError(r.line, "the name %q is not valid JSON in UTF-8", quoted)
 	}
-}
-
-// unescape returns the span of the value of the string at [start, end). It undoes escapes in place, which only shortens it.
-func (d *Decoder) unescape(line []byte, start, end int) (uint64, error) {
-	if !d.hasEscapes || bytes.IndexByte(line[start:end], '\\') < 0 {
-		return column.Span(start+1, end-1), nil
+	name := r.scratch
+	member := n.byName[string(name)]
+	if member == nil {
+		member = n.byFoldedName[strings.ToLower(string(name))]
 	}
-	value, err := jsontext.AppendUnquote(d.unescaped[:0], line[start:end])
-	d.unescaped = value
-	if err != nil && !d.learning {
-		return 0, fmt.Errorf("the string %.40q has a bad escape, or is not UTF-8", line[start:end])
+	switch {
+	case member != nil && (member.lastObject != serial || !member.wanted && !r.learning):
+		return member, nil
+	case member != nil && member.lastName == string(quoted):
+		return nil, lineError(r.line, "an object has the member %s twice", quoted)
+	case !r.learning && (member != nil || r.Matters(n.path, string(name))):
+		return nil, Misfit(lineError(r.line, "the member %s is new", quoted))
+	case len(n.members) >= maxMembers && r.learning && n == r.root:
+		return nil, lineError(r.line, "the lines have over the limit of %d different members", maxMembers)
+	case len(n.members) >= maxMembers:
+		if r.learning {
+			n.become(mixed)
+		}
+		return nil, nil
+	case member != nil && member.name == string(name):
+		// The other spelling came first in this object, and took the member.
+		other, _ := jsontext.AppendUnquote(nil, member.lastName) // it was unquoted before
+		n.add(string(other))
+		return member, nil
 	}
-	return column.Span(start+1, start+1+copy(line[start+1:end-1], value)), nil
+	return n.add(string(name)), nil
 }

@@ -102,7 +102,7 @@ func (r reading) read(text string) (t table, err error) {
 	}
 	d := Decoder{Matters: func(_, name string) bool { return name != "harmless" }}
 	_, err = r.eachBlock(text, func(f *File, b *Block) error {
-		d.Select(schema, f, all, fields)
+		d.Select(schema, all, fields)
 		return d.Decode(f, b, func(firstRow int64, rows int, columns []*column.Vector) error {
 			for i, v := range columns {
 				t.values[i].Append(v)
@@ -164,17 +164,21 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 
 func TestCSVCells(t *testing.T) {
 	for text, want := range map[string]string{
-		"a,b\n\"x,\n\"\"y\"\"\",1\n5\" disk,2\n": "a:text b:int64 = (x,\n\"y\", 1) (5\" disk, 2)",
-		"a,b\nNA,NA\nx,1\n\\N,\n\"\",None\n":     "a:text b:int64 = (NA, null) (x, 1) (null, null) (null, null)",
-		",a,A\n0, x ,1\n":                        "column1:int64 a:text A:int64 = (0,  x , 1)",
-		"a,b\n0,\"x;\ny;z\nw;\"\n":               "a:int64 b:text = (0, x;\ny;z\nw;)",
-		"a\n1\n2\n":                              "a:int64 = 1 2",
-		"a,b\n1,2\n3":                            "error: line 3: it has only 1 of the header's 2 cells",
-		"a,b\n\"x\ny\",2\n1,2\n3,4,5\n":          "error: line 5: it has 3 cells",
-		"a,b\n1,2\n3,\"x\n4,5\n":                 "error: line 3: a quote is never closed",
-		"a,b\n1,2\n\"x\\\"y\",3\n":               "error: line 3: a quoted cell goes on",
-		"a,b\n1,2\ncaf\xe9,3\n":                  "error: line 3: column a has \"caf\\xe9\", which is not UTF-8",
-		gzipped("a,b\n1,2\n3,4\n")[:25]:          "error: cut short",
+		"a,b\n\"x,\n\"\"y\"\"\",1\n5\" disk,2\n":  "a:text b:int64 = (x,\n\"y\", 1) (5\" disk, 2)",
+		"a,b\nNA,NA\nx,1\n\\N,\n\"\",None\n":      "a:text b:int64 = (NA, null) (x, 1) (null, null) (null, null)",
+		",a,A\n0, x ,1\n":                         "column1:int64 a:text A:int64 = (0,  x , 1)",
+		"a,b\n0,\"x;\ny;z\nw;\"\n":                "a:int64 b:text = (0, x;\ny;z\nw;)",
+		"a\tb\n{\"k\":\"v\"}\t1\n\"x\ty\"\t2\n":   "a:text b:int64 = ({\"k\":\"v\"}, 1) (x\ty, 2)",
+		"a \tb\n\t1\n x \t2\n":                    "a:text b:int64 = (null, 1) (x, 2)",
+		"\"Q1\" report\na, b\n1, \"x,\r\ny\"\r\n": "a:int64 b:text = (1, x,\ny)",
+		"a,b\n1,2\n5\" disk,\"x\n4,5\n":           "error: line 3: a quote is never closed",
+		"a\n1\n2\n":                               "a:int64 = 1 2",
+		"a,b\n1,2\n3":                             "error: line 3: it has only 1 of the header's 2 cells",
+		"a,b\n\"x\ny\",2\n1,2\n3,4,5\n":           "error: line 5: it has 3 cells",
+		"a,b\n1,2\n3,\"x\n4,5\n":                  "error: line 3: a quote is never closed",
+		"a,b\n1,2\n\"x\\\"y\",3\n":                "error: line 3: a quoted cell goes on",
+		"a,b\n1,2\ncaf\xe9,3\n":                   "error: line 3: column a has \"caf\\xe9\", which is not UTF-8",
+		gzipped("a,b\n1,2\n3,4\n")[:25]:           "error: cut short",
 	} {
 		csvFile.expect(t, text, want)
 	}
@@ -313,12 +317,25 @@ func TestJSONLines(t *testing.T) {
 		`{"a":1}{"a":2}`:                                                                 "error: line 1: it is not valid JSON at",
 		`{"a":1,}`:                                                                       "error: line 1: it is not valid JSON",
 		`{"a":None}`:                                                                     "error: line 1: it is not valid JSON at \"None}\"",
-		`{"a":"\x"}`:                                                                     "error: line 1: the string",
+		`{"a":"\x"}`:                                                                     "error: invalid escape sequence",
+		`{"a":"\ud800"}`:                                                                 "error: line 1: the string",
+		`{"a":1,"b":1.2.3}`:                                                              "error: line 1: it is not valid JSON at \".3}\"",
+		`{"a":NaN0}`:                                                                     "error: line 1: it is not valid JSON at \"NaN0}\"",
+		`{"a":[NaN, Infinity],"b":[NaN]}` + "\n" + utf8Mark + `{"b":1}`:                  "a:list<float64> b:text = ([NaN, +Inf], [NaN]) (null, 1)",
 		"{\n  \"a\": 1\n}":                                                               "error: jq -c .",
 		`[{"a":1}]`:                                                                      "error: it is not a JSON object",
 		`{"a":` + strings.Repeat("[", 100_000):                                           "error: nested deeper than the limit of 64",
 	} {
 		jsonFile.expect(t, text, want)
+	}
+}
+
+func TestJSONLineCutAnywhere(t *testing.T) {
+	const line = `{"s":"x\u00e9","n":-1.5e3,"o":{"l":[true,null]}}`
+	for size := 1; size < len(line); size++ {
+		for _, after := range []string{"", "\n" + line, "\r\n" + line[size:]} {
+			jsonFile.expect(t, line+"\n"+line[:size]+after, "error: line 2: the JSON ends too soon")
+		}
 	}
 }
 
