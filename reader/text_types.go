@@ -115,7 +115,8 @@ func (l *Log) examinations(ctx context.Context, listed []Entry, own []*Object) (
 	for i := range count {
 		entry := listed[i*(len(listed)-1)/max(count-1, 1)]
 		e := &examination{limit: sampledBytes / count}
-		if at := slices.IndexFunc(own, func(o *Object) bool { return o.URL == entry.URL }); at >= 0 {
+		at := slices.IndexFunc(own, func(o *Object) bool { return o.URL == entry.URL })
+		if at >= 0 {
 			e.object = own[at]
 		} else {
 			e.object = &Object{Entry: entry}
@@ -129,8 +130,10 @@ func (l *Log) examinations(ctx context.Context, listed []Entry, own []*Object) (
 			all = append(all, e)
 		}
 	}
-	for i := 0; l.opener.Exact && i < len(own); i++ {
-		all = append(all, &examination{object: own[i]})
+	if l.opener.Exact {
+		for _, o := range own {
+			all = append(all, &examination{object: o})
+		}
 	}
 	return all
 }
@@ -151,8 +154,10 @@ func examine(ctx context.Context, store storage.Store, all []*examination, worke
 		})
 	}
 	err := files.Wait()
-	if at := slices.IndexFunc(errs, func(err error) bool { return errors.Is(err, fault.ErrData) }); at >= 0 {
-		return errs[at]
+	for _, err := range errs {
+		if errors.Is(err, fault.ErrData) { // the first in input order, whichever was found first
+			return err
+		}
 	}
 	return err
 }
@@ -200,12 +205,13 @@ func (l *Log) textColumn(name string) textio.Column {
 	if l.text == nil {
 		return textio.Column{}
 	}
-	for _, equal := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
-		if at := slices.IndexFunc(l.text.schema.Columns, func(c textio.Column) bool { return equal(c.Name, name) }); at >= 0 {
-			return l.text.schema.Columns[at]
+	var found textio.Column
+	for _, c := range l.text.schema.Columns {
+		if c.Name == name || found.Name == "" && strings.EqualFold(c.Name, name) {
+			found = c
 		}
 	}
-	return textio.Column{}
+	return found
 }
 
 // checkTypes refuses a --type that has no effect. A later night may lack the column.

@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -76,10 +77,6 @@ func Open(r io.Reader, name string) (*File, error) {
 		}
 	}
 	f := new(File)
-	if bytes.HasPrefix(head, []byte(utf8Mark)) {
-		f.skipBytes = len(utf8Mark)
-		head = head[len(utf8Mark):]
-	}
 	if bytes.IndexByte(head, 0) >= 0 {
 		return nil, fault.Data("it is not UTF-8 text, as it holds zero bytes; save it as UTF-8")
 	}
@@ -109,10 +106,10 @@ func replacementForCR(head []byte) []byte {
 // textReader gives a file's text as UTF-8, decompressed.
 type textReader struct {
 	io.Reader
-	source watchedReader
-	forCR  []byte
-	ended  bool
-	close  func()
+	source       watchedReader
+	forCR        []byte
+	ended        bool
+	decompressed io.ReadCloser
 }
 
 // watchedReader tells a failure of storage from damage, which a decompressor's errors do not.
@@ -130,37 +127,41 @@ func (w *watchedReader) Read(p []byte) (int, error) {
 }
 
 func newTextReader(r io.Reader) (*textReader, error) {
-	t := &textReader{source: watchedReader{Reader: r}, close: func() {}}
-	text := bufio.NewReader(&t.source)
-	magic, err := text.Peek(4)
-	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
-		unzipped, err := gzip.NewReader(text)
-		if err != nil {
-			return nil, t.explain(err)
-		}
-		text = bufio.NewReader(unzipped)
-	case string(magic) == "\x28\xb5\x2f\xfd" || string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a skippable frame
-		unzipped, err := zstd.NewReader(text, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if err != nil {
-			return nil, t.explain(err)
-		}
-		t.close = unzipped.Close
-		text = bufio.NewReader(unzipped)
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, err
+	t := &textReader{source: watchedReader{Reader: r}}
+	var err error
+	t.decompressed, err = decompress(bufio.NewReader(&t.source))
+	if err != nil {
+		return nil, t.explain(err)
 	}
+	text := bufio.NewReader(t.decompressed)
 	t.Reader = text
-	mark, err := text.Peek(2)
+	first, err := text.Peek(1)
 	if err != nil && !errors.Is(err, io.EOF) {
 		t.close()
 		return nil, t.explain(err)
 	}
-	if string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff" {
-		t.Reader = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(text)
+	if len(first) > 0 && first[0] >= utf8Mark[0] { // only a file that may have a byte order mark pays for the copies
+		t.Reader = transform.NewReader(text, unicode.BOMOverride(transform.Nop))
 	}
 	return t, nil
 }
+
+// decompress goes by the first bytes, as some downloads undo the compression and keep the name.
+func decompress(r *bufio.Reader) (io.ReadCloser, error) {
+	magic, err := r.Peek(4)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return gzip.NewReader(r)
+	case string(magic) == "\x28\xb5\x2f\xfd" || string(magic) == "\x50\x2a\x4d\x18": // pzstd starts with a skippable frame
+		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		return decoder.IOReadCloser(), err
+	}
+	return io.NopCloser(r), nil
+}
+
+func (t *textReader) close() { _ = t.decompressed.Close() } // it only repeats an error of Read
 
 // fill appends to data until it has that size or the text ends.
 // io.ReadFull would not do: its error for a short text is also gzip's for a file that is cut off.

@@ -105,7 +105,7 @@ func (f *File) readHeader(head []byte, whole bool) error {
 	}
 	f.padded = slices.ContainsFunc(untrimmed, func(cell string) bool { return cell != strings.Trim(cell, " ") })
 	f.headerCells = header.cells
-	f.skipBytes += header.end
+	f.skipBytes = header.end
 	f.skipLines = bytes.Count(head[:header.end], newline)
 	f.Empty = whole && len(bytes.TrimSpace(head[header.end:])) == 0
 	for i, cell := range header.cells[:width(header.cells)] {

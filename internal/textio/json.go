@@ -112,10 +112,10 @@ func (r *jsonReader) readNonFinite(text []byte, invalid error) error {
 // explain says why there is no next token in the line. Without an error, the token lies in a later line.
 func (r *jsonReader) explain(err error) error {
 	// The tokenizer sees the whole block, so only what is left of the line shows whether it ends too soon.
-	rest := bytes.TrimSpace(bytes.TrimLeft(r.data[r.at:r.end], ":, \t"))
-	_, restErr := jsontext.NewDecoder(bytes.NewReader(rest)).ReadToken()
+	rest := bytes.Trim(r.data[r.at:r.end], ": \t\r")
+	_, restErr := jsontext.NewDecoder(bytes.NewReader(bytes.TrimPrefix(rest, []byte(",")))).ReadToken()
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
-	if !isSyntax || len(rest) == 0 || errors.Is(restErr, io.ErrUnexpectedEOF) {
+	if !isSyntax || errors.Is(restErr, io.EOF) || errors.Is(restErr, io.ErrUnexpectedEOF) {
 		return lineError(r.line, "the JSON ends too soon: the line is cut off, or an object runs over several lines, which jq -c . puts on one")
 	}
 	return lineError(r.line, "it is not valid JSON at %.20q: %v", rest, syntax.Err)
