@@ -35,7 +35,8 @@ type Comparison struct {
 	// Counts is set by Each.
 	Counts Counts
 
-	pairs     func(ctx context.Context, use func(*pair) error) error
+	// join gives use each key with its estimates. It gives a verdict only where there is nothing to compare.
+	join      func(ctx context.Context, use func(*Change) error) error
 	threshold threshold
 }
 
@@ -43,15 +44,17 @@ type Comparison struct {
 type Change struct {
 	Key         []byte
 	Now, Before Estimate
-	// Added is the estimate from the episodes that the baseline lacks, if the result extends it.
-	Added Estimate
+	// Added is the estimate from the episodes that the baseline lacks, if the result extends it and both have the key.
+	// They have addedShare of the result's weight.
+	Added      Estimate
+	addedShare float64
 	// Low and High bound the 95% interval of the difference.
 	Low, High float64
 	Verdict   Verdict
 }
 
 // Difference is the value minus the baseline's.
-func (c Change) Difference() float64 { return c.Now.Value - c.Before.Value }
+func (c *Change) Difference() float64 { return c.Now.Value - c.Before.Value }
 
 // Open reads the results once, because the threshold depends on the number of tests.
 func Open(ctx context.Context, store storage.Store, opts Options) (*Comparison, error) {
@@ -72,16 +75,15 @@ func Open(ctx context.Context, store storage.Store, opts Options) (*Comparison, 
 	case opts.Baseline != "":
 		err = c.pairResults(ctx, store, opts)
 	default:
-		c.pairs = c.joinResults
+		c.join = c.joinResults
 		return c, opts.Apply(ctx, result)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var tests int64
-	var change Change
-	err = c.pairs(ctx, func(p *pair) error {
-		if c.measure(p, &change).testable() {
+	err = c.join(ctx, func(change *Change) error {
+		if c.measure(change).testable() {
 			tests++
 		}
 		return nil
@@ -93,9 +95,8 @@ func Open(ctx context.Context, store storage.Store, opts Options) (*Comparison, 
 // Each gives use the keys in order. A change is valid only during the call.
 func (c *Comparison) Each(ctx context.Context, use func(*Change) error) error {
 	c.Counts = Counts{}
-	var change Change
-	return c.pairs(ctx, func(p *pair) error {
-		g := c.measure(p, &change)
+	return c.join(ctx, func(change *Change) error {
+		g := c.measure(change)
 		if c.threshold.exceededBy(g) {
 			change.Verdict = Fell
 			if g.t > 0 {
@@ -103,24 +104,26 @@ func (c *Comparison) Each(ctx context.Context, use func(*Change) error) error {
 			}
 		}
 		c.Counts.add(change.Verdict)
-		return use(&change)
+		return use(change)
 	})
 }
 
-// measure fills in a change, with the verdict WithinNoise if there is a gap to test.
-func (c *Comparison) measure(p *pair, change *Change) gap {
-	*change = Change{Key: p.key, Now: p.now, Before: p.before, Added: p.added, Low: math.NaN(), High: math.NaN(), Verdict: p.verdict}
-	if c.Baseline == nil || p.verdict != "" {
+// measure gives a change its interval, and the verdict WithinNoise if there is a gap to test.
+func (c *Comparison) measure(change *Change) gap {
+	if c.Baseline == nil || change.Verdict != "" {
+		change.Low, change.High = math.NaN(), math.NaN()
 		return gap{}
 	}
-	before, now, share := p.before, p.now, 1.0
+	before, now := &change.Before, &change.Now
+	share := 1.0
 	switch {
 	case c.Relation == Extended:
-		now, share = p.added, p.addedShare
+		now = &change.Added
+		share = change.addedShare
 	case c.Result.Header.Settings.Method == spec.TD:
-		now = now.withSpreadOf(before)
+		now = new(now.withSpreadOf(before))
 	case c.Baseline.Header.Settings.Method == spec.TD:
-		before = before.withSpreadOf(now)
+		before = new(before.withSpreadOf(now))
 	}
 	g := measureGap(before, now)
 	// Added episodes move the value by their share of their own difference.

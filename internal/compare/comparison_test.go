@@ -169,7 +169,7 @@ func TestGap(t *testing.T) {
 	side := func(value, n float64) Estimate {
 		return Estimate{Estimate: interval.Estimate{Value: value, StdErr: 0.2, Samples: n}, Evidence: n}
 	}
-	g := measureGap(side(0, 100), side(1, 25))
+	g := measureGap(new(side(0, 100)), new(side(1, 25)))
 	resulttest.Near(t, "t", g.t, 1/math.Sqrt(4.0/100+440.0/124/25), 1e-12)
 	resulttest.Equal(t, "freedom", g.freedom, 24)
 	// Student's quantile at 0.9975 with 10 degrees of freedom is 3.581.
@@ -219,7 +219,7 @@ func TestFalseAlarmsAreRareAndIntervalsCover(t *testing.T) {
 			limit := newThreshold(keys)
 			var alarms, covered uint64
 			for range comparisons * keys {
-				g := measureGap(sample(sizes[0]), sample(sizes[1]))
+				g := measureGap(new(sample(sizes[0])), new(sample(sizes[1])))
 				alarms += column.Bit(limit.exceededBy(g))
 				covered += column.Bit(g.low <= 0 && 0 <= g.high)
 			}

@@ -23,26 +23,30 @@ type Estimate struct {
 // absent stands in where a result lacks a key.
 var absent = Estimate{Estimate: interval.Estimate{Value: math.NaN(), StdErr: math.NaN()}}
 
-// EstimateOf reads a row, which may be nil.
-func EstimateOf(h *sink.Header, row *sink.Row) Estimate {
+// Read sets e to a row's estimate. It works in place, as copies of estimates would be a third of a comparison's time.
+func (e *Estimate) Read(h *sink.Header, row *sink.Row) {
 	if row == nil {
-		return absent
+		*e = absent
+		return
 	}
 	stats := row.Stats
-	e := Estimate{Evidence: float64(stats.Episodes), Count: stats.Count, Episodes: stats.Episodes}
+	stats.Estimate(&e.Estimate, row.Basis)
+	e.Value = row.Value
+	e.StdErr = row.StdErr
+	e.Count = stats.Count
+	e.Episodes = stats.Episodes
+	e.Evidence = float64(stats.Episodes)
 	if h.Settings.Weighting != "" {
 		e.Evidence = min(stats.EffectiveSize(), e.Evidence)
 	}
-	e.Estimate = row.Estimate()
-	return e
 }
 
 // Thin reports whether there is little evidence. It allows for rounding in an effective sample size.
-func (e Estimate) Thin() bool { return e.Evidence < EnoughEpisodes-1e-9 }
+func (e *Estimate) Thin() bool { return e.Evidence < EnoughEpisodes-1e-9 }
 
 // withSpreadOf takes a TD estimate to be as noisy as Monte Carlo would be on as many episodes.
 // Episodes that all agree say nothing of that noise.
-func (e Estimate) withSpreadOf(monteCarlo Estimate) Estimate {
+func (e Estimate) withSpreadOf(monteCarlo *Estimate) Estimate {
 	if monteCarlo.StdErr > 0 {
 		e.StdErr = monteCarlo.StdErr * math.Sqrt(monteCarlo.Evidence/e.Evidence)
 		e.Returns = monteCarlo.Returns.With(e.Value)
@@ -56,9 +60,9 @@ func addedEpisodes(h *sink.Header, whole, part *sink.Row) (added Estimate, share
 	if rest.Episodes <= 0 {
 		return absent, 0
 	}
-	var e interval.Estimate
-	rest.Estimate(&e, whole.Basis)
-	return EstimateOf(h, &sink.Row{Value: e.Value, StdErr: e.StdErr, Stats: &rest, Basis: whole.Basis}), rest.Weight / whole.Stats.Weight
+	rest.Estimate(&added.Estimate, whole.Basis)
+	added.Read(h, &sink.Row{Value: added.Value, StdErr: added.StdErr, Stats: &rest, Basis: whole.Basis})
+	return added, rest.Weight / whole.Stats.Weight
 }
 
 // subtract undoes a merge. Merging is linear, so a negated part does that.

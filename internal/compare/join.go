@@ -15,14 +15,6 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// pair is a key with the estimates of both sides. It has a verdict only if there is nothing to compare.
-type pair struct {
-	key                []byte
-	now, before, added Estimate
-	addedShare         float64
-	verdict            Verdict
-}
-
 func (c *Comparison) pairResults(ctx context.Context, store storage.Store, opts Options) (err error) {
 	c.Baseline, err = sink.OpenValues(ctx, store, opts.Baseline)
 	if err != nil {
@@ -36,27 +28,29 @@ func (c *Comparison) pairResults(ctx context.Context, store storage.Store, opts 
 	if err != nil {
 		return err
 	}
-	c.pairs = c.joinResults
+	c.join = c.joinResults
 	return opts.Apply(ctx, c.Result, c.Baseline)
 }
 
-func (c *Comparison) joinResults(ctx context.Context, use func(*pair) error) error {
-	var p pair
-	return join(ctx, c.Result, c.Baseline, column.Types(c.Key), func(now, before *sink.Row) error {
-		p = pair{key: cmp.Or(now, before).Key, now: EstimateOf(c.Result.Header, now), before: absent, added: absent}
+func (c *Comparison) joinResults(ctx context.Context, use func(*Change) error) error {
+	change := Change{Before: absent, Added: absent}
+	return joinRows(ctx, c.Result, c.Baseline, column.Types(c.Key), func(now, before *sink.Row) error {
+		change.Key = cmp.Or(now, before).Key
+		change.Verdict = ""
+		change.Now.Read(c.Result.Header, now)
 		if c.Baseline == nil {
-			return use(&p)
+			return use(&change)
 		}
-		p.before = EstimateOf(c.Baseline.Header, before)
+		change.Before.Read(c.Baseline.Header, before)
 		switch {
 		case now == nil:
-			p.verdict = Gone
+			change.Verdict = Gone
 		case before == nil:
-			p.verdict = New
+			change.Verdict = New
 		case c.Relation == Extended:
-			p.added, p.addedShare = addedEpisodes(c.Result.Header, now, before)
+			change.Added, change.addedShare = addedEpisodes(c.Result.Header, now, before)
 		}
-		return use(&p)
+		return use(&change)
 	})
 }
 
@@ -85,8 +79,8 @@ func spellKey(key []column.Field) string {
 
 var errStopped = errors.New("no more rows are wanted")
 
-// join gives use the rows of both results by key, with nil for the one that lacks it. The baseline may be nil.
-func join(ctx context.Context, result, baseline *sink.Result, types []column.Type, use func(now, before *sink.Row) error) error {
+// joinRows gives use the rows of both results by key, with nil for the one that lacks it. The baseline may be nil.
+func joinRows(ctx context.Context, result, baseline *sink.Result, types []column.Type, use func(now, before *sink.Row) error) error {
 	var baselineErr error
 	next, stop := iter.Pull(func(yield func(*sink.Row) bool) {
 		if baseline == nil {

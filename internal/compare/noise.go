@@ -24,7 +24,10 @@ type gap struct {
 // The statistic is Welch's, with each side given at least the variance of both sides' episodes taken together:
 // a few episodes that happen to agree would otherwise pass for certainty.
 // Likewise the interval allows on each side for any return that either has seen.
-func measureGap(a, b Estimate) gap {
+func measureGap(a, b *Estimate) gap {
+	if math.IsNaN(a.StdErr + b.StdErr) { // as for a single episode, which most keys of a large table have
+		return gap{low: math.NaN(), high: math.NaN()}
+	}
 	difference := b.Value - a.Value
 	na, nb := a.Evidence, b.Evidence
 	varianceA := a.StdErr * a.StdErr * na
@@ -34,9 +37,10 @@ func measureGap(a, b Estimate) gap {
 		t:       difference / math.Sqrt(max(varianceA, pooled)/na+max(varianceB, pooled)/nb),
 		freedom: min(a.Samples, b.Samples) - 1,
 	}
-	a.Returns = a.Returns.Union(b.Returns)
-	b.Returns = a.Returns
-	g.low, g.high = interval.Difference(&a.Estimate, &b.Estimate, interval.Z95)
+	from, to := a.Estimate, b.Estimate
+	from.Returns = a.Returns.Union(b.Returns)
+	to.Returns = from.Returns
+	g.low, g.high = interval.Difference(&from, &to, interval.Z95)
 	switch {
 	case !Finite(pooled):
 		g.t = math.NaN()
@@ -66,6 +70,6 @@ func (t threshold) exceededBy(g gap) bool {
 var singleTest = newThreshold(1)
 
 // Exceeds reports whether e is higher than other by more than noise, taken as the only test.
-func (e Estimate) Exceeds(other Estimate) bool {
+func (e *Estimate) Exceeds(other *Estimate) bool {
 	return e.Value > other.Value && singleTest.exceededBy(measureGap(other, e))
 }

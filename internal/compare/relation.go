@@ -22,8 +22,10 @@ const (
 	Extended Relation = "extended"
 	// Filtered means common files under different filters, which may or may not keep common rows.
 	Filtered Relation = "filtered"
-	Shared   Relation = "shared"
-	Unknown  Relation = "unknown"
+	// Shared means any other overlap of their rows.
+	Shared Relation = "shared"
+	// Unknown means that one of them does not list its files.
+	Unknown Relation = "unknown"
 )
 
 func (r Relation) assumption() string {

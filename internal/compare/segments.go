@@ -32,7 +32,9 @@ func (c *Comparison) pairSegments(ctx context.Context, pick breakdown.Pick) erro
 	err := c.Result.EachRow(ctx, column.Types(c.Key), func(row *sink.Row) error {
 		group, state := splitter.Split(row.Key)
 		if group.Segment == c.Against {
-			controls[group.Metric] = append(controls[group.Metric], controlRow{bytes.Clone(state), EstimateOf(c.Result.Header, row)})
+			control := controlRow{state: bytes.Clone(state)}
+			control.estimate.Read(c.Result.Header, row)
+			controls[group.Metric] = append(controls[group.Metric], control)
 		}
 		return nil
 	})
@@ -41,14 +43,14 @@ func (c *Comparison) pairSegments(ctx context.Context, pick breakdown.Pick) erro
 	}
 	c.Baseline = c.Result
 	c.Relation = Segments
-	c.pairs = func(ctx context.Context, use func(*pair) error) error { return c.joinSegments(ctx, controls, use) }
+	c.join = func(ctx context.Context, use func(*Change) error) error { return c.joinSegments(ctx, controls, use) }
 	return breakdown.Pick{Segment: pick.Segment}.Apply(ctx, c.Result)
 }
 
 // joinSegments pairs the rows of each segment with those of its metric's control.
-func (c *Comparison) joinSegments(ctx context.Context, controls map[string][]controlRow, use func(*pair) error) error {
+func (c *Comparison) joinSegments(ctx context.Context, controls map[string][]controlRow, use func(*Change) error) error {
 	var (
-		p pair
+		change Change
 		// prefix is the encoding of the current group, and unmatched the control's rows that it has not reached.
 		prefix, key []byte
 		unmatched   []controlRow
@@ -58,9 +60,9 @@ func (c *Comparison) joinSegments(ctx context.Context, controls map[string][]con
 		for len(unmatched) > 0 && (state == nil || bytes.Compare(unmatched[0].state, state) < 0) {
 			key = append(key[:0], prefix...)
 			key = append(key, unmatched[0].state...)
-			p = pair{key: key, now: absent, before: unmatched[0].estimate, added: absent, verdict: Gone}
+			change = Change{Key: key, Now: absent, Before: unmatched[0].estimate, Added: absent, Verdict: Gone}
 			unmatched = unmatched[1:]
-			if err := use(&p); err != nil {
+			if err := use(&change); err != nil {
 				return err
 			}
 		}
@@ -79,18 +81,19 @@ func (c *Comparison) joinSegments(ctx context.Context, controls map[string][]con
 		if err := emitGone(state); err != nil {
 			return err
 		}
-		p = pair{key: row.Key, now: EstimateOf(c.Result.Header, row), before: absent, added: absent}
+		change = Change{Key: row.Key, Before: absent, Added: absent}
+		change.Now.Read(c.Result.Header, row)
 		switch {
 		case len(unmatched) == 0 || !bytes.Equal(unmatched[0].state, state):
-			p.verdict = New
-			return use(&p)
+			change.Verdict = New
+			return use(&change)
 		case group.Segment == c.Against:
-			p.verdict = Control
+			change.Verdict = Control
 		default:
-			p.before = unmatched[0].estimate
+			change.Before = unmatched[0].estimate
 		}
 		unmatched = unmatched[1:]
-		return use(&p)
+		return use(&change)
 	})
 	if err != nil {
 		return err

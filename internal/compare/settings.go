@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mcbatch/mcbatch/reader"
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -51,7 +51,7 @@ func settingDifferences(h, baseline *sink.Header) (all []SettingDifference) {
 // spellPolicy adds the digest, because one path may have held both policies.
 func spellPolicy(h *sink.Header) string {
 	if h.PolicyDigest == "" {
-		return cmp.Or(h.Settings.Policy, reader.None)
+		return cmp.Or(h.Settings.Policy, spec.None)
 	}
 	return fmt.Sprintf("%s (digest %.8s)", h.Settings.Policy, h.PolicyDigest)
 }

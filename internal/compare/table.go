@@ -24,9 +24,11 @@ var figures = []column.Field{
 }
 
 func appendFigures(columns []*column.Vector, change *Change) {
-	for i, f := range []float64{change.Before.Value, change.Now.Value, change.Difference(), change.Low, change.High} {
-		columns[i].AppendFloat(f)
-	}
+	columns[0].AppendFloat(change.Before.Value)
+	columns[1].AppendFloat(change.Now.Value)
+	columns[2].AppendFloat(change.Difference())
+	columns[3].AppendFloat(change.Low)
+	columns[4].AppendFloat(change.High)
 	columns[5].AppendBytes([]byte(change.Verdict))
 	columns[6].AppendWord(uint64(change.Before.Episodes))
 	columns[7].AppendWord(uint64(change.Now.Episodes))

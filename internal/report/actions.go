@@ -23,7 +23,7 @@ func eachState(ctx context.Context, c *compare.Comparison, use func(*state)) err
 	if actionParts == 0 {
 		var s state
 		return c.Each(ctx, func(change *compare.Change) error {
-			s.Change = *change
+			s.Change = change
 			use(&s)
 			return nil
 		})
@@ -39,7 +39,7 @@ func eachState(ctx context.Context, c *compare.Comparison, use func(*state)) err
 	stateParts := column.New(column.Types(c.Key[:len(c.Key)-actionParts])...)
 	var stateKey []byte
 	err := c.Each(ctx, func(change *compare.Change) error {
-		s := (&state{Change: *change}).clone()
+		s := (&state{Change: change}).clone()
 		if stateKey == nil || !bytes.HasPrefix(s.Key, stateKey) {
 			flush()
 			column.Clear(stateParts)
@@ -75,7 +75,7 @@ func markBest(actions []state) {
 		if rival == best || rival.Verdict == compare.Gone {
 			continue
 		}
-		if !best.Now.Exceeds(rival.Now) {
+		if !best.Now.Exceeds(&rival.Now) {
 			best.Best = notClearlyBest
 			return
 		}

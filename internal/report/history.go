@@ -120,7 +120,9 @@ func readPeriods(ctx context.Context, c *compare.Comparison, followed map[string
 		table.Header.Ranges = c.Result.Header.Ranges // a day may have missed the rare returns
 		return table.EachRow(ctx, column.Types(c.Key), func(row *sink.Row) error {
 			if followed[string(row.Key)] && compare.Finite(row.Value) {
-				estimates[string(row.Key)] = compare.EstimateOf(table.Header, row)
+				var e compare.Estimate
+				e.Read(table.Header, row)
+				estimates[string(row.Key)] = e
 			}
 			return nil
 		})

@@ -19,15 +19,15 @@ const (
 
 // state is one row of the page.
 type state struct {
-	compare.Change
+	*compare.Change
 	// Best is set in a table of action values, on the best action of each state.
 	Best standing
 }
 
 func (s *state) clone() state {
-	kept := *s
-	kept.Key = bytes.Clone(s.Key)
-	return kept
+	change := *s.Change
+	change.Key = bytes.Clone(s.Key)
+	return state{&change, s.Best}
 }
 
 // page is what the template shows.
@@ -68,15 +68,21 @@ func newPage(ctx context.Context, c *compare.Comparison) (*page, error) {
 
 	mostEvidence := top{limit: tableRows}
 	splitter := breakdown.NewSplitter(h)
+	var group breakdown.Group
+	current := views[group]
 	err = eachState(ctx, c, func(s *state) {
 		p.Total++
 		mostEvidence.offer(rank{score: max(s.Now.Evidence, s.Before.Evidence)}, s)
 		if p.Changes != nil {
 			p.Changes.add(s)
 		}
-		group, stateKey := splitter.Split(s.Key)
-		if v := views[group]; v != nil && s.Verdict != compare.Gone {
-			v.add(s, stateKey)
+		next, stateKey := splitter.Split(s.Key)
+		if next != group { // the rows of a group are adjacent
+			group = next
+			current = views[group]
+		}
+		if current != nil && s.Verdict != compare.Gone {
+			current.add(s, stateKey)
 		}
 	})
 	if err != nil {

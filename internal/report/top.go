@@ -13,15 +13,18 @@ type rank struct {
 }
 
 func (r rank) compare(other rank) int {
-	return cmp.Or(r.tier-other.tier, cmp.Compare(other.score, r.score))
+	if r.tier != other.tier {
+		return r.tier - other.tier
+	}
+	return cmp.Compare(other.score, r.score)
 }
 
 // top keeps the states that rank first in a stream. Of equals, it keeps the earlier.
 type top struct {
 	limit int
-	kept  []*ranked
-	// cutoff is the last state that stayed when some had to go.
-	cutoff *ranked
+	kept  []ranked
+	// cutoff is the rank of the last state that stayed when some had to go.
+	cutoff *rank
 }
 
 type ranked struct {
@@ -31,20 +34,20 @@ type ranked struct {
 
 // offer copies s if it keeps it.
 func (t *top) offer(r rank, s *state) {
-	if t.cutoff != nil && r.compare(t.cutoff.rank) >= 0 {
+	if t.cutoff != nil && r.compare(*t.cutoff) >= 0 {
 		return
 	}
-	t.kept = append(t.kept, &ranked{r, s.clone()})
+	t.kept = append(t.kept, ranked{r, s.clone()})
 	if len(t.kept) == 2*t.limit {
 		t.trim()
 	}
 }
 
 func (t *top) trim() {
-	slices.SortFunc(t.kept, func(a, b *ranked) int { return cmp.Or(a.compare(b.rank), bytes.Compare(a.Key, b.Key)) })
+	slices.SortFunc(t.kept, func(a, b ranked) int { return cmp.Or(a.compare(b.rank), bytes.Compare(a.Key, b.Key)) })
 	if len(t.kept) > t.limit {
 		t.kept = t.kept[:t.limit]
-		t.cutoff = t.kept[t.limit-1]
+		t.cutoff = new(t.kept[t.limit-1].rank)
 	}
 }
 
