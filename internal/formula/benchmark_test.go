@@ -52,9 +52,10 @@ func BenchmarkEval(b *testing.B) {
 		"lag(page) ?? 'start'", "running_sum(reward)", "ever(page == 'page-7')", "path(page, 2)", "path_id(state)",
 	} {
 		b.Run(source, func(b *testing.B) {
-			parts, rests := formula.Split(compileAll(b, benchmarkFields, source))
+			formulas := compileAll(b, benchmarkFields, source)
+			parts := formula.Split(formulas)
 			for b.Loop() {
-				rests[0].EvalEpisodes(evalParts(parts, benchmarkRows, columns), ends)
+				formulas[0].EvalEpisodes(evalParts(parts, benchmarkRows, columns), ends)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*benchmarkRows), "ns/row")
 		})

@@ -24,25 +24,25 @@ const (
 
 var errTooLong = fmt.Errorf("the expression is longer than the limit of %d bytes", MaxLength)
 
-// refusal carries an error of compilation, as a panic, up to compileSource.
-type refusal struct{ error }
+// compileError carries an error of compilation, as a panic, up to compileSource.
+type compileError struct{ error }
 
-func refuse(format string, args ...any) { panic(refusal{fmt.Errorf(format, args...)}) }
+func refuse(format string, args ...any) { panic(compileError{fmt.Errorf(format, args...)}) }
 
 // usable refuses a node that is no plain value.
 func usable(n *node) *node {
 	if n.refusal != nil {
-		panic(refusal{n.refusal})
+		panic(compileError{n.refusal})
 	}
 	return n
 }
 
 type compiler struct {
 	fields []column.Field
-	// trusted says that a column left of ?? may be absent.
-	trusted bool
-	formula *Formula
-	inputs  map[int]*node
+	// allowsAbsent says that a column left of ?? may be absent.
+	allowsAbsent bool
+	formula      *Formula
+	inputs       map[int]*node
 	// bindings holds the variables and the #, #index and #acc in sight, the innermost last.
 	bindings       []binding
 	nesting, steps int
@@ -53,15 +53,15 @@ type binding struct {
 	value *node
 }
 
-func newCompiler(fields []column.Field, trusted bool) *compiler {
-	return &compiler{fields: fields, trusted: trusted, formula: new(Formula), inputs: map[int]*node{}}
+func newCompiler(fields []column.Field, allowsAbsent bool) *compiler {
+	return &compiler{fields: fields, allowsAbsent: allowsAbsent, formula: new(Formula), inputs: map[int]*node{}}
 }
 
 func (c *compiler) compileSource(source string) (f *Formula, err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case refusal:
+		case compileError:
 			err = cause.error
 		default:
 			panic(cause)
@@ -83,14 +83,14 @@ func (c *compiler) compileSource(source string) (f *Formula, err error) {
 
 func (c *compiler) parse(source string) ast.Node {
 	if len(source) > MaxLength {
-		panic(refusal{errTooLong})
+		panic(compileError{errTooLong})
 	}
 	tree, err := parser.Parse(source)
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		err = errors.New(located.Message + c.adviseSyntax(source, located.Message)) // without the excerpt
 	}
 	if err != nil {
-		panic(refusal{err})
+		panic(compileError{err})
 	}
 	return tree.Node
 }
@@ -99,7 +99,7 @@ func (c *compiler) compile(tree ast.Node) *node {
 	// The parser shares the middle of a < b < c, and reduce compiles its body again, so steps can outgrow the text.
 	c.steps++
 	if c.steps > 2*MaxLength {
-		panic(refusal{errTooLong})
+		panic(compileError{errTooLong})
 	}
 	switch tree.(type) {
 	case *ast.BinaryNode, *ast.ConditionalNode, *ast.VariableDeclaratorNode:
@@ -171,7 +171,7 @@ func (c *compiler) translate(tree ast.Node) *node {
 	case *ast.CallNode:
 		return c.call(t)
 	}
-	panic(refusal{fmt.Errorf("%v is not supported", tree)})
+	panic(compileError{fmt.Errorf("%v is not supported", tree)})
 }
 
 func identified(literal *node) *node {
@@ -241,9 +241,9 @@ func (c *compiler) optional(tree ast.Node) *node {
 	}
 	c.checkUnquoted(tree)
 	n := c.compile(tree)
-	c.formula.Optional = append(c.formula.Optional, n.optional...)
+	c.formula.Optional = append(c.formula.Optional, n.source...)
 	_, absent := errors.AsType[*UnknownColumnError](n.refusal)
-	if absent && c.trusted && n.record == nil {
+	if absent && c.allowsAbsent && n.record == nil {
 		return identified(nullLiteral())
 	}
 	return n

@@ -1,7 +1,6 @@
 package formula
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -9,17 +8,16 @@ import (
 	"strings"
 
 	"github.com/parquet-go/bitpack/unsafecast"
-	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
 var conversionOverloads = []overload{
 	{"int", takes(dynamic), unary(func(x *node) *node { return fromJSON(x, column.Int64, true) }), takesMixed},
-	{"int", takes(number), unary(func(x *node) *node { return alias(toInteger(x), meaning{}) }), 0},
+	{"int", takes(number), unary(func(x *node) *node { return alias(toInteger(x), traits{}) }), 0},
 	{"int", takes(text), unary(func(x *node) *node { return parsed(x, column.Int64) }), 0},
 	{"float", takes(dynamic), unary(func(x *node) *node { return fromJSON(x, column.Float64, true) }), takesMixed},
-	{"float", takes(number), unary(func(x *node) *node { return alias(cast(x, column.Float64), meaning{}) }), 0},
+	{"float", takes(number), unary(func(x *node) *node { return alias(cast(x, column.Float64), traits{}) }), 0},
 	{"float", takes(text), unary(func(x *node) *node { return parsed(x, column.Float64) }), 0},
 	{"string", takes(anything), unary(toText), takesMixed},
 	{"hash", takes(anything, anything), hash, variadic},
@@ -66,7 +64,7 @@ func castExactly(x *node, to column.Type) *node {
 		for row := 0; row < k.out.Len() && !k.batch.rows.mayRound; row++ {
 			if _, exact := k.args[0].AsFloat(row); !exact {
 				reason := "?? or ?: makes a float of an integer that is too large for one; give both alternatives one type, such as with int()"
-				k.pass(row, &Failure{Reason: reason, Overflow: true})
+				k.fail(row, &Failure{Reason: reason, Overflow: true})
 			}
 		}
 		k.adopt(k.args[1].Vector)
@@ -125,10 +123,10 @@ func toText(x *node) *node {
 	case x.typ.IsInstant():
 		return formatted(x, textLiteral(goLayout))
 	}
-	return eachText(column.String, speller(x.typ), x)
+	return eachText(column.String, textAppender(x.typ), x)
 }
 
-func speller(typ column.Type) func(dst []byte, k *call, row int) []byte {
+func textAppender(typ column.Type) func(dst []byte, k *call, row int) []byte {
 	switch {
 	case typ.Is(column.Int):
 		return func(dst []byte, k *call, row int) []byte {
@@ -141,7 +139,7 @@ func speller(typ column.Type) func(dst []byte, k *call, row int) []byte {
 			return append(dst, strings.TrimSuffix(strings.TrimRight(k.args[0].Text(row), "0"), ".")...)
 		}
 	case typ.Is(column.JSON):
-		return func(dst []byte, k *call, row int) []byte { return appendSpelledJSON(dst, k.args[0].Bytes(row)) }
+		return func(dst []byte, k *call, row int) []byte { return appendJSONText(dst, k.args[0].Bytes(row)) }
 	case typ.Depth > 0:
 		return func(dst []byte, k *call, row int) []byte { return fmt.Append(dst, goValue(k.args[0].Vector, row)) }
 	}
@@ -153,36 +151,4 @@ func appendFloat(dst []byte, f float64) []byte {
 		return strconv.AppendFloat(dst, f+0, 'f', -1, 64) // -0 is 0
 	}
 	return strconv.AppendFloat(dst, f, 'g', -1, 64)
-}
-
-// canonical returns bytes that stand for a value, whatever its width, unit or zone. Results depend on them through hash and path_id.
-func canonical(x *node) *node {
-	if x.typ.Depth == 0 {
-		return toText(alias(x, meaning{}))
-	}
-	return eachText(column.String, func(dst []byte, k *call, row int) []byte {
-		from, to := column.Bounds(k.args[0].Words[row])
-		for at := from; at < to; at++ {
-			dst = appendDelimited(dst, k.args[0].Elems, at)
-		}
-		return dst
-	}, mapList(x, canonical))
-}
-
-// appendDelimited adds a text after its length plus one, or a zero for a null.
-func appendDelimited(dst []byte, texts *column.Vector, i int) []byte {
-	texts, i = texts.At(i)
-	if texts.IsNull(i) {
-		return append(dst, 0)
-	}
-	return append(binary.AppendUvarint(dst, uint64(len(texts.Bytes(i))+1)), texts.Bytes(i)...)
-}
-
-// hash has 63 bits, so that it is never negative. Several arguments are hashed as the list of them.
-func hash(_ string, args []*node) *node {
-	spelled := canonical(args[0])
-	if len(args) > 1 {
-		spelled = canonical(complete(listOf(mapped(args, canonical))))
-	}
-	return eachRow(column.Int64, func(k *call, row int) uint64 { return xxh3.Hash(k.args[0].Bytes(row)) >> 1 }, spelled)
 }

@@ -13,7 +13,7 @@ import (
 var durationOverloads = []overload{
 	{"duration", takes(text), unary(parsedDuration), 0},
 	{".Hours, .Minutes, .Seconds, .Milliseconds, .Microseconds, .Nanoseconds", takes(duration), countOf, 0},
-	{".Abs", takes(duration), unary(func(x *node) *node { return abs(wholeNanoseconds(x)).with(meaning{unit: nanoseconds}) }), 0},
+	{".Abs", takes(duration), unary(func(x *node) *node { return abs(wholeNanoseconds(x)).with(traits{unit: nanoseconds}) }), 0},
 	{".Truncate, .Round", takes(duration, duration), operator(roundedDuration), 0},
 }
 
@@ -39,7 +39,7 @@ func inNanoseconds(duration *node) *node {
 	if duration.tick == time.Nanosecond {
 		return duration
 	}
-	return arithmetic("*", duration, integerLiteral(int64(duration.tick))).with(meaning{unit: nanoseconds})
+	return arithmetic("*", duration, integerLiteral(int64(duration.tick))).with(traits{unit: nanoseconds})
 }
 
 // wholeNanoseconds is a duration as Go has it.
@@ -62,7 +62,7 @@ func inOneUnit(operation string, args []*node) (result unit) {
 			continue
 		}
 		if arg.scaled || arg.typ.Depth > 0 {
-			panic(refusal{errUnits})
+			panic(compileError{errUnits})
 		}
 		args[i] = inNanoseconds(arg)
 		result.tick = time.Nanosecond
@@ -86,7 +86,7 @@ func productUnit(a, b *node) unit {
 }
 
 func parsedDuration(x *node) *node {
-	return eachDistinct(column.Int64, func(v []any) (any, error) { return ParseDuration(v[0].(string)) }, x).with(meaning{unit: nanoseconds})
+	return eachDistinct(column.Int64, func(v []any) (any, error) { return ParseDuration(v[0].(string)) }, x).with(traits{unit: nanoseconds})
 }
 
 // ParseDuration is time.ParseDuration, which also takes days of 24 hours at the start, as in 7d or 1d12h.
@@ -99,7 +99,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	once, err := time.ParseDuration(days + "h" + rest)
 	hours, daysErr := time.ParseDuration(days + "h")
 	total := once + 23*hours
-	if err != nil || daysErr != nil || strings.ContainsAny(days, "hms") || wrapped(int64(total), float64(once)+23*float64(hours)) {
+	if err != nil || daysErr != nil || strings.ContainsAny(days, "hms") || hasWrapped(int64(total), float64(once)+23*float64(hours)) {
 		return 0, fmt.Errorf("invalid duration %q", text)
 	}
 	return total, nil
@@ -119,5 +119,5 @@ func roundedDuration(name string, x, multiple *node) *node {
 	round := map[string]func(d, m time.Duration) time.Duration{".Truncate": time.Duration.Truncate, ".Round": time.Duration.Round}[name]
 	return eachRow(column.Int64, func(k *call, row int) uint64 {
 		return uint64(round(time.Duration(k.args[0].Words[row]), time.Duration(k.args[1].Words[row])))
-	}, wholeNanoseconds(x), wholeNanoseconds(multiple)).with(meaning{unit: nanoseconds})
+	}, wholeNanoseconds(x), wholeNanoseconds(multiple)).with(traits{unit: nanoseconds})
 }

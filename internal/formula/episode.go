@@ -11,17 +11,17 @@ import (
 )
 
 var episodeOverloads = []overload{
-	{"lag, lead", takes(anything), shiftedSteps, takesNull | sameUnit},
-	{"lag, lead", takes(anything, integer), shiftedSteps, takesNull | sameUnit},
-	{"step_index, steps_left, episode_length", nil, countSteps, 0},
+	{"lag, lead", takes(anything, integer), shiftedSteps, optional | takesNull | sameUnit},
+	{"step_index", nil, stepCounter(0, 0, 1), 0},
+	{"steps_left", nil, stepCounter(-1, 1, -1), 0},
+	{"episode_length", nil, stepCounter(0, 1, 0), 0},
 	{"running_sum", takes(number), unary(runningSum), takesNull | sameUnit},
 	{"episode_sum", takes(number), unary(func(x *node) *node { return atLastStep("episode_sum", runningSum(x)) }), takesNull | sameUnit},
 	{"ever", takes(condition), unary(ever), takesNull},
 	{"episode_any", takes(condition), unary(func(x *node) *node { return atLastStep("episode_any", ever(x)) }), takesNull},
 	{"episode_first, episode_last", takes(anything), firstOrLast, takesNull | sameUnit},
 	{"episode_min, episode_max", takes(anything), episodeExtreme, takesNull | sameUnit},
-	{"path", takes(anything), path, takesNull | sameUnit},
-	{"path", takes(anything, integer), path, takesNull | sameUnit},
+	{"path", takes(anything, integer), path, optional | takesNull | sameUnit},
 	{"path_id", takes(anything), unary(pathID), takesNull},
 }
 
@@ -43,7 +43,7 @@ func overEpisodes(name string, typ column.Type, run func(args []*node, b *batch)
 	if deepestScope(args...) != nil {
 		refuse("%s() sees the steps of an episode, and cannot take the # of a predicate", name)
 	}
-	n := &node{typ: typ, run: run, args: args, contents: contentsOf(args)}
+	n := &node{typ: typ, run: run, args: args, dependencies: dependenciesOf(args)}
 	n.episodeFunction = name
 	return n
 }
@@ -106,7 +106,7 @@ func atLastStep(name string, x *node) *node {
 	return oneStepOf(name, x, func(Result) func(int, int) int { return func(_, end int) int { return end - 1 } })
 }
 
-// firstOrLast passes by nulls, but not by failures.
+// firstOrLast skips nulls, but not failures.
 func firstOrLast(name string, args []*node) *node {
 	return oneStepOf(name, args[0], func(values Result) func(int, int) int {
 		return func(start, end int) int {
@@ -134,7 +134,7 @@ func episodeExtreme(name string, args []*node) *node {
 	var scratch column.Vector
 	return oneStepOf(name, x, func(values Result) func(int, int) int {
 		flat := values.Flat(&scratch)
-		sign := order(flat, flat)
+		sign := comparator(flat, flat)
 		return func(start, end int) int {
 			if row := worstFailure(values, start, end); row >= 0 {
 				return row
@@ -182,8 +182,8 @@ func eachEpisode(name string, typ column.Type, run func(k *call, start, end int)
 	return overEpisodes(name, typ, k.evalRows, args...)
 }
 
-// passOnward makes each step fail from the first whose argument does, up to the given distance after it.
-func (k *call) passOnward(start, end, distance int) {
+// propagateFailures makes each step fail from the first whose argument does, up to the given distance after it.
+func (k *call) propagateFailures(start, end, distance int) {
 	if k.args[0].Failures == nil {
 		return
 	}
@@ -195,37 +195,35 @@ func (k *call) passOnward(start, end, distance int) {
 		}
 		for _, at := range latest {
 			if row-at <= distance {
-				k.pass(row, k.args[0].Failures[at])
+				k.fail(row, k.args[0].Failures[at])
 			}
 		}
 	}
 }
 
-func countSteps(name string, _ []*node) *node {
-	return eachEpisode(name, column.Int64, func(k *call, start, end int) {
-		first, stride := end-start, 0
-		switch name {
-		case "step_index":
-			first, stride = 0, 1
-		case "steps_left":
-			first, stride = end-start-1, -1
-		}
-		for step := range end - start {
-			k.out.Words[start+step] = uint64(first + step*stride)
-		}
-	})
+// stepCounter builds a function whose value is offset + perLength*length + perStep*index.
+func stepCounter(offset, perLength, perStep int) builder {
+	return func(name string, _ []*node) *node {
+		return eachEpisode(name, column.Int64, func(k *call, start, end int) {
+			first := offset + perLength*(end-start)
+			for step := range end - start {
+				k.out.Words[start+step] = uint64(first + perStep*step)
+			}
+		})
+	}
 }
 
-// runningSum passes by nulls, whose words are zero.
+// runningSum skips nulls, whose words are zero.
 func runningSum(x *node) *node {
 	if !isInteger(x.typ) {
 		return eachEpisode("running_sum", column.Float64, func(k *call, start, end int) {
-			totals, total := k.out.Floats()[start:end], 0.0
+			totals := k.out.Floats()[start:end]
+			total := 0.0
 			for step, value := range k.args[0].Floats()[start:end] {
 				total += value
 				totals[step] = total
 			}
-			k.passOnward(start, end, math.MaxInt)
+			k.propagateFailures(start, end, math.MaxInt)
 		}, cast(x, column.Float64))
 	}
 	return eachEpisode("running_sum", column.Int64, func(k *call, start, end int) {
@@ -236,11 +234,11 @@ func runningSum(x *node) *node {
 			if (next^total)&(next^value) < 0 && overflow == nil {
 				overflow = overflowOf(fmt.Sprintf("%d + %d", total, value), column.Int64)
 			}
-			total += value
+			total = next
 			k.out.Words[start+step] = uint64(total)
-			k.pass(start+step, overflow)
+			k.fail(start+step, overflow)
 		}
-		k.passOnward(start, end, math.MaxInt)
+		k.propagateFailures(start, end, math.MaxInt)
 	}, cast(x, column.Int64))
 }
 
@@ -254,7 +252,7 @@ func ever(x *node) *node {
 			k.out.Words[row] = held
 			undecided += int(held ^ 1)
 		}
-		k.passOnward(start, undecided, math.MaxInt)
+		k.propagateFailures(start, undecided, math.MaxInt)
 	}, x)
 }
 
@@ -266,7 +264,7 @@ func path(name string, args []*node) *node {
 		for row := start; row < end; row++ {
 			k.out.Words[row] = column.Span(max(start, row+1-most), row+1)
 		}
-		k.passOnward(start, end, most-1)
+		k.propagateFailures(start, end, most-1)
 	}, x)
 }
 
@@ -284,6 +282,6 @@ func pathID(x *node) *node {
 			copy(data[size*row:], digest[:])
 			k.out.Words[row] = column.Span(size*row, size*row+size)
 		}
-		k.passOnward(start, end, math.MaxInt)
+		k.propagateFailures(start, end, math.MaxInt)
 	}, canonical(x))
 }

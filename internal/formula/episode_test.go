@@ -29,11 +29,13 @@ func TestSplitSharesRowParts(t *testing.T) {
 	if want := []string{"lag", "", "ever", "lag", "step_index", ""}; !slices.Equal(functions, want) {
 		t.Errorf("got the functions %q, want %q", functions, want)
 	}
-	_, rests := formula.Split(formulas)
-	for i, want := range [][]int{{0}, {0}, {1}, {2}, nil, nil} {
-		if !slices.Equal(rests[i].Inputs, want) {
-			t.Errorf("rest %d reads the parts %v, want %v", i, rests[i].Inputs, want)
-		}
+	var types []column.Type
+	for _, part := range formula.Split(formulas) {
+		types = append(types, part.Type)
+	}
+	// They are s, i * 2 > 1 and i * 2.0 > 1.
+	if want := []column.Type{column.String, column.Boolean, column.Boolean}; !slices.Equal(types, want) {
+		t.Errorf("got parts of the types %v, want %v", types, want)
 	}
 }
 
@@ -41,11 +43,11 @@ func TestSplitSharesRowParts(t *testing.T) {
 func TestSplitKeepsKeysExact(t *testing.T) {
 	formulas := compileAll(t, fields, "lag(u ?? 0.5, 0)", "lag(u ?? 0.5, 0)")
 	formulas[1].Convert(column.Float64)
-	parts, rests := formula.Split(formulas)
+	parts := formula.Split(formulas)
 	values := evalParts(parts, 1, columns(t, []int32{0}, false))
 	for i, fails := range []bool{true, false} {
-		if rests[i].EvalEpisodes(values, []int32{1}); (rests[i].FirstFailure() != nil) != fails {
-			t.Errorf("formula %d: got the failures %v", i, rests[i].Failures())
+		if formulas[i].EvalEpisodes(values, []int32{1}); (formulas[i].FirstFailure() != nil) != fails {
+			t.Errorf("formula %d: got the failures %v", i, formulas[i].Failures())
 		}
 	}
 }
@@ -60,10 +62,11 @@ func TestEvalRefusesEpisodeFunctions(t *testing.T) {
 // Keys are coded once for each dictionary, so these must keep one from batch to batch.
 func TestDictionariesAreKept(t *testing.T) {
 	for _, source := range []string{"lag(s)", "lead(s, 2) ?? 'end'", "episode_first(s)", "episode_last(s)", "lag(s) ?? s", "step_index() > 0 ? s : 'start'", "upper(lag(s))"} {
-		parts, rests := formula.Split(compileAll(t, fields, source))
+		formulas := compileAll(t, fields, source)
+		parts := formula.Split(formulas)
 		encoded := columns(t, batches[1], true)
-		first := rests[0].EvalEpisodes(evalParts(parts, 4, encoded), []int32{1, 4}).Dict
-		if second := rests[0].EvalEpisodes(evalParts(parts, 4, encoded), []int32{4}).Dict; first == nil || first != second {
+		first := formulas[0].EvalEpisodes(evalParts(parts, 4, encoded), []int32{1, 4}).Dict
+		if second := formulas[0].EvalEpisodes(evalParts(parts, 4, encoded), []int32{4}).Dict; first == nil || first != second {
 			t.Errorf("%s: got the dictionaries %p and %p", source, first, second)
 		}
 	}
@@ -82,9 +85,10 @@ func TestPathIDsAreEqualWherePathsAre(t *testing.T) {
 		}
 		ends = append(ends, int32(texts[0].Len()))
 	}
-	parts, rests := formula.Split(compileAll(t, []column.Field{{Name: "x", Type: column.String}}, "path(x)", "path_id(x)"))
+	formulas := compileAll(t, []column.Field{{Name: "x", Type: column.String}}, "path(x)", "path_id(x)")
+	parts := formula.Split(formulas)
 	values := evalParts(parts, texts[0].Len(), texts)
-	paths, ids := rests[0].EvalEpisodes(values, ends), rests[1].EvalEpisodes(values, ends)
+	paths, ids := formulas[0].EvalEpisodes(values, ends), formulas[1].EvalEpisodes(values, ends)
 	for i := range paths.Len() {
 		for j := range i {
 			if (paths.Text(i) == paths.Text(j)) != (ids.Text(i) == ids.Text(j)) {

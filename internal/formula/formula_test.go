@@ -641,8 +641,8 @@ func FuzzFormula(f *testing.F) {
 				continue
 			}
 			_, _ = results(t, term.Source) // it checks that batches agree
-			parts, rests := formula.Split([]*formula.Formula{compiled})
-			v := rests[0].EvalEpisodes(evalParts(parts, 4, columns(t, batches[1], true)), []int32{1, 4})
+			parts := formula.Split([]*formula.Formula{compiled})
+			v := compiled.EvalEpisodes(evalParts(parts, 4, columns(t, batches[1], true)), []int32{1, 4})
 			if v.Type != compiled.Type || v.Len() != 4 || v.Text(3) == "" && !v.Type.IsBytes() {
 				t.Errorf("%s: got %d values of %v, want %v", term.Source, v.Len(), v.Type, compiled.Type)
 			}

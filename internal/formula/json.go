@@ -32,10 +32,6 @@ var jsonOverloads = []overload{
 	{"merge", takes(dynamic, dynamic, dynamic), library(jsonType), variadic | sameUnit},
 }
 
-func scalar(typ column.Type, f scalarFunction) builder {
-	return func(_ string, args []*node) *node { return eachDistinct(typ, f, args...) }
-}
-
 func parseJSON(x *node) *node {
 	n := eachRow(jsonType, func(k *call, row int) uint64 { return k.wholeJSON(row, false) }, x)
 	n.unparsed = x
@@ -145,7 +141,7 @@ func jsonElements(x *node) *node {
 			k.out.Words[row] = column.Span(first, elements.Len())
 		}
 		k.out.Elems = &elements
-	}, x).with(meaning{unit: x.unit})
+	}, x).with(traits{unit: x.unit})
 }
 
 // fromJSON reads a number or a boolean as an int64 or a float64. If it converts, as int() and float() do, it also
@@ -207,14 +203,6 @@ func jsonObject(_ string, args []*node) *node {
 		}
 		return object, nil
 	}, listOf(mapped(args, func(arg *node) *node { return cast(arg, jsonType) })))
-}
-
-func mapped(args []*node, f func(*node) *node) []*node {
-	results := make([]*node, len(args))
-	for i, arg := range args {
-		results[i] = f(arg)
-	}
-	return results
 }
 
 // compareJSON takes ==, !=, < or <=. Values of different types are not equal, and have no order.

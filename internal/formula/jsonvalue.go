@@ -20,8 +20,8 @@ import (
 
 // These work on single JSON values, as text or decoded.
 
-// appendSpelledJSON is string() of a JSON value.
-func appendSpelledJSON(dst, raw []byte) []byte {
+// appendJSONText is string() of a JSON value.
+func appendJSONText(dst, raw []byte) []byte {
 	if raw[0] == '"' {
 		return append(dst, unquote(raw)...)
 	}
@@ -62,8 +62,8 @@ func equalJSON(a, b []byte) bool {
 	return runtime.Equal(decodeJSON(a), decodeJSON(b))
 }
 
-// orderJSON is order for JSON: false, numbers, texts, true, and then arrays and objects.
-func orderJSON(v *column.Vector) func(i, j int) int {
+// jsonComparator is comparator for JSON: false, numbers, texts, true, and then arrays and objects.
+func jsonComparator(v *column.Vector) func(i, j int) int {
 	ranks := [256]int8{'f': -1, '"': 1, 't': 2, '[': 3, '{': 3}
 	return func(i, j int) int {
 		a, b := v.Bytes(i), v.Bytes(j)
@@ -137,7 +137,7 @@ func appendJSON(dst []byte, value any) []byte {
 		return fmt.Appendf(dst, "[%s]", bytes.Join(parts, []byte(",")))
 	case reflect.Map:
 		for key, member := range v.Seq2() {
-			name := appendSpelledJSON(nil, appendJSON(nil, key.Interface()))
+			name := appendJSONText(nil, appendJSON(nil, key.Interface()))
 			parts = append(parts, appendJSON(append(appendJSON(nil, string(name)), ':'), member.Interface()))
 		}
 		slices.SortFunc(parts, bytes.Compare)

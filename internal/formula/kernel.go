@@ -50,7 +50,7 @@ func apply(typ column.Type, m mode, run kernel, args ...*node) *node {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		if arg.constant == nil {
-			args[i] = lift(arg, in)
+			args[i] = broadcast(arg, in)
 		}
 	}
 	return newNode(typ, in, newCall(typ, m, len(args), run).eval, args...)
@@ -144,14 +144,14 @@ func (k *call) run(args []*node, n int) {
 		}
 		if k.mode != seesFailures {
 			for row, failure := range k.args[i].Failures {
-				k.pass(row, failure)
+				k.fail(row, failure)
 			}
 		}
 	}
 	k.kernel(k)
 	words := k.out.Words[:len(k.out.Nulls)]
 	for row, null := range k.out.Nulls {
-		words[row] &= column.Bit(null) - 1
+		words[row] &= column.Bit(null) - 1 // the word of a null is zero
 	}
 }
 
@@ -179,7 +179,7 @@ func (k *call) addNulls(nulls []bool) {
 	}
 }
 
-// setNull returns the word of a null, as do pass, unreadable and overflow.
+// setNull returns the word of a null, as do fail, unreadable and overflow.
 func (k *call) setNull(row int) uint64 {
 	if k.out.Nulls == nil {
 		k.nulls = column.Fill(k.nulls, false, len(k.words))
@@ -189,8 +189,8 @@ func (k *call) setNull(row int) uint64 {
 	return 0
 }
 
-// pass makes a row fail, unless the failure is nil.
-func (k *call) pass(row int, failure *Failure) uint64 {
+// fail makes a row fail, unless the failure is nil.
+func (k *call) fail(row int, failure *Failure) uint64 {
 	if failure != nil {
 		k.result.fail(row, len(k.words), failure)
 		k.setNull(row)
@@ -200,11 +200,11 @@ func (k *call) pass(row int, failure *Failure) uint64 {
 
 // unreadable makes a row fail in a way that ?? catches.
 func (k *call) unreadable(row int, format string, args ...any) uint64 {
-	return k.pass(row, &Failure{Reason: fmt.Sprintf(format, args...)})
+	return k.fail(row, &Failure{Reason: fmt.Sprintf(format, args...)})
 }
 
 func (k *call) overflow(row int, value any) uint64 {
-	return k.pass(row, overflowOf(value, k.typ))
+	return k.fail(row, overflowOf(value, k.typ))
 }
 
 func overflowOf(value any, typ column.Type) *Failure {
@@ -256,7 +256,7 @@ func eachText(typ column.Type, appendRow func(dst []byte, k *call, row int) []by
 			data = appendRow(data, k, row)
 			if len(data) > maxBytes {
 				data = data[:start]
-				k.pass(row, errTooLarge)
+				k.fail(row, errTooLarge)
 			}
 			k.out.Words[row] = column.Span(start, len(data))
 		}

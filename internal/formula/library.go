@@ -15,6 +15,10 @@ import (
 // scalarFunction computes one row from Go values, none of which is nil. It may panic on a value that it does not take.
 type scalarFunction func(values []any) (any, error)
 
+func scalar(typ column.Type, f scalarFunction) builder {
+	return func(_ string, args []*node) *node { return eachDistinct(typ, f, args...) }
+}
+
 // library builds one of expr-lang's own functions.
 func library(result column.Type) builder {
 	return func(name string, args []*node) *node { return eachDistinct(result, libraryFunction(name), args...) }
@@ -43,6 +47,7 @@ func eachDistinct(typ column.Type, f scalarFunction, args ...*node) *node {
 			continue
 		}
 		m.varying = append(m.varying, i)
+		m.inputs = append(m.inputs, new(column.Vector))
 		m.hasLists = m.hasLists || arg.typ.Depth > 0
 	}
 	return apply(typ, strict, m.run, args...)
@@ -64,7 +69,7 @@ type memo struct {
 	known    []int32
 
 	rows, entries, places []int32
-	inputs                []column.Vector
+	inputs                []*column.Vector
 	out                   column.Vector
 }
 
@@ -86,20 +91,17 @@ func (m *memo) run(k *call) {
 	column.Scatter(m.places, m.entries, m.rows)
 	taken := Result{m.results, m.failures}.take(&m.out, m.places)
 	for row, failure := range taken.Failures {
-		k.pass(row, failure)
+		k.fail(row, failure)
 	}
 	k.adopt(taken.Vector)
 }
 
 // lookUp sets the entry of each of rows.
 func (m *memo) lookUp(k *call) {
-	m.inputs = column.Grow(&m.inputs, len(m.varying))
-	inputs := make([]*column.Vector, len(m.varying))
 	for i, arg := range m.varying {
-		inputs[i] = &m.inputs[i]
-		inputs[i].Take(k.args[arg].Vector, m.rows)
+		m.inputs[i].Take(k.args[arg].Vector, m.rows)
 	}
-	if m.numberer.Number(inputs) {
+	if m.numberer.Number(m.inputs) {
 		m.forget()
 	}
 	m.entries = column.Sequence(m.entries, m.results.Len(), m.results.Len()+len(m.numberer.Fresh))
@@ -163,7 +165,7 @@ func goValue(v *column.Vector, i int) any {
 	case v.Type.Depth == 0:
 		return decodeJSON(v.Bytes(i))
 	}
-	from, to := column.Bounds(v.Words[i])
+	from, to := v.Bounds(i)
 	elements := make([]any, to-from)
 	for at := range elements {
 		elements[at] = goValue(v.Elems, from+at)

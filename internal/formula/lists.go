@@ -2,12 +2,10 @@ package formula
 
 import (
 	"fmt"
-
 	"slices"
 
 	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/vm/runtime"
-	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -23,7 +21,7 @@ var listOverloads = []overload{
 	{"take", takes(list, int64Value), binaryOf(take), takesStructs},
 	{"reverse", takes(list), unary(reversed), takesStructs},
 	{"sort", takes(list, text), func(_ string, args []*node) *node { return sortedBy(args[0], args[0], args[1:]) }, variadic},
-	{"uniq, flatten, concat", takes(list, list), rebuilt, variadic | sameUnit},
+	{"uniq, flatten, concat", takes(list, list), libraryList, variadic | sameUnit},
 	{"count", takes(list), unary(func(x *node) *node { return aggregate("sum", mapList(x, mustBe(condition, "count"))) }), 0},
 	{"sum", takes(list), func(name string, args []*node) *node { return aggregate(name, args[0]) }, sameUnit},
 	{"min, max, mean, median", takes(anything, anything), statistic, variadic | sameUnit},
@@ -61,13 +59,8 @@ func integerRange(v []any) (any, error) {
 	return runtime.MakeRange(from, to), nil
 }
 
-func spanLength(span uint64) int {
-	from, to := column.Bounds(span)
-	return to - from
-}
-
 func length(list *node) *node {
-	return eachRow(column.Int64, func(k *call, row int) uint64 { return uint64(spanLength(k.args[0].Words[row])) }, list)
+	return eachRow(column.Int64, func(k *call, row int) uint64 { return uint64(k.args[0].ListLen(row)) }, list)
 }
 
 // pickElement takes from each list of the first argument the element at an index, or a null if there is none.
@@ -85,19 +78,22 @@ func pickElement(index func(k *call, row int) int, args ...*node) *node {
 		}
 		taken.Take(k.args[0].Elems, places)
 		k.adopt(taken.Flat(&flat))
-	}, args...).with(args[0].meaning)
+	}, args...).with(args[0].traits)
 }
 
 // element counts from the end if the index is negative.
 func element(list, index *node) *node {
 	return pickElement(func(k *call, row int) int {
 		at := int(k.args[1].Words[row])
-		return at + spanLength(k.args[0].Words[row])&(at>>63)
+		if at < 0 {
+			at += k.args[0].ListLen(row)
+		}
+		return at
 	}, list, index)
 }
 
 func constantElements(list *node) []*node {
-	elements := make([]*node, spanLength(list.constant.Words[0]))
+	elements := make([]*node, list.constant.ListLen(0))
 	for i := range elements {
 		elements[i] = element(list, integerLiteral(int64(i)))
 	}
@@ -107,7 +103,7 @@ func constantElements(list *node) []*node {
 // slice takes a text or a list, and two bounds. A negative one counts from the end.
 func slice(_ string, args []*node) *node {
 	return eachRow(args[0].typ, func(k *call, row int) uint64 {
-		from, to := column.Bounds(k.args[0].Words[row])
+		from, to := k.args[0].Bounds(row)
 		place := func(bound int64) int {
 			if bound < 0 {
 				bound += int64(to - from)
@@ -117,7 +113,7 @@ func slice(_ string, args []*node) *node {
 		start := place(k.args[1].Ints()[row])
 		end := place(k.args[2].Ints()[row])
 		return column.Span(min(start, end), end)
-	}, args...).with(args[0].meaning)
+	}, args...).with(args[0].traits)
 }
 
 func take(list, count *node) *node {
@@ -141,7 +137,7 @@ func rearranged(prepare func(k *call) func(row int, indexes []int32) []int32, ar
 		for row, span := range k.args[0].Words {
 			from, to := column.Bounds(span)
 			if len(places)+to-from > max(maxElements, k.args[0].Elems.Len()) {
-				k.pass(row, errTooLarge)
+				k.fail(row, errTooLarge)
 			}
 			if k.out.IsNull(row) {
 				continue
@@ -155,7 +151,7 @@ func rearranged(prepare func(k *call) func(row int, indexes []int32) []int32, ar
 		}
 		elements.Take(k.args[0].Elems, places)
 		k.out.Elems = &elements
-	}, args...).with(args[0].meaning)
+	}, args...).with(args[0].traits)
 }
 
 func reversed(list *node) *node {
@@ -177,7 +173,7 @@ func filtered(list, keep *node) *node {
 	return rearranged(func(k *call) func(int, []int32) []int32 {
 		flags := k.flatElements(1).Words
 		return func(row int, indexes []int32) []int32 {
-			from, _ := column.Bounds(k.args[1].Words[row])
+			from, _ := k.args[1].Bounds(row)
 			return slices.DeleteFunc(indexes, func(at int32) bool { return flags[from+int(at)] == 0 })
 		}
 	}, list, keep)
@@ -187,29 +183,29 @@ func filtered(list, keep *node) *node {
 func sortedBy(list, keys *node, options []*node) *node {
 	direction := 1
 	if len(options) > 0 {
-		if len(options) > 1 || !options[0].isKnown(column.Text) || !slices.Contains([]string{"asc", "desc"}, options[0].constant.Text(0)) {
-			refuse("the order to sort in must be 'asc' or 'desc'")
-		}
-		direction -= 2 * int(column.Bit(options[0].constant.Text(0) == "desc"))
+		direction = map[string]int{"asc": 1, "desc": -1}[options[0].knownText()]
+	}
+	if direction == 0 || len(options) > 1 {
+		refuse("the order to sort in must be 'asc' or 'desc'")
 	}
 	return rearranged(func(k *call) func(int, []int32) []int32 {
 		values := k.flatElements(1)
-		sign := order(values, values)
+		sign := comparator(values, values)
 		if values.Type.Is(column.JSON) {
-			sign = orderJSON(values)
+			sign = jsonComparator(values)
 		}
 		return func(row int, indexes []int32) []int32 {
-			from, _ := column.Bounds(k.args[1].Words[row])
+			from, _ := k.args[1].Bounds(row)
 			slices.SortStableFunc(indexes, func(a, b int32) int { return direction * sign(from+int(a), from+int(b)) })
 			return indexes
 		}
-	}, list, complete(keys))
+	}, list, nullIfAnyNull(keys))
 }
 
-// complete makes a list null if one of its elements is.
-func complete(list *node) *node {
+// nullIfAnyNull makes a list null if one of its elements is.
+func nullIfAnyNull(list *node) *node {
 	return eachRow(list.typ, func(k *call, row int) uint64 {
-		from, to := column.Bounds(k.args[0].Words[row])
+		from, to := k.args[0].Bounds(row)
 		if hasNull(k.args[0].Elems, from, to) {
 			return k.setNull(row)
 		}
@@ -221,8 +217,8 @@ func hasNull(v *column.Vector, from, to int) bool {
 	return v.Nulls != nil && slices.Contains(v.Nulls[from:to], true)
 }
 
-// rebuilt has the functions of the library that make a list of the elements of others.
-func rebuilt(name string, args []*node) *node {
+// libraryList has the functions of the library that make a list of the elements of others.
+func libraryList(name string, args []*node) *node {
 	if len(args) > 1 && name != "concat" {
 		return nil
 	}
@@ -237,103 +233,4 @@ func rebuilt(name string, args []*node) *node {
 		typ, _ = column.TypeOf(typ.GoType()) // what the library gives back
 	}
 	return library(typ)(name, args)
-}
-
-// statistic takes the numbers in all of its arguments, however they are nested.
-func statistic(name string, args []*node) *node {
-	lists := mapped(args, func(arg *node) *node {
-		if arg.typ.Depth == 0 {
-			arg = listOf([]*node{arg})
-		}
-		if arg.typ.Depth > 1 || arg.typ.Kind == column.JSON {
-			return rebuilt("flatten", []*node{arg})
-		}
-		return arg
-	})
-	if len(lists) == 1 {
-		return aggregate(name, lists[0])
-	}
-	return aggregate(name, rebuilt("concat", lists))
-}
-
-// aggregate makes a number of a list of numbers. It is null if an element is.
-func aggregate(name string, numbers *node) *node {
-	if numbers.typ.Elem().Is(column.JSON) {
-		numbers = mapList(numbers, number)
-	}
-	elem := numbers.typ.Elem()
-	switch {
-	case !elem.IsNumber():
-		return nil
-	case name == "mean":
-		return arithmetic("/", aggregate("sum", cast(numbers, column.Float64.List())), arithmetic("max", length(numbers), integerLiteral(1)))
-	case name == "median":
-		return eachSpan(column.Float64, numbers, median)
-	case !isInteger(elem):
-		return eachSpan(column.Float64, numbers, map[string]spanFunction[float64]{"sum": sumFloats, "min": least[float64], "max": greatest[float64]}[name])
-	case elem.Is(column.Uint) && name != "sum":
-		return eachSpan(column.Uint64, numbers, map[string]spanFunction[uint64]{"min": least[uint64], "max": greatest[uint64]}[name])
-	}
-	return eachSpan(column.Int64, numbers, map[string]spanFunction[int64]{"sum": sumIntegers, "min": least[int64], "max": greatest[int64]}[name])
-}
-
-type word interface{ int64 | uint64 | float64 }
-
-type spanFunction[T word] func(k *call, row int, values []T) T
-
-func eachSpan[T word](typ column.Type, numbers *node, f spanFunction[T]) *node {
-	return apply(typ, strict, func(k *call) {
-		elements := k.flatElements(0)
-		values := unsafecast.Slice[T](elements.Words)
-		results := unsafecast.Slice[T](k.out.Words)
-		for row, span := range k.args[0].Words {
-			from, to := column.Bounds(span)
-			if hasNull(elements, from, to) {
-				k.setNull(row)
-			} else {
-				results[row] = f(k, row, values[from:to])
-			}
-		}
-	}, cast(numbers, typ.List()))
-}
-
-func least[T word](k *call, row int, values []T) T {
-	if len(values) == 0 {
-		return T(k.setNull(row))
-	}
-	return slices.Min(values)
-}
-
-func greatest[T word](k *call, row int, values []T) T {
-	if len(values) == 0 {
-		return T(k.setNull(row))
-	}
-	return slices.Max(values)
-}
-
-func sumFloats(_ *call, _ int, values []float64) (total float64) {
-	for _, value := range values {
-		total += value
-	}
-	return total
-}
-
-func sumIntegers(k *call, row int, values []int64) (total int64) {
-	var approximate float64
-	for _, value := range values {
-		total += value
-		approximate += float64(value)
-	}
-	if wrapped(total, approximate) {
-		k.overflow(row, fmt.Sprint("the sum ", approximate))
-	}
-	return total
-}
-
-func median(_ *call, _ int, values []float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	sorted := slices.Sorted(slices.Values(values))
-	return sorted[(len(sorted)-1)/2]/2 + sorted[len(sorted)/2]/2
 }

@@ -521,11 +521,11 @@ func TestAgainstNaiveEvaluator(t *testing.T) {
 			terms = append(terms, x)
 			formulas = append(formulas, f)
 		}
-		parts, rests := formula.Split(formulas)
+		parts := formula.Split(formulas)
 		for range 4 {
 			places, ends, columns := naiveBatch(g.Rand, dicts)
 			values := evalParts(parts, len(places), columns)
-			for i, rest := range rests {
+			for i, rest := range formulas {
 				v := rest.EvalEpisodes(values, ends)
 				for row, p := range places {
 					if got, want := spellRow(rest, v, row), spell(terms[i].eval(p)); got != want {

@@ -84,7 +84,7 @@ func (c *compiler) column(field int) *node {
 		n := input(c.fields[field].Type, nil, field)
 		n.tick = c.fields[field].Tick
 		n.path = c.fields[field].Name
-		n.optional = []int{field}
+		n.source = []int{field}
 		n.identify("name " + n.path)
 		c.inputs[field] = n
 		c.formula.Inputs = append(c.formula.Inputs, field)
@@ -119,10 +119,10 @@ func (c *compiler) resolve(path string, indexes []*node) *node {
 	}
 	switch {
 	case shallowest >= 0 && int(c.fields[shallowest].Type.Depth) > len(indexes):
-		return positions(c.columnAt(shallowest, indexes)).with(meaning{record: &record{path, indexes}, refusal: unknown})
+		return positions(c.columnAt(shallowest, indexes)).with(traits{record: &record{path, indexes}, refusal: unknown})
 	case shallowest >= 0 && len(indexes) > 0:
 		last := len(indexes) - 1
-		return alias(indexes[last], meaning{record: &record{path, indexes[:last]}, refusal: unknown})
+		return alias(indexes[last], traits{record: &record{path, indexes[:last]}, refusal: unknown})
 	}
 	for i, f := range c.fields {
 		key, inMap := strings.CutPrefix(path, f.Struct+".")
@@ -134,14 +134,14 @@ func (c *compiler) resolve(path string, indexes []*node) *node {
 			return mapEntry(c.column(i), c.column(values), key)
 		}
 	}
-	return nullLiteral().with(meaning{refusal: unknown})
+	return nullLiteral().with(traits{refusal: unknown})
 }
 
 func (c *compiler) columnAt(field int, indexes []*node) *node {
 	n := c.column(field)
 	for _, index := range indexes {
 		n = element(n, index)
-		n.optional = []int{field}
+		n.source = []int{field}
 	}
 	return n
 }
@@ -164,7 +164,7 @@ func positions(list *node) *node {
 // mapEntry finds the value under a key in a map, which is a list of keys and a list of values.
 func mapEntry(keys, values *node, key string) *node {
 	return pickElement(func(k *call, row int) int {
-		from, to := column.Bounds(k.args[1].Words[row])
+		from, to := k.args[1].Bounds(row)
 		for at := to - 1; at >= from; at-- {
 			names, i := k.args[1].Elems.At(at)
 			if string(names.Bytes(i)) == key {

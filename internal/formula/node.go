@@ -21,26 +21,28 @@ type node struct {
 	// constant is the dictionary of a node that is the same in all rows. Its value is null if it has a failure.
 	constant *column.Vector
 	failure  *Failure
-	meaning
-	contents
+	traits
+	dependencies
 
 	// key is equal for nodes of equal source. It is zero for those that only serve to build another.
 	key xxh3.Uint128
 	// size counts the operations in it, with variables written out.
 	size int
-	// path is the name of a column or a struct, and optional holds the column that a ?? after it lets be absent.
-	path     string
-	optional []int
+	// path is the name of a column or a struct.
+	path string
+	// source holds the column that the node is, or is an element of. A ?? after the node lets that be absent.
+	source []int
 	// unparsed is the argument of a node that is fromJSON.
 	unparsed *node
 
+	// result is the value for batch, which was the last.
 	batch  *batch
 	result Result
 	flat   column.Vector
 }
 
-// meaning is what the compiler knows of a value beside its type. It also applies to the elements of a list.
-type meaning struct {
+// traits is what the compiler knows of a value beside its type. They also apply to the elements of a list.
+type traits struct {
 	unit
 	// zone names the time zone of an instant. It is nil for UTC.
 	zone *node
@@ -52,14 +54,16 @@ type meaning struct {
 	refusal error
 }
 
-// contents says what a node, or any below it, does.
-type contents struct {
-	readsColumns, needsExact bool
+// dependencies says what a node, or any below it, needs.
+type dependencies struct {
+	readsColumns bool
+	// needsExact says that the value depends on whether the batch may round integers.
+	needsExact bool
 	// episodeFunction is the name of a function over an episode.
 	episodeFunction string
 }
 
-func contentsOf(args []*node) (c contents) {
+func dependenciesOf(args []*node) (c dependencies) {
 	for _, arg := range args {
 		c.readsColumns = c.readsColumns || arg.readsColumns
 		c.needsExact = c.needsExact || arg.needsExact
@@ -121,7 +125,7 @@ func (n *node) identify(operation string, operands ...*node) {
 
 // newNode returns a constant if it can.
 func newNode(typ column.Type, in *scope, run func(args []*node, b *batch) Result, args ...*node) *node {
-	n := &node{typ: typ, scope: in, run: run, args: args, contents: contentsOf(args)}
+	n := &node{typ: typ, scope: in, run: run, args: args, dependencies: dependenciesOf(args)}
 	if in != nil || n.readsColumns || n.episodeFunction != "" {
 		return n
 	}
@@ -134,14 +138,14 @@ func newNode(typ column.Type, in *scope, run func(args []*node, b *batch) Result
 	return constant(dict, result.failure(0))
 }
 
-// alias returns a new node with the values of x, to which another meaning can be given.
-func alias(x *node, m meaning) *node {
+// alias returns a new node with the values of x, to which other traits can be given.
+func alias(x *node, m traits) *node {
 	return newNode(x.typ, x.scope, func(args []*node, b *batch) Result { return args[0].eval(b) }, x).with(m)
 }
 
-// with sets the meaning of a new node.
-func (n *node) with(m meaning) *node {
-	n.meaning = m
+// with sets the traits of a new node.
+func (n *node) with(m traits) *node {
+	n.traits = m
 	return n
 }
 
@@ -187,6 +191,14 @@ func (n *node) isKnown(kinds ...column.Kind) bool {
 	return n.constant != nil && n.typ.Is(kinds...) && !n.constant.IsNull(0)
 }
 
+// knownText returns the value of a constant text, or else "".
+func (n *node) knownText() string {
+	if !n.isKnown(column.Text) {
+		return ""
+	}
+	return n.constant.Text(0)
+}
+
 func (r Result) failure(row int) *Failure {
 	if r.Failures == nil {
 		return nil
@@ -228,4 +240,12 @@ func repeatFailure(failure *Failure, n int) []*Failure {
 		return nil
 	}
 	return slices.Repeat([]*Failure{failure}, n)
+}
+
+func mapped(args []*node, f func(*node) *node) []*node {
+	results := make([]*node, len(args))
+	for i, arg := range args {
+		results[i] = f(arg)
+	}
+	return results
 }

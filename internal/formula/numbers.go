@@ -96,15 +96,15 @@ func arithmetic(operator string, a, b *node) *node {
 		var approximate [1]float64
 		for i := range a {
 			compute(operator, approximate[:], []float64{float64(a[i])}, []float64{float64(b[i])})
-			if wrapped(out[i], approximate[0]) && !k.out.IsNull(i) {
+			if hasWrapped(out[i], approximate[0]) && !k.out.IsNull(i) {
 				k.overflow(i, fmt.Sprintf("%d %s %d", a[i], operator, b[i]))
 			}
 		}
 	}, cast(a, column.Int64), cast(b, column.Int64))
 }
 
-// wrapped reports whether an integer has wrapped around, which the same sum or product in floats shows.
-func wrapped(integer int64, approximate float64) bool {
+// hasWrapped reports whether an integer has wrapped around, which the same sum or product in floats shows.
+func hasWrapped(integer int64, approximate float64) bool {
 	return math.Abs(approximate-float64(integer)) > 0x1p62
 }
 
@@ -182,59 +182,7 @@ func bitwise(name string, a, b *node) *node {
 	}, a, b)
 }
 
-// positiveConstant returns a constant number above zero, or refuses.
-func positiveConstant(x *node, what string) float64 {
-	if !x.isKnown(column.Int, column.Float) {
-		refuse("%s must be a constant number", what)
-	}
-	value := cast(x, column.Float64).constant.Floats()[0]
-	if !(value > 0) || math.IsInf(value, 0) {
-		refuse("%s must be above zero", what)
-	}
-	return value
-}
+// floorDivide takes a positive divisor.
+func floorDivide(n, divisor int64) int64 { return n/divisor + (n%divisor)>>63 }
 
-func bin(x, width *node) *node {
-	size := positiveConstant(width, "the width of a bin")
-	if x.typ.Depth > 0 {
-		return mapList(x, func(element *node) *node { return bin(element, width) })
-	}
-	value := number(x)
-	if value == nil {
-		refuse("bin takes numbers, not %v", x.typ)
-	}
-	if !isInteger(value.typ) || !isInteger(width.typ) {
-		return eachFloat(value, lowerEdge(size, value.typ.Bits == 32))
-	}
-	step := width.constant.Ints()[0]
-	return apply(column.Int64, strict, func(k *call) {
-		edges := k.out.Ints()
-		for i, n := range k.args[0].Ints() {
-			rest := n % step
-			edges[i] = n - rest - step&(rest>>63)
-			if edges[i] > n {
-				k.overflow(i, fmt.Sprint("the bin of ", n))
-			}
-		}
-	}, cast(value, column.Int64))
-}
-
-// lowerEdge takes a width for the decimal that it prints as, so that 0.3 lies in the bin 0.3 of width 0.1, and not in 0.2.
-func lowerEdge(width float64, isSingle bool) func(float64) float64 {
-	units, scale := width, 1.0
-	for power := 1.0; power <= 1e15; power *= 10 {
-		whole := math.Round(width * power)
-		if whole/power == width {
-			units, scale = whole, power
-			break
-		}
-	}
-	return func(f float64) float64 {
-		bin := math.RoundToEven(f / width)
-		edge := bin * units / scale
-		if float64(float32(edge)) == f && edge > f && (isSingle || single(edge) == f) {
-			edge = f
-		}
-		return (bin - float64(column.Bit(edge > f))) * units / scale
-	}
-}
+func floorRemainder(n, divisor int64) int64 { return n - floorDivide(n, divisor)*divisor }

@@ -1,8 +1,6 @@
 package formula
 
 import (
-	"slices"
-
 	"github.com/zeebo/xxh3"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -12,24 +10,21 @@ import (
 // Eval makes every row of such a formula fail; see Split.
 func (f *Formula) EpisodeFunction() string { return f.root.episodeFunction }
 
-// Split divides formulas into their row parts and the rest. Call it after Convert, Truth and WholeCharacters.
+// Split takes the row parts out of formulas, and returns them. Call it after Convert, Truth and WholeCharacters.
 //
 // The parts are the largest subexpressions that read columns and use no function over an episode. Equal ones are shared.
-// They are evaluated with Eval, over the same columns as the formulas. There is a rest for each formula, which is evaluated
-// with EvalEpisodes, and whose Inputs are places in parts. All share buffers with the formulas, and so serve one goroutine.
-func Split(formulas []*Formula) (parts, rests []*Formula) {
+// They are evaluated with Eval, and the formulas from then on with EvalEpisodes. All share buffers, and so serve one goroutine.
+func Split(formulas []*Formula) (parts []*Formula) {
 	s := splitter{places: map[partKey]int{}}
 	for _, f := range formulas {
 		s.whole = f
-		s.rest = &Formula{Type: f.Type, mayRound: f.mayRound}
 		s.copies = map[*node]*node{}
-		s.rest.root = s.cut(f.root)
-		rests = append(rests, s.rest)
+		f.root = s.cut(f.root)
 	}
-	return s.parts, rests
+	return s.parts
 }
 
-// EvalEpisodes evaluates a rest over whole episodes. parts holds the values of all row parts, with each episode's steps
+// EvalEpisodes evaluates a formula that has been split over whole episodes. parts holds the values of all row parts, with each episode's steps
 // together and in order, and ends the row after each episode. The result is valid until the next call.
 // A row that fails is null, and Failures tells why.
 func (f *Formula) EvalEpisodes(parts []Result, ends []int32) *column.Vector {
@@ -47,9 +42,9 @@ func (f *Formula) EvalEpisodes(parts []Result, ends []int32) *column.Vector {
 type splitter struct {
 	parts  []*Formula
 	places map[partKey]int
-	// whole is being divided. copies has the counterpart in rest of each of its nodes.
-	whole, rest *Formula
-	copies      map[*node]*node
+	// whole is being divided. copies has the copy of each of its nodes that has been cut.
+	whole  *Formula
+	copies map[*node]*node
 }
 
 type partKey struct {
@@ -68,25 +63,20 @@ func (s *splitter) cut(n *node) *node {
 	if n.episodeFunction == "" && n.scope == nil && n.size > 0 {
 		s.copies[n] = input(n.typ, nil, s.addPart(n))
 	} else {
-		s.copies[n] = &node{typ: n.typ, scope: n.scope, run: n.run, args: mapped(n.args, s.cut), contents: n.contents}
+		s.copies[n] = &node{typ: n.typ, scope: n.scope, run: n.run, args: mapped(n.args, s.cut), dependencies: n.dependencies}
 	}
 	return s.copies[n]
 }
 
+// addPart returns the index of the part that a node computes.
 func (s *splitter) addPart(n *node) int {
 	key := partKey{n.key, n.needsExact && s.whole.mayRound}
-	place, known := s.places[key]
-	if !known {
-		place = len(s.parts)
-		s.places[key] = place
-		part := &Formula{Type: n.typ, root: n, mayRound: key.mayRound, Optional: s.whole.Optional}
-		part.Inputs = columnsOf(n, map[*node]bool{}, nil)
-		s.parts = append(s.parts, part)
+	if _, known := s.places[key]; !known {
+		s.places[key] = len(s.parts)
+		inputs := columnsOf(n, map[*node]bool{}, nil)
+		s.parts = append(s.parts, &Formula{Type: n.typ, Inputs: inputs, root: n, mayRound: key.mayRound})
 	}
-	if !slices.Contains(s.rest.Inputs, place) {
-		s.rest.Inputs = append(s.rest.Inputs, place)
-	}
-	return place
+	return s.places[key]
 }
 
 // columnsOf appends the columns that a node reads.
@@ -96,7 +86,7 @@ func columnsOf(n *node, seen map[*node]bool, columns []int) []int {
 	}
 	seen[n] = true
 	if len(n.args) == 0 {
-		return append(columns, n.optional...)
+		return append(columns, n.source...)
 	}
 	for _, arg := range n.args {
 		columns = columnsOf(arg, seen, columns)

@@ -27,7 +27,8 @@ func Terms(list string) []Term {
 		}
 		terms = append(terms, term)
 	}
-	start, depth, quote := 0, 0, byte(0)
+	var start, depth int
+	var quote byte
 	for i := 0; i < len(list); i++ {
 		c := list[i]
 		switch {
@@ -69,7 +70,8 @@ func Conjuncts(condition string) []string {
 	}
 	if and, ok := tree.Node.(*ast.BinaryNode); ok && (and.Operator == "and" || and.Operator == "&&") {
 		// The parser also makes an and of 1 < x < 3, which the text lacks.
-		text, at := []rune(condition), and.Location()
+		text := []rune(condition)
+		at := and.Location()
 		if string(text[at.From:at.To]) == and.Operator {
 			return append(Conjuncts(string(text[:at.From])), Conjuncts(string(text[at.To:]))...)
 		}

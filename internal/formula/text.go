@@ -15,16 +15,13 @@ var textOverloads = []overload{
 	{"matches", takes(text, text), binaryOf(matches), 0},
 	{"[:]", takes(text, int64Value, int64Value), slice, 0},
 	{"split", takes(text, text), binaryOf(split), 0},
-	{"split, splitAfter", takes(text, text, int64Value), library(column.String.List()), 0},
-	{"split, splitAfter", takes(text, text), library(column.String.List()), 0},
-	{"upper, lower, trim, trimPrefix, trimSuffix, toBase64, fromBase64", takes(text), library(column.String), 0},
-	{"trim, trimPrefix, trimSuffix", takes(text, text), library(column.String), 0},
-	{"replace", takes(text, text, text), library(column.String), 0},
-	{"replace", takes(text, text, text, int64Value), library(column.String), 0},
+	{"split, splitAfter", takes(text, text, int64Value), library(column.String.List()), optional},
+	{"upper, lower, toBase64, fromBase64", takes(text), library(column.String), 0},
+	{"trim, trimPrefix, trimSuffix", takes(text, text), library(column.String), optional},
+	{"replace", takes(text, text, text, int64Value), library(column.String), optional},
 	{"repeat", takes(text, int64Value), library(column.String), 0},
 	{"indexOf, lastIndexOf", takes(text, text), library(column.Int64), 0},
-	{"join", takes(list), join, 0},
-	{"join", takes(list, text), join, 0},
+	{"join", takes(list, text), join, optional},
 }
 
 func concatenate(a, b *node) *node {
@@ -34,13 +31,13 @@ func concatenate(a, b *node) *node {
 }
 
 func join(_ string, args []*node) *node {
-	parts := complete(mapList(args[0], mustBe(text, "join")))
+	parts := nullIfAnyNull(mapList(args[0], mustBe(text, "join")))
 	separator := textLiteral("")
 	if len(args) > 1 {
 		separator = args[1]
 	}
 	return eachText(column.String, func(dst []byte, k *call, row int) []byte {
-		from, to := column.Bounds(k.args[0].Words[row])
+		from, to := k.args[0].Bounds(row)
 		for at := from; at < to && len(dst) <= maxBytes; at++ {
 			if at > from {
 				dst = append(dst, k.args[1].Bytes(row)...)
@@ -65,11 +62,9 @@ func hasPart(name string, whole, part *node) *node {
 }
 
 func matches(x, pattern *node) *node {
-	compiled := regexp.MustCompile("")
-	if pattern.isKnown(column.Text) {
-		if _, err := regexp.Compile(pattern.constant.Text(0)); err != nil {
-			panic(refusal{err})
-		}
+	compiled, err := regexp.Compile(pattern.knownText())
+	if err != nil {
+		panic(compileError{err})
 	}
 	return eachDistinct(column.Boolean, func(values []any) (any, error) {
 		source := values[1].(string)
@@ -86,10 +81,10 @@ func matches(x, pattern *node) *node {
 
 // split copies no text: the parts are spans of the whole. It takes only a constant separator that is not empty.
 func split(x, by *node) *node {
-	if !by.isKnown(column.Text) || len(by.constant.Bytes(0)) == 0 {
+	separator := []byte(by.knownText())
+	if len(separator) == 0 {
 		return nil
 	}
-	separator := by.constant.Bytes(0)
 	var parts column.Vector
 	return apply(column.String.List(), strict, func(k *call) {
 		texts := k.args[0]

@@ -35,14 +35,14 @@ type tiler struct {
 }
 
 func tiles(_ string, args []*node) *node {
-	point, width := args[0], args[1]
+	point, width, count := args[0], args[1], args[2]
 	if point.typ.Depth == 0 {
 		point = listOf([]*node{point})
 	}
-	if !args[2].isKnown(column.Int) || uint64(args[2].constant.Ints()[0]-1) >= maxTilings {
+	if !count.isKnown(column.Int) || count.constant.Ints()[0] < 1 || count.constant.Ints()[0] > maxTilings {
 		refuse("the number of tilings must be a constant from 1 to %d", maxTilings)
 	}
-	t := &tiler{tilings: args[2].constant.Ints()[0], names: column.New(column.String)[0]}
+	t := &tiler{tilings: count.constant.Ints()[0], names: column.New(column.String)[0]}
 	widths := []*node{width}
 	if width.constant != nil && width.typ.Depth == 1 {
 		widths = constantElements(width)
@@ -51,7 +51,7 @@ func tiles(_ string, args []*node) *node {
 		t.widths = append(t.widths, positiveConstant(w, "the width of a tile"))
 	}
 	point = mapList(point, func(x *node) *node { return cast(mustBe(number, "tiles")(x), column.Float64) })
-	return apply(column.String.List(), strict, t.run, complete(point))
+	return apply(column.String.List(), strict, t.run, nullIfAnyNull(point))
 }
 
 func (t *tiler) run(k *call) {
@@ -97,7 +97,7 @@ func (t *tiler) locate(k *call, row int, point []float64) bool {
 			return false
 		}
 		if math.Abs(steps) >= 1<<62 {
-			k.pass(row, overflowOf("the tile of "+string(appendFloat(nil, x)), column.Int64))
+			k.fail(row, overflowOf("the tile of "+string(appendFloat(nil, x)), column.Int64))
 			return false
 		}
 		t.cell = append(t.cell, int64(steps))

@@ -1,11 +1,9 @@
 package formula
 
 import (
-	"errors"
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -13,8 +11,7 @@ import (
 
 var timeOverloads = []overload{
 	{"date", takes(text), date, 0},
-	{"date", takes(text, text), date, 0},
-	{"date", takes(text, text, text), date, 0},
+	{"date", takes(text, text, text), date, optional},
 	{"date", takes(instant), unary(anything), 0},
 	{"from_unix", takes(number, anything), binaryOf(fromUnix), 0},
 	{"timezone", takes(text), unary(timezone), 0},
@@ -77,10 +74,8 @@ func date(name string, args []*node) *node {
 			return uint64(instant.UnixNano())
 		}, args...)
 	}
-	if len(args) == 1 && args[0].isKnown(column.Text) {
-		if instant, ok := parser.parse(args[0].constant.Text(0)); ok {
-			return literal(microseconds, instant)
-		}
+	if instant, ok := parser.parse(args[0].knownText()); ok && len(args) == 1 {
+		return literal(microseconds, instant)
 	}
 	n := library(microseconds)(name, args)
 	if len(args) == 3 {
@@ -90,10 +85,7 @@ func date(name string, args []*node) *node {
 }
 
 func fromUnix(ticks, unitName *node) *node {
-	var unit time.Duration
-	if unitName.isKnown(column.Text) {
-		unit = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": 1}[unitName.constant.Text(0)]
-	}
+	unit := map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": 1}[unitName.knownText()]
 	if unit == 0 {
 		refuse("from_unix takes a number and its unit: 's', 'ms', 'us' or 'ns'")
 	}
@@ -105,122 +97,6 @@ func fromUnix(ticks, unitName *node) *node {
 	instants := retype(cast(ticks, column.Int64), column.Instant(unit, true))
 	return cast(instants, column.Instant(min(unit, time.Millisecond), true))
 }
-
-// locations holds each *time.Location that has been loaded, by its name.
-var locations sync.Map
-
-func location(name string) (*time.Location, error) {
-	if known, ok := locations.Load(name); ok {
-		return known.(*time.Location), nil
-	}
-	name = strings.Clone(name)
-	loaded, err := time.LoadLocation(name)
-	if err == nil {
-		locations.Store(name, loaded)
-	}
-	return loaded, err
-}
-
-// timezone gives the name of a zone, once it has checked it.
-func timezone(name *node) *node {
-	return eachDistinct(column.String, func(v []any) (any, error) {
-		_, err := location(v[0].(string))
-		return v[0], err
-	}, name)
-}
-
-func inZone(x, name *node) *node {
-	zone := timezone(name)
-	if zone.failure != nil {
-		panic(refusal{zone.failure})
-	}
-	return apply(x.typ, strict, func(k *call) { k.adopt(k.args[0].Vector) }, x, zone).with(meaning{zone: zone})
-}
-
-func zoneOf(x *node) *node {
-	if x.zone == nil {
-		return textLiteral("UTC")
-	}
-	return usable(x.zone)
-}
-
-// commonZone returns the zone of an instant that is one of several arguments, which is known only if all have the same.
-func commonZone(args []*node) *node {
-	var zones []string
-	for _, arg := range args {
-		switch {
-		case arg.typ.Kind != column.Timestamp && arg.typ.Kind != column.Date:
-		case arg.zone == nil:
-			zones = append(zones, "UTC")
-		case arg.zone.isKnown(column.Text):
-			zones = append(zones, arg.zone.constant.Text(0))
-		default:
-			zones = append(zones, "", "differs by row")
-		}
-	}
-	zones = slices.Compact(zones)
-	switch {
-	case len(zones) > 1:
-		return nullLiteral().with(meaning{refusal: errors.New("the time zone of a time is not known here; put .In(timezone(...)) right before the method")})
-	case len(zones) == 1 && zones[0] != "UTC":
-		return textLiteral(zones[0])
-	}
-	return nil
-}
-
-// clock reads the instants of a kernel's first argument, in the zones that its second names.
-type clock struct {
-	location *time.Location
-	// span is where the name of location lies in the batch in hand. All rows of a constant have the same.
-	span  uint64
-	batch *batch
-	// offset is that of location, in seconds, from one Unix time up to another.
-	offset, from, to int64
-}
-
-func (c *clock) setZone(k *call, row int) {
-	if c.span != k.args[1].Words[row] || c.batch != k.batch {
-		*c = clock{span: k.args[1].Words[row], batch: k.batch}
-		c.location, _ = location(textAt(k.args[1], row)) // timezone has checked it
-	}
-}
-
-func (c *clock) at(k *call, row int) time.Time {
-	c.setZone(k, row)
-	return k.args[0].Instant(row).In(c.location)
-}
-
-// localSeconds counts from 1970 on the zone's own clock. It costs far less than a time.Time.
-func (c *clock) localSeconds(k *call, row int) int64 {
-	c.setZone(k, row)
-	seconds := int64(k.args[0].Words[row])
-	unit := k.args[0].Type.Unit
-	if unit < time.Second {
-		seconds = floorDivide(seconds, int64(time.Second/unit))
-	} else {
-		seconds *= int64(unit / time.Second)
-	}
-	if seconds < c.from || seconds >= c.to {
-		c.findOffset(time.Unix(seconds, 0).In(c.location))
-	}
-	return seconds + c.offset
-}
-
-func (c *clock) findOffset(t time.Time) {
-	_, offset := t.Zone()
-	start, end := t.ZoneBounds()
-	c.offset = int64(offset)
-	c.from = start.Unix()
-	c.to = end.Unix()
-	if end.IsZero() {
-		c.to = math.MaxInt64
-	}
-}
-
-// floorDivide takes a positive divisor.
-func floorDivide(n, divisor int64) int64 { return n/divisor + (n%divisor)>>63 }
-
-func floorRemainder(n, divisor int64) int64 { return n - floorDivide(n, divisor)*divisor }
 
 // clockParts are functions of localSeconds, and calendarParts has all others.
 var clockParts = map[string]func(seconds int64) int64{
@@ -250,7 +126,8 @@ func calendarPart(name string, args []*node) *node {
 		typ = column.Boolean
 	}
 	var c clock
-	ofTime, ofSeconds := calendarParts[name], clockParts[name]
+	ofTime := calendarParts[name]
+	ofSeconds := clockParts[name]
 	n := eachRow(typ, func(k *call, row int) uint64 {
 		if ofSeconds != nil {
 			return uint64(ofSeconds(c.localSeconds(k, row)))
@@ -291,14 +168,14 @@ func shifted(name string, x, by *node) *node {
 	shift := shifts[name]
 	return eachRow(microseconds, func(k *call, row int) uint64 {
 		return k.microseconds(row, shift(k.args[0].Instant(row), time.Duration(k.args[1].Words[row])))
-	}, x, wholeNanoseconds(by)).with(meaning{zone: x.zone})
+	}, x, wholeNanoseconds(by)).with(traits{zone: x.zone})
 }
 
 func addDate(_ string, args []*node) *node {
 	var c clock
 	return eachRow(microseconds, func(k *call, row int) uint64 {
 		return k.microseconds(row, c.at(k, row).AddDate(int(k.args[2].Words[row]), int(k.args[3].Words[row]), int(k.args[4].Words[row])))
-	}, slices.Insert(args, 1, zoneOf(args[0]))...).with(meaning{zone: args[0].zone})
+	}, slices.Insert(args, 1, zoneOf(args[0]))...).with(traits{zone: args[0].zone})
 }
 
 func (k *call) microseconds(row int, t time.Time) uint64 {
@@ -313,7 +190,7 @@ func (k *call) microseconds(row int, t time.Time) uint64 {
 func elapsed(end, start *node) *node {
 	return eachRow(column.Int64, func(k *call, row int) uint64 {
 		return uint64(k.args[0].Instant(row).Sub(k.args[1].Instant(row)))
-	}, end, start).with(meaning{unit: nanoseconds})
+	}, end, start).with(traits{unit: nanoseconds})
 }
 
 func compareInstants(name string, a, b *node) *node {

@@ -23,8 +23,9 @@ type builder func(name string, args []*node) *node
 type flags uint8
 
 const (
-	// variadic lets the last parameter be left out or repeated.
-	variadic flags = 1 << iota
+	// optional lets the last parameter be left out, and repeated lets it be given again.
+	optional flags = 1 << iota
+	repeated
 	// takesNull says that the result need not be null where an argument is.
 	takesNull
 	// takesStructs lets the first argument be a list of structs.
@@ -33,6 +34,8 @@ const (
 	takesMixed
 	// sameUnit says that a number made of durations is a duration.
 	sameUnit
+
+	variadic = optional | repeated
 )
 
 func takes(params ...param) []param { return params }
@@ -75,7 +78,7 @@ func operate(name string, args ...*node) *node {
 			continue
 		}
 		if n.failure != nil && !n.failure.Overflow {
-			panic(refusal{n.failure})
+			panic(compileError{n.failure})
 		}
 		if n.typ.Depth > maxNesting {
 			refuse("the expression makes lists that are nested more than %d deep", maxNesting)
@@ -99,7 +102,8 @@ func refuseUnknown(name string) {
 // try returns nil if the form does not take the arguments.
 func (o overload) try(name string, given []*node) *node {
 	fixed := len(o.params)
-	if len(given) != fixed && (o.flags&variadic == 0 || len(given) < fixed-1) {
+	least := fixed - int(column.Bit(o.flags&optional != 0))
+	if len(given) < least || len(given) > fixed && o.flags&repeated == 0 {
 		return nil
 	}
 	for i, arg := range given {
@@ -123,8 +127,12 @@ func (o overload) try(name string, given []*node) *node {
 	if n == nil {
 		return nil
 	}
-	// The builder may have returned an argument, whose meaning must stay as it is.
-	m := n.meaning
+	return o.withUnitAndZone(n, resultUnit, args)
+}
+
+// withUnitAndZone returns an alias if anything changes, as the builder may have returned an argument.
+func (o overload) withUnitAndZone(n *node, resultUnit unit, args []*node) *node {
+	m := n.traits
 	if o.flags&sameUnit != 0 && hasUnit(n.typ) {
 		m.unit = resultUnit
 		m.scaled = m.scaled || m.tick != 0 && n.typ.Kind == column.JSON
@@ -150,7 +158,7 @@ func (o overload) tolerates(i int, arg *node) bool {
 	}
 }
 
-func mismatch(name string, args []*node) refusal {
+func mismatch(name string, args []*node) compileError {
 	var types []string
 	for _, arg := range args {
 		types = append(types, usable(arg).typ.String())
@@ -159,80 +167,5 @@ func mismatch(name string, args []*node) refusal {
 	if slices.Contains(types, "text") {
 		problem += "; put text in quotes, or convert it with int(), float() or date()"
 	}
-	return refusal{errors.New(problem)}
+	return compileError{errors.New(problem)}
 }
-
-// A param returns an argument in the form that a builder needs, or nil if it is of another type.
-// A JSON value is read as the type that is asked for.
-type param func(x *node) *node
-
-func only(is bool, x *node) *node {
-	if is {
-		return x
-	}
-	return nil
-}
-
-func anything(x *node) *node { return x }
-
-func dynamic(x *node) *node { return only(x.typ.Is(column.JSON), x) }
-
-func number(x *node) *node {
-	if x.typ.Is(column.JSON) {
-		return fromJSON(x, column.Float64, false)
-	}
-	return only(x.typ.IsNumber(), x)
-}
-
-func integer(x *node) *node {
-	if x.typ.Is(column.JSON) {
-		return fromJSON(x, column.Int64, false)
-	}
-	return only(isInteger(x.typ) || x.typ.Is(column.Null), x)
-}
-
-// int64Value is any number, without its fraction.
-func int64Value(x *node) *node {
-	if x.typ.Is(column.Float, column.Decimal) {
-		return toInteger(x)
-	}
-	if whole := integer(x); whole != nil {
-		return cast(whole, column.Int64)
-	}
-	return nil
-}
-
-func condition(x *node) *node {
-	if value := number(x); value != nil {
-		return truth(value)
-	}
-	return nil
-}
-
-func text(x *node) *node {
-	switch {
-	case x.typ.Is(column.JSON):
-		return jsonText(x)
-	case x.typ.Is(column.Binary, column.UUID, column.Time):
-		return toText(x)
-	case x.typ.Is(column.Null):
-		return cast(x, column.String)
-	}
-	return only(x.typ.Is(column.Text), x)
-}
-
-func list(x *node) *node {
-	if x.typ.Is(column.JSON) {
-		return jsonElements(x)
-	}
-	return only(x.typ.Depth > 0, x)
-}
-
-func instant(x *node) *node {
-	if x.typ.Is(column.JSON) {
-		return date("date", []*node{jsonText(x)})
-	}
-	return only(x.typ.IsInstant(), x)
-}
-
-func duration(x *node) *node { return only(x.tick != 0 && x.typ.IsNumber(), x) }
