@@ -46,7 +46,7 @@ func (y *Layout) DefaultedRewards() string {
 	var terms []string
 	changed := false
 	for _, metric := range y.metrics {
-		if metric.Name != "" && y.log.fieldNamed(metric.Source).Name == metric.Source {
+		if metric.Name != "" && y.log.hasColumn(metric.Source) {
 			metric.Source = quoteColumn(metric.Source) + " ?? 0"
 			changed = true
 		}

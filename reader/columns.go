@@ -2,11 +2,14 @@ package reader
 
 import (
 	"context"
+	"errors"
 	"io"
+	"iter"
 	"reflect"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
@@ -15,6 +18,55 @@ const (
 	localReadAhead  = 32 << 10
 	remoteReadAhead = 4 << 20
 )
+
+// chunk is consecutive rows of an object, in the log's columns. It is valid until the next is read.
+type chunk struct {
+	object *Object
+	// first is the number in the object of the first row.
+	first   int64
+	rows    int
+	columns []*column.Vector
+}
+
+func (c *chunk) eval(f *formula.Formula) *column.Vector { return f.Eval(c.rows, c.columns) }
+
+// evaluator gives the value of a formula for the rows in hand.
+type evaluator func(*formula.Formula) *column.Vector
+
+func appendValues(dst []*column.Vector, formulas []*formula.Formula, eval evaluator) []*column.Vector {
+	for _, f := range formulas {
+		dst = append(dst, eval(f))
+	}
+	return dst
+}
+
+var errStopped = errors.New("no more rows are wanted")
+
+// chunks reads the log in input order, on one goroutine. It takes the bounds that Plan does.
+// Of records that can be read only once it yields just the first task, and leaves the rest for the pass.
+func (y *Layout) chunks(ctx context.Context, taskRows, window int64) iter.Seq2[chunk, error] {
+	return func(yield func(chunk, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		plan := y.Plan(1, taskRows, window)
+		defer plan.Wait()
+		defer cancel()
+		source := newColumnReader(y)
+		for task := range plan.Tasks(ctx) {
+			err := source.scanTask(ctx, task, func(c chunk) error {
+				if !yield(c, nil) {
+					return errStopped
+				}
+				return nil
+			})
+			if err != nil && !errors.Is(err, errStopped) {
+				yield(chunk{}, err)
+			}
+			if err != nil || !y.log.Rereadable() {
+				return
+			}
+		}
+	}
+}
 
 // columnReader reads splits of any format as the log's columns, in the log's types.
 type columnReader struct {
@@ -40,8 +92,32 @@ func newColumnReader(y *Layout) *columnReader {
 	return r
 }
 
-// scan gives use each batch of a split, with the number of its first row.
-func (r *columnReader) scan(ctx context.Context, s *split, use BatchFunc) error {
+// scanTask waits until a task has been fetched, and gives use its chunks in turn.
+func (r *columnReader) scanTask(ctx context.Context, t *Task, use func(chunk) error) error {
+	if t.streamed != nil {
+		defer t.streamed.Release()
+	}
+	if t.fetched != nil {
+		select {
+		case <-t.fetched:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if t.err != nil {
+		return t.err
+	}
+	for i := range t.splits {
+		if err := r.scan(ctx, &t.splits[i], use); err != nil {
+			return err
+		}
+	}
+	t.release()
+	return nil
+}
+
+// scan gives use each chunk of a split.
+func (r *columnReader) scan(ctx context.Context, s *split, use func(chunk) error) error {
 	o := s.object
 	log := r.layout.log
 	for _, c := range r.layout.columns {
@@ -59,7 +135,7 @@ func (r *columnReader) scan(ctx context.Context, s *split, use BatchFunc) error 
 			}
 			useErr = ctx.Err()
 			if useErr == nil {
-				useErr = use(firstRow, rows, r.columns)
+				useErr = use(chunk{o, firstRow, rows, r.columns})
 			}
 			return useErr
 		})

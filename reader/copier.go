@@ -2,7 +2,6 @@ package reader
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"math"
 	"slices"
@@ -34,7 +33,7 @@ func (y *Layout) NewCopier(names []string, taskRows, window int64) (*Copier, err
 	c := own.newCompiler(y.log.Fields)
 	have := slices.Concat(c.terms("state", y.Roles.State), c.terms("action", y.Roles.Action))
 	add := func(role string, lists []string) (fields []column.Field) {
-		for _, term := range own.newCompiler(y.log.Fields).terms(role, lists) { // whose refusal of a map is only for keys
+		for _, term := range y.terms(role, lists) {
 			if slices.Contains(have, term) {
 				continue
 			}
@@ -70,22 +69,20 @@ func (y *Layout) NewCopier(names []string, taskRows, window int64) (*Copier, err
 		copier.scanner = scanner
 		c.inputs = append(c.inputs, y.columns...)
 	}
-	own.columns = slices.Compact(slices.Sorted(slices.Values(c.inputs)))
+	own.columns = sortedSet(c.inputs)
 	return copier, nil
 }
 
-// Cursor goes forward through the batches of a log.
+// Cursor goes forward through the chunks of a log.
 type Cursor struct {
 	*Copier
-	next func() (struct{}, bool)
+	next func() (chunk, error, bool)
 	stop func()
-	err  error
 
-	// The current batch is rows [first, end) of an object, and has these columns.
-	object     *Object
-	first, end int64
-	columns    []*column.Vector
-	// values has the result of each formula for the batch, once Take has needed it.
+	// chunk is the current one, and end refers to the row after it.
+	chunk chunk
+	end   uint64
+	// values has the result of each formula for the chunk, once Take has needed it.
 	values []*column.Vector
 
 	rows, places, elements []int32
@@ -93,56 +90,38 @@ type Cursor struct {
 	out                    []*column.Vector
 }
 
-var errStopped = errors.New("the cursor was closed")
-
 // Open returns a cursor before the first row. It must be closed.
 func (c *Copier) Open(ctx context.Context) *Cursor {
 	count := len(c.formulas)
 	r := &Cursor{Copier: c, flat: make([]column.Vector, count), picked: make([]column.Vector, count), out: make([]*column.Vector, count)}
-	r.next, r.stop = iter.Pull(func(yield func(struct{}) bool) {
-		r.err = c.scan(ctx, func(o *Object, first int64, rows int, columns []*column.Vector) error {
-			r.object, r.first, r.end, r.columns = o, first, first+int64(rows), columns
-			r.values = r.values[:0]
-			if !yield(struct{}{}) {
-				return errStopped
-			}
-			return nil
-		})
-	})
+	r.next, r.stop = iter.Pull2(c.layout.chunks(ctx, c.taskRows, c.window))
 	return r
-}
-
-func (c *Copier) scan(ctx context.Context, use rowsFunc) error {
-	ctx, cancel := context.WithCancel(ctx)
-	plan := c.layout.Plan(1, c.taskRows, c.window)
-	defer plan.Wait()
-	defer cancel()
-	source := newColumnReader(c.layout)
-	for task := range plan.Tasks(ctx) {
-		if err := source.scanTask(ctx, task, use); err != nil {
-			return err
-		}
-	}
-	return fault.Data("the log has fewer rows than when it was first read; annotate a log that does not change")
 }
 
 // Close ends the reading.
 func (r *Cursor) Close() { r.stop() }
 
-// Seek goes on to the batch that holds a row, and returns how many rows that has from there on.
+// Seek goes on to the chunk that holds a row, and returns how many rows that has from there on.
 func (r *Cursor) Seek(ref uint64) (rows uint64, err error) {
 	if len(r.formulas) == 0 {
 		return math.MaxInt32, nil
 	}
-	for r.object == nil || episode.NewRowRef(r.object.Number, r.end) <= ref {
-		if _, more := r.next(); !more {
-			return 0, r.err
+	for r.end <= ref {
+		c, err, more := r.next()
+		if err != nil {
+			return 0, err
 		}
+		if !more {
+			return 0, fault.Data("the log has fewer rows than when it was first read; annotate a log that does not change")
+		}
+		r.chunk = c
+		r.end = episode.NewRowRef(c.object.Number, c.first+int64(c.rows))
+		r.values = r.values[:0]
 	}
-	return episode.NewRowRef(r.object.Number, r.end) - ref, nil
+	return r.end - ref, nil
 }
 
-// Take returns the columns of steps of the current batch, given by their rows, counted from 1, and their numbers.
+// Take returns the columns of steps of the current chunk, given by their rows, counted from 1, and their numbers.
 // They have no dictionaries, and are valid until the next call.
 func (r *Cursor) Take(rows []int64, steps []uint64) (id, copied []*column.Vector, err error) {
 	if len(r.formulas) == 0 {
@@ -155,7 +134,7 @@ func (r *Cursor) Take(rows []int64, steps []uint64) (id, copied []*column.Vector
 	}
 	r.rows = column.Resize(r.rows, len(rows))
 	for i, row := range rows {
-		r.rows[i] = int32(row - 1 - r.first)
+		r.rows[i] = int32(row - 1 - r.chunk.first)
 	}
 	if r.scanner != nil {
 		r.findPlaces(steps)
@@ -169,14 +148,14 @@ func (r *Cursor) Take(rows []int64, steps []uint64) (id, copied []*column.Vector
 }
 
 func (r *Cursor) evaluate() error {
-	n, columns := int(r.end-r.first), r.columns
-	if s := r.scanner; s != nil {
-		if err := s.build(r.object, r.first, n, columns); err != nil {
+	rows := r.chunk
+	if r.scanner != nil {
+		if err := r.scanner.build(rows); err != nil {
 			return err
 		}
-		columns = s.computeStepList(n, columns)
+		rows = r.scanner.withStepList(rows)
 	}
-	r.values = evalAll(r.values, r.formulas, n, columns)
+	r.values = appendValues(r.values, r.formulas, rows.eval)
 	return nil
 }
 
@@ -193,8 +172,10 @@ func (r *Cursor) findPlaces(steps []uint64) {
 			places = nil
 		}
 		from, to := s.batch.Start(run), s.batch.Start(run+1)
-		numbers, flags := s.batch.Words[episode.Step][from:to], s.flags[from:to]
-		if at := step - numbers[0]; at < uint64(len(numbers)) && numbers[at] == step && flags[at]&episode.Filtered == 0 {
+		numbers := s.batch.Words[episode.Step][from:to]
+		flags := s.flags[from:to]
+		at := step - numbers[0]
+		if at < uint64(len(numbers)) && numbers[at] == step && flags[at]&episode.Filtered == 0 {
 			r.places[i] = int32(at)
 			continue
 		}
@@ -212,25 +193,22 @@ func (r *Cursor) findPlaces(steps []uint64) {
 
 // pick sets the column of formula i.
 func (r *Cursor) pick(i int) error {
-	values, at := r.values[i], r.rows
+	values := r.values[i]
+	at := r.rows
 	failures := r.formulas[i].Failures()
 	for n := 0; failures != nil && n < len(at); n++ {
 		if failure := failures[at[n]]; failure != nil {
 			return r.fail(at[n], "--copy fails: %w", failure)
 		}
 	}
-	if i < len(r.ID) {
-		r.picked[i].Take(values, at)
-		r.out[i] = r.picked[i].Flat(&r.flat[i])
-		return nil
-	}
-	field := r.Copied[i-len(r.ID)]
-	if field.Type != values.Type {
-		if err := r.findElements(values, field.Name); err != nil {
+	copied := i - len(r.ID)
+	if copied >= 0 && r.Copied[copied].Type != values.Type {
+		if err := r.findElements(values, r.Copied[copied].Name); err != nil {
 			return err
 		}
 		lists, _ := values.At(0)
-		values, at = lists.Elems, r.elements
+		values = lists.Elems
+		at = r.elements
 	}
 	r.picked[i].Take(values, at)
 	r.out[i] = r.picked[i].Flat(&r.flat[i])
@@ -247,7 +225,7 @@ func (r *Cursor) findElements(values *column.Vector, name string) error {
 			run++
 		}
 		lists, at := values.At(int(row))
-		from, to := column.Bounds(lists.Words[at])
+		from, to := lists.Bounds(at)
 		end := s.batch.Start(run + 1)
 		steps := end - s.batch.Start(run) - int(column.Bit(s.flags[end-1]&episode.Final != 0))
 		switch {
@@ -263,5 +241,5 @@ func (r *Cursor) findElements(values *column.Vector, name string) error {
 }
 
 func (r *Cursor) fail(row int32, format string, args ...any) error {
-	return fault.Data("%s row %d: "+format, slices.Concat([]any{r.object.Path, r.first + int64(row) + 1}, args)...)
+	return fault.Data("%s row %d: "+format, slices.Concat([]any{r.chunk.object.Path, r.chunk.first + int64(row) + 1}, args)...)
 }

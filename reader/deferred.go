@@ -11,21 +11,22 @@ import (
 // deferred holds the formulas that a Transformer evaluates over whole episodes. Their row parts are computed
 // while reading, and travel as extra columns. A formula that is nil is absent, or is computed while reading.
 type deferred struct {
-	// key is the state and the action, if any part of those looks at other steps. The ratios then wait too.
-	key                []*formula.Formula
-	propensity, target *formula.Formula
-	// rewards has an entry for each metric, and features for each term of a linear fit.
-	rewards, features []*formula.Formula
+	// key says that a part of the state or the action looks at other steps. All parts then wait, and so do the ratios.
+	key bool
+	// rewards has an entry for each metric.
+	rewards []*formula.Formula
 	// These have one value for an episode, but for sign.
 	where, outcome, unit, sign *formula.Formula
 	by                         []*formula.Formula
-	// outcomeOfRow says that the outcome looks at no other step, so that a final row can give it too.
-	outcomeOfRow bool
 
-	parts []*formula.Formula
-	// roles has the flag that each formula serves.
-	roles map[*formula.Formula]string
+	// all has these, and those of the key and the features that wait too.
+	all, parts []*formula.Formula
 }
+
+func isOverEpisodes(f *formula.Formula) bool { return f.EpisodeFunction() != "" }
+
+// hasRowOutcome reports whether the outcome looks at no other step, so that a final row can give it too.
+func (d *deferred) hasRowOutcome() bool { return d.outcome != nil && !isOverEpisodes(d.outcome) }
 
 // episodeRoles are those in which an expression may look at other steps.
 var episodeRoles = []string{"state", "features", "action", "reward", "where-episode", "outcome", "by", "unit", "sign"}
@@ -35,8 +36,8 @@ const totalLabel = "all"
 
 // checkEpisodeFunction refuses a function over an episode in a role that is needed before episodes are whole.
 func (c *compiler) checkEpisodeFunction(role string, f *formula.Formula) {
-	if name := f.EpisodeFunction(); name != "" && !slices.Contains(episodeRoles, role) {
-		c.fail("--%s cannot use %s(), which needs whole episodes; to keep or remove those, use --where-episode", role, name)
+	if isOverEpisodes(f) && !slices.Contains(episodeRoles, role) {
+		c.fail("--%s cannot use %s(), which needs whole episodes; to keep or remove those, use --where-episode", role, f.EpisodeFunction())
 	}
 }
 
@@ -48,9 +49,9 @@ func (c *compiler) compileRewards() {
 		c.checkNoComparison("reward", metric, f)
 		switch {
 		case f == nil:
-		case f.EpisodeFunction() != "" && c.needs.RewardOnArrival:
+		case isOverEpisodes(f) && c.needs.RewardOnArrival:
 			c.fail("--reward cannot use %s() with --reward-on-arrival, which moves rewards to other rows", f.EpisodeFunction())
-		case f.EpisodeFunction() != "":
+		case isOverEpisodes(f):
 			c.deferred.rewards[i] = f
 		case i == 0:
 			c.reward = f
@@ -63,7 +64,7 @@ func (c *compiler) compileRewards() {
 
 // checkNoComparison refuses SQL's bought = 1, which would name the constant 1.
 func (c *compiler) checkNoComparison(role string, term formula.Term, f *formula.Formula) {
-	isConstant := f != nil && len(f.Inputs) == 0 && f.EpisodeFunction() == "" && !strings.Contains(term.Source, "??")
+	isConstant := f != nil && len(f.Inputs) == 0 && !isOverEpisodes(f) && !strings.Contains(term.Source, "??")
 	if isConstant && term.Name != term.Source && slices.Contains(column.Names(c.fields), term.Name) {
 		c.fail("--%s %s=%s gives a constant the name of a column; to compare them, write %[2]s == %[3]s, or else choose another name", role, term.Name, term.Source)
 	}
@@ -76,19 +77,22 @@ func (c *compiler) compileDeferred() {
 	d, r := &c.deferred, &c.Roles
 	d.where = c.condition("where-episode", r.WhereEpisode)
 	d.outcome = c.number("outcome", r.Outcome, column.Float64)
-	d.outcomeOfRow = d.outcome != nil && d.outcome.EpisodeFunction() == ""
 	d.sign = c.number("sign", r.Sign, column.Float64)
 	d.unit = c.formula("unit", c.needs.Unit)
 	c.compileSegments()
 	if c.err != nil {
 		return
 	}
-	if key := slices.Concat(c.state, c.action); slices.ContainsFunc(key, func(f *formula.Formula) bool { return f.EpisodeFunction() != "" }) {
-		d.key = key
-		d.propensity, c.propensity = c.propensity, nil
-		d.target, c.target = c.target, nil
+	// Results store row parts in the order that this gives them.
+	d.all = []*formula.Formula{d.where, d.outcome, d.unit, d.sign}
+	key := slices.Concat(c.state, c.action)
+	d.key = slices.ContainsFunc(key, isOverEpisodes)
+	if d.key {
+		d.all = slices.Concat([]*formula.Formula{c.propensity, c.target}, d.all, key)
 	}
-	c.splitDeferred()
+	d.all = slices.Concat(d.all, d.rewards, d.by, c.lateFeatures())
+	d.all = slices.DeleteFunc(d.all, func(f *formula.Formula) bool { return f == nil })
+	d.parts = formula.Split(d.all)
 }
 
 func (c *compiler) compileSegments() {
@@ -109,30 +113,9 @@ func (c *compiler) compileSegments() {
 	}
 }
 
-// splitDeferred replaces each deferred formula with what is left of it beside its row parts.
-func (c *compiler) splitDeferred() {
-	d := &c.deferred
-	slots := []**formula.Formula{&d.propensity, &d.target, &d.where, &d.outcome, &d.unit, &d.sign}
-	for _, list := range [][]*formula.Formula{d.key, d.rewards, d.by, d.features} {
-		for i := range list {
-			slots = append(slots, &list[i])
-		}
-	}
-	slots = slices.DeleteFunc(slots, func(slot **formula.Formula) bool { return *slot == nil })
-	var whole, rests []*formula.Formula
-	for _, slot := range slots {
-		whole = append(whole, *slot)
-	}
-	d.parts, rests = formula.Split(whole)
-	d.roles = map[*formula.Formula]string{}
-	for i, slot := range slots {
-		d.roles[rests[i]] = c.roleOf(whole[i])
-		*slot = rests[i]
-	}
-}
-
-func (c *compiler) roleOf(f *formula.Formula) string {
-	for role, formulas := range c.byRole {
+// roleOf returns the flag that a formula serves.
+func (p *program) roleOf(f *formula.Formula) string {
+	for role, formulas := range p.byRole {
 		if slices.Contains(formulas, f) {
 			return role
 		}
@@ -180,18 +163,19 @@ func (y *Layout) findMetrics(f *finder) {
 	r := &y.Roles
 	if r.Reward == "" {
 		f.one("reward", &r.Reward)
-		if outcome, err := y.compileFormula(r.Outcome, y.log.Fields); err == nil && slices.ContainsFunc(outcome.Inputs, func(c int) bool { return y.log.Fields[c].Name == r.Reward }) {
+		outcome, err := y.compileFormula(r.Outcome, y.log.Fields)
+		if err == nil && slices.ContainsFunc(outcome.Inputs, func(c int) bool { return y.log.Fields[c].Name == r.Reward }) {
 			r.Reward = None // it would be counted twice
 		}
 	}
 	y.metrics = []formula.Term{{Source: r.Reward}}
-	if given(r.Reward) && y.log.fieldNamed(r.Reward).Name != r.Reward {
+	if given(r.Reward) && !y.log.hasColumn(r.Reward) {
 		y.metrics = formula.Terms(r.Reward)
 	}
 	names := y.Metrics()
 	slices.Sort(names)
 	if len(names) > 1 && (names[0] == "" || len(slices.Compact(names)) < len(y.metrics)) {
-		f.problems = append(f.problems, "several rewards need a name each, as in --reward buys=bought --reward revenue=price")
+		f.fail("several rewards need a name each, as in --reward buys=bought --reward revenue=price")
 	}
 }
 

@@ -24,23 +24,23 @@ type emitter struct {
 	text                         []byte
 }
 
-// handOn removes or drops an episode of the batch, or gives it to the estimator.
-func (t *Transformer) handOn(e *episode.Episode, rows span) error {
+// emit removes or drops an episode of the batch, or gives it to the estimator.
+func (t *Transformer) emit(e *episode.Episode, rows span) error {
 	steps := span{rows.from, rows.to - int(column.Bit(e.Cut))}
 	finalOutcome := t.takeFinalOutcome(e)
-	kept, found := t.isKept(rows)
+	kept, rejected := t.isKept(rows)
 	if kept {
-		found = t.readEpisodeValues(e, rows, finalOutcome)
+		rejected = t.readEpisodeValues(e, rows, finalOutcome)
 	}
-	if kept && found == nil {
-		found = t.checkSteps(steps, rows)
+	if kept && rejected == nil {
+		rejected = t.checkSteps(steps, rows)
 	}
 	switch {
-	case found != nil:
-		if t.Tally.Findings[found.cause].Count == 0 {
-			t.Advice[found.cause] = found.advice
+	case rejected != nil:
+		if t.Tally.Findings[rejected.cause].Count == 0 {
+			t.Advice[rejected.cause] = rejected.advice
 		}
-		t.Tally.Reject(e, found.cause)
+		t.Tally.Reject(e, rejected.cause)
 		return nil
 	case !kept:
 		t.Tally.Filter(e)
@@ -60,34 +60,34 @@ func (t *Transformer) handOn(e *episode.Episode, rows span) error {
 }
 
 // isKept applies --where-episode.
-func (t *Transformer) isKept(rows span) (bool, *flaw) {
+func (t *Transformer) isKept(rows span) (bool, *rejection) {
 	where := t.values.where
 	if where == nil {
 		return true, nil
 	}
-	row, found := t.oneValue(t.scanner.deferred.where, where, rows)
+	row, rejected := t.oneValue(t.scanner.deferred.where, where, rows)
 	if row < 0 {
-		return false, found
+		return false, rejected
 	}
 	values, at := where.At(row)
 	return values.Words[at] != 0, nil
 }
 
 // readEpisodeValues sets the episode's outcome, unit and segments.
-func (t *Transformer) readEpisodeValues(e *episode.Episode, rows span, finalOutcome float64) *flaw {
+func (t *Transformer) readEpisodeValues(e *episode.Episode, rows span, finalOutcome float64) *rejection {
 	v, d, o := &t.values, &t.scanner.deferred, &t.out
 	o.outcome = 0
 	if v.outcome != nil && !e.Cut { // an episode that is cut has not come to its outcome
-		outcome, found := t.outcomeOf(e, rows, finalOutcome)
-		if found != nil {
-			return found
+		outcome, rejected := t.outcomeOf(e, rows, finalOutcome)
+		if rejected != nil {
+			return rejected
 		}
 		o.outcome = outcome
 	}
 	if v.unit != nil {
-		row, found := t.oneValue(d.unit, v.unit, rows)
-		if found != nil {
-			return found
+		row, rejected := t.oneValue(d.unit, v.unit, rows)
+		if rejected != nil {
+			return rejected
 		}
 		e.Unit = e.ID.Hash() // an episode without a unit is its own
 		if row >= 0 {
@@ -96,10 +96,10 @@ func (t *Transformer) readEpisodeValues(e *episode.Episode, rows span, finalOutc
 		}
 	}
 	for i := range column.Grow(&o.segments, len(v.by)) {
-		row, found := t.oneValue(d.by[i], v.by[i], rows)
+		row, rejected := t.oneValue(d.by[i], v.by[i], rows)
 		switch {
-		case found != nil:
-			return found
+		case rejected != nil:
+			return rejected
 		case row < 0:
 			o.segments[i] = append(o.segments[i][:0], nullSegment...)
 		default:
@@ -141,7 +141,8 @@ func within[T any](all []T, rows span) []T {
 func (t *Transformer) setReturns(e *episode.Episode, steps, rows span) {
 	v, o := &t.values, &t.out
 	e.Rewards = within(v.rewards[e.Metric], steps)
-	e.Returns, e.Discounts = nil, nil
+	e.Returns = nil
+	e.Discounts = nil
 	o.filler.Discount = t.Discounts[e.Metric]
 	plain := o.filler.Plain() && v.signs == nil
 	if o.outcome != 0 || !plain {
@@ -152,7 +153,8 @@ func (t *Transformer) setReturns(e *episode.Episode, steps, rows span) {
 	if plain {
 		return
 	}
-	times, signs := within(v.times, rows), within(v.signs, rows)
+	times := within(v.times, rows)
+	signs := within(v.signs, rows)
 	if t.WholeEpisodes {
 		o.increments = o.filler.Increments(o.increments, e.Rewards, times)
 		if signs != nil {
@@ -190,7 +192,8 @@ func (t *Transformer) emitSegments(e *episode.Episode, steps, rows span) error {
 		if t.labelsKeys() {
 			codes = t.out.labeller.Codes(t.out.labeller.Label(e.Labels), rows.from, rows.to)
 		}
-		e.Keys, e.CutKey = codes[:steps.to-steps.from], codes[len(codes)-1]
+		e.Keys = codes[:steps.to-steps.from]
+		e.CutKey = codes[len(codes)-1]
 		if err := t.to(e); err != nil {
 			return err
 		}
@@ -212,7 +215,9 @@ func (t *Transformer) emitEmpty(e *episode.Episode) error {
 			}
 		}
 	}
-	e.Metric, e.Segment = 0, 0 // the assembler uses it again
+	// The assembler uses the episode again.
+	e.Metric = 0
+	e.Segment = 0
 	return nil
 }
 

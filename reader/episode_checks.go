@@ -11,27 +11,27 @@ import (
 	"github.com/mcbatch/mcbatch/internal/formula"
 )
 
-// flaw is why a Transformer drops an episode, and how to mend that.
-type flaw struct {
+// rejection is why a Transformer drops an episode, and how to mend that.
+type rejection struct {
 	cause  episode.Cause
 	advice string
 }
 
-// failureIn returns the flaw of a formula that has failed in one of the rows, or nil.
-func (t *Transformer) failureIn(f *formula.Formula, rows span, cause episode.Cause) *flaw {
+// failureIn returns the rejection of a formula that has failed in one of the rows, or nil.
+func (t *Transformer) failureIn(f *formula.Formula, rows span, cause episode.Cause) *rejection {
 	if f == nil || f.Failures() == nil {
 		return nil
 	}
 	for _, failure := range f.Failures()[rows.from:rows.to] {
 		if failure != nil {
-			return &flaw{cause, fmt.Sprintf("mend --%s, which fails on a value (%.200s)", t.scanner.deferred.roles[f], failure)}
+			return &rejection{cause, fmt.Sprintf("mend --%s, which fails on a value (%.200s)", t.scanner.roleOf(f), failure)}
 		}
 	}
 	return nil
 }
 
 // oneValue returns a row that has the episode's value of a formula, or -1 if that is null. All rows that are not null must agree.
-func (t *Transformer) oneValue(f *formula.Formula, v *column.Vector, rows span) (row int, _ *flaw) {
+func (t *Transformer) oneValue(f *formula.Formula, v *column.Vector, rows span) (row int, _ *rejection) {
 	if failed := t.failureIn(f, rows, episode.BadEpisodeValue); failed != nil {
 		return -1, failed
 	}
@@ -45,7 +45,7 @@ func (t *Transformer) oneValue(f *formula.Formula, v *column.Vector, rows span) 
 	for other := row + 1; other < rows.to; other++ {
 		if !v.IsNull(other) && !sameValue(v, row, other) {
 			advice := "--%s takes one value for an episode, and has both %.60s and %.60s; put its expression in episode_first(), episode_last() or episode_any()"
-			return -1, &flaw{episode.VaryingValue, fmt.Sprintf(advice, t.scanner.deferred.roles[f], v.Text(row), v.Text(other))}
+			return -1, &rejection{episode.VaryingValue, fmt.Sprintf(advice, t.scanner.roleOf(f), v.Text(row), v.Text(other))}
 		}
 	}
 	return row, nil
@@ -68,10 +68,14 @@ func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
 const edgeAdvice = "lag() and lead() are null past the edge of an episode; give them a default with ??"
 
 // checkSteps finds what is wrong with the values of single steps. Rows is steps and the row of a cut.
-func (t *Transformer) checkSteps(steps, rows span) *flaw {
+func (t *Transformer) checkSteps(steps, rows span) *rejection {
 	v, d := &t.values, &t.scanner.deferred
 	if v.flags != nil && slices.ContainsFunc(v.flags[rows.from:rows.to], func(flags uint64) bool { return flags&episode.NoKey != 0 }) {
-		return t.explainNull(slices.Concat(d.key, d.features), rows, episode.NullKey)
+		formulas := t.scanner.lateFeatures()
+		if d.key {
+			formulas = slices.Concat(t.scanner.state, t.scanner.action, formulas)
+		}
+		return t.explainNull(formulas, rows, episode.NullKey)
 	}
 	for m, rewards := range v.rewards {
 		checked := m == 0 && d.rewards[m] == nil // by the assembler
@@ -83,17 +87,17 @@ func (t *Transformer) checkSteps(steps, rows span) *flaw {
 		if failed := t.failureIn(d.sign, rows, episode.BadEpisodeValue); failed != nil {
 			return failed
 		}
-		return &flaw{episode.BadEpisodeValue, "--sign must be 1 or -1 at every step, as in --sign \"player == 'white' ? 1 : -1\""}
+		return &rejection{episode.BadEpisodeValue, "--sign must be 1 or -1 at every step, as in --sign \"player == 'white' ? 1 : -1\""}
 	}
 	if v.times != nil && !slices.IsSorted(v.times[rows.from:rows.to]) {
-		return &flaw{episode.BadEpisodeValue, "the time goes back from one step to the next, so --per and --horizon cannot measure it; to go by time alone, use --step none"}
+		return &rejection{episode.BadEpisodeValue, "the time goes back from one step to the next, so --per and --horizon cannot measure it; to go by time alone, use --step none"}
 	}
 	return nil
 }
 
 // explainNull blames a null on a failure of one of the formulas, or else on the edge of the episode.
-func (t *Transformer) explainNull(formulas []*formula.Formula, rows span, cause episode.Cause) *flaw {
-	null := &flaw{cause: cause}
+func (t *Transformer) explainNull(formulas []*formula.Formula, rows span, cause episode.Cause) *rejection {
+	null := &rejection{cause: cause}
 	for _, f := range formulas {
 		if failed := t.failureIn(f, rows, cause); failed != nil {
 			return failed
@@ -109,7 +113,8 @@ func (t *Transformer) explainNull(formulas []*formula.Formula, rows span, cause 
 func (t *Transformer) checkRatios(e *episode.Episode, steps span) error {
 	v := &t.values
 	for row := steps.from; row < steps.to && v.flags != nil && len(v.ratios) > 0; row++ {
-		if flags := v.flags[row]; flags&(episode.NoPolicy|episode.BadPropensity) != 0 {
+		flags := v.flags[row]
+		if flags&(episode.NoPolicy|episode.BadPropensity) != 0 {
 			return &episode.PolicyError{RowRef: e.End.RowRef, Key: v.keys[row], Unknown: flags&episode.NoPolicy != 0, Probability: v.ratios[row]}
 		}
 	}

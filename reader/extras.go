@@ -66,23 +66,24 @@ type extraWriter struct {
 	coders          []*keys.Coder
 }
 
-// setExtras sets the extra columns of the batch from n rows.
-func (s *Scanner) setExtras(n int, columns []*column.Vector) {
-	w, out := &s.extraWriter, s.batch.Extra[:0]
+// setExtras sets the extra columns of the batch.
+func (s *Scanner) setExtras() {
+	w := &s.extraWriter
+	out := s.batch.Extra[:0]
 	column.Grow(&w.flat, len(s.extras))
 	column.Grow(&w.numbers, len(s.extras))
 	for i, f := range s.extras {
-		out = append(out, nullsAsNaN(f.Eval(n, columns).Flat(&w.flat[i]), &w.numbers[i]))
+		out = append(out, nullsAsNaN(s.in.eval(f).Flat(&w.flat[i]), &w.numbers[i]))
 	}
 	parts := s.deferred.parts
 	for i := range column.Grow(&w.states, (len(parts)+statesPerWord-1)/statesPerWord) {
-		w.states[i] = column.Fill(w.states[i], hasValue, n)
+		w.states[i] = column.Fill(w.states[i], hasValue, s.in.rows)
 	}
 	for i, part := range parts {
 		if i == len(w.coders) {
 			w.coders = append(w.coders, s.layout.ExtraCodecs[len(s.extras)+i].NewCoder())
 		}
-		values := part.Eval(n, columns)
+		values := s.in.eval(part)
 		s.setStates(i, values, part.Failures())
 		out = append(out, w.coders[i].Codes([]*column.Vector{values}))
 	}
@@ -91,7 +92,8 @@ func (s *Scanner) setExtras(n int, columns []*column.Vector) {
 }
 
 func (s *Scanner) setStates(part int, values *column.Vector, failures []*formula.Failure) {
-	states, shift := s.extraWriter.states[part/statesPerWord], part%statesPerWord*2
+	states := s.extraWriter.states[part/statesPerWord]
+	shift := part % statesPerWord * 2
 	nulls := values.Nulls
 	if values.Type.Depth > 0 { // a code cannot hold a list with a null
 		nulls = values.Missing()

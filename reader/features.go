@@ -2,7 +2,6 @@ package reader
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,7 +23,7 @@ import (
 // noState stands in for the state of a job that has features.
 const noState = "(0)"
 
-// compileFeatures compiles each term of --features. One over episodes goes to the same place among the deferred formulas.
+// compileFeatures compiles each term of --features.
 func (c *compiler) compileFeatures() {
 	for _, term := range c.terms("features", c.Roles.Features) {
 		term.Name = c.log.fullName("features", term)
@@ -38,19 +37,20 @@ func (c *compiler) compileFeatures() {
 			f.Convert(column.Float64)
 		case f.Type.Depth > 1:
 			c.fail("--features %s is %v; make one list of it with flatten()", term.Source, f.Type)
-		case !elementType(f).IsNumber() && !isCategory(elementType(f)):
+		case !f.Type.Scalar().IsNumber() && !isCategory(f.Type.Scalar()):
 			c.fail("--features %s is %v; a feature is a number, text, or a list of either", term.Source, f.Type)
 		}
 		if c.err != nil {
 			return
 		}
 		c.featureNames = append(c.featureNames, term.Name)
-		var late *formula.Formula
-		if f.EpisodeFunction() != "" {
-			late = f
-		}
-		c.deferred.features = append(c.deferred.features, late)
+		c.features = append(c.features, f)
 	}
+}
+
+// lateFeatures returns those that look at other steps.
+func (p *program) lateFeatures() []*formula.Formula {
+	return slices.DeleteFunc(slices.Clone(p.features), func(f *formula.Formula) bool { return !isOverEpisodes(f) })
 }
 
 // fullName returns the name that the user gave a term of a role, or else its source.
@@ -61,19 +61,13 @@ func (l *Log) fullName(role string, term formula.Term) string {
 	return term.Name
 }
 
-func elementType(f *formula.Formula) column.Type {
-	t := f.Type
-	t.Depth = 0
-	return t
-}
-
 func isCategory(t column.Type) bool { return t.Is(column.Text, column.Binary, column.UUID) }
 
 // placeFeatures finds the length of each list, and gives the features their columns.
 func (y *Layout) placeFeatures(ctx context.Context, p *program) error {
 	columns := 0
-	for i, f := range p.byRole["features"] {
-		feature := spec.Feature{Name: p.featureNames[i], Text: isCategory(elementType(f))}
+	for i, f := range p.features {
+		feature := spec.Feature{Name: p.featureNames[i], Text: isCategory(f.Type.Scalar())}
 		if f.Type.Depth > 0 {
 			length, err := y.lengthOfFeature(ctx, i, feature.Name)
 			if err != nil {
@@ -88,9 +82,9 @@ func (y *Layout) placeFeatures(ctx context.Context, p *program) error {
 		return fault.Usage("--features gives %s, and the limit is %d", fault.Count(int64(columns), "feature"), spec.MaxFeatures)
 	}
 	for _, late := range []bool{false, true} {
-		for i, f := range p.byRole["features"] {
-			if late == (p.deferred.features[i] != nil) {
-				y.addFeatureColumns(&y.Features[i], elementType(f), late)
+		for i, f := range p.features {
+			if late == isOverEpisodes(f) {
+				y.addFeatureColumns(&y.Features[i], f.Type.Scalar(), late)
 			}
 		}
 	}
@@ -115,48 +109,48 @@ func (y *Layout) addFeatureColumns(feature *spec.Feature, t column.Type, late bo
 
 // lengthOfFeature returns the length that a list had before, or else the commonest in the first rows that have any.
 func (y *Layout) lengthOfFeature(ctx context.Context, i int, name string) (int, error) {
-	if known := y.needs.Features; i < len(known) && known[i].Length > 0 {
+	known := y.needs.Features
+	if i < len(known) && known[i].Length > 0 {
 		return known[i].Length, nil
 	}
 	s, err := y.NewScanner()
 	if err != nil {
 		return 0, err
 	}
-	parts, rests := formula.Split(s.byRole["features"][i : i+1])
-	counts := map[int]int{}
-	count := func(o *Object, first int64, n int, columns []*column.Vector) error {
-		if y.Lists {
-			s.IDParts = evalAll(s.IDParts[:0], s.id, n, columns)
-			n, columns = s.explode(o, first, n, columns)
-		}
-		if n == 0 {
-			return nil
-		}
-		var values []formula.Result
-		for _, part := range parts {
-			values = append(values, formula.Result{Vector: part.Eval(n, columns), Failures: part.Failures()})
-		}
-		for _, span := range rests[0].EvalEpisodes(values, []int32{int32(n)}).Flat(new(column.Vector)).Words {
-			if from, to := column.Bounds(span); to > from {
-				counts[to-from]++
-			}
-		}
-		if len(counts) > 0 {
-			return errSampled
-		}
-		return nil
-	}
 	for _, o := range y.log.Objects {
-		head := y.log.head(o)
-		head.columns = y.columns
-		switch err := head.scanHead(ctx, count); {
-		case errors.Is(err, errSampled):
-			return slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b int) int { return counts[a] - counts[b] }), nil
-		case err != nil:
-			return 0, err
+		for c, err := range y.log.head(ctx, o, y.columns) {
+			if err != nil {
+				return 0, err
+			}
+			if length := s.commonestLength(c, s.features[i]); length > 0 {
+				return length, nil
+			}
 		}
 	}
 	return 0, fault.Data("the list of --features %s is null or empty in every row", name)
+}
+
+// commonestLength takes a chunk for one episode, and returns zero if all lists of a feature are null or empty there.
+func (s *Scanner) commonestLength(c chunk, feature *formula.Formula) int {
+	s.setRuns(c)
+	if s.in.rows == 0 {
+		return 0
+	}
+	eval := s.in.eval
+	if isOverEpisodes(feature) {
+		var parts []formula.Result
+		for _, part := range s.deferred.parts {
+			parts = append(parts, formula.Result{Vector: s.in.eval(part), Failures: part.Failures()})
+		}
+		eval = func(f *formula.Formula) *column.Vector { return f.EvalEpisodes(parts, []int32{int32(s.in.rows)}) }
+	}
+	lists := eval(feature).Flat(new(column.Vector))
+	counts := map[int]int{}
+	for row := range lists.Len() {
+		counts[lists.ListLen(row)]++
+	}
+	counts[0] = 0
+	return slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b int) int { return counts[a] - counts[b] })
 }
 
 // featureWriter has the buffers for spreading one feature over its columns.
@@ -169,9 +163,24 @@ type featureWriter struct {
 	caster                column.Caster
 }
 
+// appendFeatures adds the columns of the features that look at other steps if late is set, and else those of the rest.
+func (s *Scanner) appendFeatures(columns [][]uint64, late bool, eval evaluator) (_ [][]uint64, err error) {
+	for i, f := range s.features {
+		if isOverEpisodes(f) != late {
+			continue
+		}
+		columns, err = s.appendFeature(columns, i, eval(f))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return columns, nil
+}
+
 // appendFeature adds the columns of feature i, from its values, and flags the rows that lack any of it.
 func (s *Scanner) appendFeature(columns [][]uint64, i int, values *column.Vector) ([][]uint64, error) {
-	feature, w := &s.layout.Features[i], &column.Grow(&s.featureWriters, len(s.layout.Features))[i]
+	feature := &s.layout.Features[i]
+	w := &column.Grow(&s.featureWriters, len(s.features))[i]
 	if feature.Text && w.coders == nil {
 		for _, codec := range slices.Concat(s.layout.ExtraCodecs, s.layout.LateCodecs)[feature.Column:][:max(feature.Length, 1)] {
 			w.coders = append(w.coders, codec.NewCoder())
@@ -186,7 +195,11 @@ func (s *Scanner) appendFeature(columns [][]uint64, i int, values *column.Vector
 		s.markNotFinite(numbers)
 		return append(columns, numbers), nil
 	}
-	lists := values.Flat(&w.flat)
+	return s.appendElements(columns, w, feature, values.Flat(&w.flat))
+}
+
+// appendElements adds a column for each element of a feature that is a list.
+func (s *Scanner) appendElements(columns [][]uint64, w *featureWriter, feature *spec.Feature, lists *column.Vector) ([][]uint64, error) {
 	whole := s.findStarts(w, lists, feature)
 	if feature.Text {
 		for c, coder := range w.coders {
@@ -251,35 +264,4 @@ func (s *Scanner) markNotFinite(words []uint64) {
 	for row, number := range numbers {
 		s.flags[row] |= column.Bit(!isFinite(number)) * episode.NoKey
 	}
-}
-
-// setFeatures adds to the batch the features that need only their own row.
-func (s *Scanner) setFeatures(n int, columns []*column.Vector) (err error) {
-	for i, f := range s.byRole["features"] {
-		if s.deferred.features[i] != nil {
-			continue
-		}
-		s.batch.Extra, err = s.appendFeature(s.batch.Extra, i, f.Eval(n, columns))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// evaluateFeatures sets the columns of the features that look at other steps, and flags the steps that lack one.
-func (t *Transformer) evaluateFeatures(eval func(*formula.Formula) *column.Vector) (err error) {
-	s, v := t.scanner, &t.values
-	s.flags = column.Fill(s.flags, 0, t.rows.Len())
-	v.features, v.flags = v.features[:0], s.flags
-	for i, f := range s.deferred.features {
-		if f == nil {
-			continue
-		}
-		v.features, err = s.appendFeature(v.features, i, eval(f))
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -2,8 +2,6 @@ package reader
 
 import (
 	"bytes"
-	"context"
-	"errors"
 
 	"github.com/zeebo/xxh3"
 
@@ -11,8 +9,8 @@ import (
 	"github.com/mcbatch/mcbatch/internal/episode"
 )
 
-// identifier has the buffers for finding ids.
-type identifier struct {
+// idBuffers has the buffers for finding ids.
+type idBuffers struct {
 	changes []uint64
 	blocks  []int32
 	key     []byte
@@ -25,7 +23,6 @@ type identifier struct {
 
 // findRuns cuts n rows where the id changes.
 func (s *Scanner) findRuns(n int) {
-	b := &s.batch
 	starts := column.Resize(s.IDRows, n+1)
 	starts[0] = 0
 	runs := 1
@@ -52,13 +49,20 @@ func (s *Scanner) findRuns(n int) {
 	}
 	s.IDRows = starts[:runs]
 	s.identify()
-	// Rows that were not compared, or differ as 0 and -0 do, can have one id.
-	ids, starts := b.IDs, s.IDRows
-	runs = 1
+	s.joinRuns(n)
+}
+
+// joinRuns joins neighbours with one id, which rows have that were not compared, or that differ as 0 and -0 do.
+func (s *Scanner) joinRuns(n int) {
+	b := &s.batch
+	ids := b.IDs
+	starts := s.IDRows
+	runs := 1
 	for i := 1; i < len(ids); i++ {
 		id := ids[i]
 		fresh := column.Bit((ids[i].High^ids[i-1].High)|(ids[i].Low^ids[i-1].Low) != 0)
-		ids[runs], starts[runs] = id, starts[i]
+		ids[runs] = id
+		starts[runs] = starts[i]
 		runs += int(fresh)
 	}
 	b.IDs = ids[:runs]
@@ -72,7 +76,9 @@ func (s *Scanner) findRuns(n int) {
 func changes[T int32 | uint64](starts []int32, values []T, blocks *[]int32) int {
 	eights, rest := column.Blocks(values[1:])
 	*blocks = column.Resize(*blocks, len(eights))
-	changed, count, previous := *blocks, uint64(0), values[0]
+	changed := *blocks
+	count := uint64(0)
+	previous := values[0]
 	for i := range eights {
 		b := &eights[i]
 		changed[count] = int32(i)
@@ -155,7 +161,7 @@ func (s *Scanner) identify() {
 	s.batch.IDs = ids
 }
 
-func (f *identifier) hashDictionary(dict *column.Vector) []episode.ID {
+func (f *idBuffers) hashDictionary(dict *column.Vector) []episode.ID {
 	if f.dict != dict {
 		f.dict = dict
 		f.entries = column.Resize(f.entries, dict.Len())
@@ -169,50 +175,4 @@ func (f *identifier) hashDictionary(dict *column.Vector) []episode.ID {
 func hashID(key []byte) episode.ID {
 	hash := xxh3.Hash128(key)
 	return episode.ID{High: hash.Hi, Low: hash.Lo}
-}
-
-var errFound = errors.New("found")
-
-// IDAt spells the id of a row, for a message, as rows carry only a hash of it. It returns "" if the row cannot be read again.
-func (p *Plan) IDAt(ctx context.Context, ref uint64) string {
-	return p.spellRow(ctx, ref, func(s *Scanner, rows int, columns []*column.Vector) []*column.Vector {
-		return evalAll(nil, s.id, rows, columns)
-	})
-}
-
-// RewardAt is IDAt for the columns that the reward reads.
-func (p *Plan) RewardAt(ctx context.Context, ref uint64) string {
-	return p.spellRow(ctx, ref, func(s *Scanner, _ int, columns []*column.Vector) (read []*column.Vector) {
-		if s.reward == nil {
-			return nil
-		}
-		for _, c := range s.reward.Inputs {
-			read = append(read, columns[c])
-		}
-		return read
-	})
-}
-
-// spellRow reads a row again, and spells its values in the vectors that pick makes of its batch.
-func (p *Plan) spellRow(ctx context.Context, ref uint64, pick func(s *Scanner, rows int, columns []*column.Vector) []*column.Vector) (text string) {
-	object, row := episode.SplitRowRef(ref)
-	s, err := p.layout.NewScanner()
-	if err != nil {
-		return ""
-	}
-	for holder := range p.splitsFrom(ctx, object, row) {
-		err := s.source.scan(ctx, holder, func(first int64, rows int, columns []*column.Vector) error {
-			if row >= first+int64(rows) {
-				return nil
-			}
-			if picked := pick(s, rows, columns); len(picked) > 0 {
-				text = column.RowText(picked, int(row-first))
-			}
-			return errFound
-		})
-		if err != nil {
-			break
-		}
-	}
-	return text
 }

@@ -113,20 +113,7 @@ func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, erro
 	if err != nil {
 		return y, err
 	}
-	y.Key = p.keyFields
-	y.ActionParts = len(p.keyFields) - len(p.state)
-	y.ID = p.idFields
-	y.Members = p.members
-	y.columns, y.requiredColumns = p.inputs, p.required
-	y.Labels = y.labelFields()
-	y.Segments = p.segmentFields()
-	y.extraLayout = newExtraLayout(p)
-	y.Defers = len(p.deferred.roles) > 0
-	y.DefersKey = p.deferred.key != nil
-	y.policyFields = p.actionFields
-	for _, f := range p.order {
-		y.Order = append(y.Order, f.Type)
-	}
+	y.adopt(p)
 	if needs.Pauses && !y.HasClock() {
 		return y, fault.Usage("--idle needs a timestamp to go by; give one with --order, such as %s", y.adviseClock())
 	}
@@ -139,6 +126,25 @@ func (l *Log) Bind(ctx context.Context, roles Roles, needs Needs) (*Layout, erro
 	return y, y.placeFeatures(ctx, p)
 }
 
+// adopt sets what follows from the compiled roles.
+func (y *Layout) adopt(p *program) {
+	y.Key = p.keyFields
+	y.ActionParts = len(p.keyFields) - len(p.state)
+	y.ID = p.idFields
+	y.Members = p.members
+	y.columns = p.inputs
+	y.requiredColumns = p.required
+	y.Labels = y.labelFields()
+	y.Segments = p.segmentFields()
+	y.extraLayout = newExtraLayout(p)
+	y.Defers = len(p.deferred.all) > 0
+	y.DefersKey = p.deferred.key
+	y.policyFields = p.actionFields
+	for _, f := range p.order {
+		y.Order = append(y.Order, f.Type)
+	}
+}
+
 // HasClock reports whether the order starts with a time.
 func (y *Layout) HasClock() bool { return len(y.Order) > 0 && y.Order[0].IsInstant() }
 
@@ -146,7 +152,8 @@ func (y *Layout) HasClock() bool { return len(y.Order) > 0 && y.Order[0].IsInsta
 func (y *Layout) Ticks() map[string]time.Duration {
 	ticks := map[string]time.Duration{}
 	for _, c := range y.columns {
-		if f := y.log.Fields[c]; f.Tick != 0 {
+		f := y.log.Fields[c]
+		if f.Tick != 0 {
 			ticks[f.Name] = f.Tick
 		}
 	}
@@ -177,7 +184,8 @@ func (y *Layout) bindPolicy() (err error) {
 	}
 	ticks := y.Ticks()
 	for _, f := range y.needs.Policy.Fields() {
-		if own := ticks[f.Name]; own != 0 && f.Tick != 0 && own != f.Tick {
+		own := ticks[f.Name]
+		if own != 0 && f.Tick != 0 && own != f.Tick {
 			return spec.TickClash(f.Name, own, "the log", f.Tick, y.needs.Policy.Location)
 		}
 	}
@@ -186,7 +194,7 @@ func (y *Layout) bindPolicy() (err error) {
 			continue
 		}
 		// Such an action would seem to be one that the policy never takes.
-		if o := y.log.withSingles(f.Name); o != nil {
+		if o := y.log.withFloat32(f.Name); o != nil {
 			return fault.Data("the action %s is float32 in %s and float64 elsewhere, where the same numbers are not equal; rewrite the log with one type", f.Name, o.Path)
 		}
 	}
@@ -309,7 +317,7 @@ func (y *Layout) findActionColumns() error {
 	for _, name := range names {
 		// A result, and so a policy made from it, renames a column whose name it uses itself.
 		found := y.log.candidates(strings.ToLower(name), strings.ToLower(strings.TrimPrefix(name, "state_")))
-		if slices.Contains(column.Names(y.log.Fields), name) {
+		if y.log.hasColumn(name) {
 			found = []string{name}
 		}
 		if len(found) != 1 {

@@ -5,8 +5,52 @@ import (
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
 )
+
+// findStepList finds the list of --steps. One that is computed becomes a column of the log, which the scanner fills.
+func (y *Layout) findStepList() error {
+	if y.Roles.Steps == "" && y.log.fieldNamed(y.Roles.Outcome).Type.Depth > 0 { // an outcome on every step
+		y.Roles.Steps = y.Roles.Outcome
+	}
+	source := y.Roles.Steps
+	if !given(source) {
+		return nil
+	}
+	term := formula.Term{Source: source}
+	terms := formula.Terms(source)
+	if !y.log.hasColumn(source) && len(terms) == 1 {
+		term = terms[0]
+	}
+	// A list of structs is as long as each of its fields.
+	member := slices.IndexFunc(y.log.Fields, func(f column.Field) bool { return f.Struct == term.Source && f.Type.Depth > 0 })
+	if member >= 0 && term.Name == "" {
+		term.Source = y.log.Fields[member].Name
+	}
+	c := y.newCompiler(y.log.Fields)
+	list := c.formula("steps", term.Source)
+	switch {
+	case c.err != nil:
+		return c.err
+	case list.Type.Depth == 0:
+		return fault.Usage("--steps %s is %v, not a list; for text, compute one, such as --steps \"channel=split(path, ' > ')\"", source, list.Type)
+	case term.Name == "" && y.log.hasColumn(term.Source):
+		y.stepList = term.Source
+		return nil
+	case term.Name == "" || y.log.hasColumn(term.Name):
+		return fault.Usage("a list that --steps computes needs a name that no column has, as in --steps NAME=EXPR")
+	}
+	y.stepList = term.Name
+	y.computedSteps = term
+	y.log.Fields = append(y.log.Fields, column.Field{Name: term.Name, Type: list.Type})
+	return nil
+}
+
+// stepListColumn returns the index in the log's fields of the list of --steps, or -1.
+func (y *Layout) stepListColumn() int {
+	return slices.IndexFunc(y.log.Fields, func(f column.Field) bool { return y.stepList != "" && f.Name == y.stepList })
+}
 
 // rewardIsList reports whether some reward needs lists, and gives no single number for a row.
 func (y *Layout) rewardIsList() bool {
@@ -59,7 +103,7 @@ func (y *Layout) findListOrder(f *finder, asked []string) {
 		all = slices.Compact(slices.Concat(r.Order, y.listedTimes(f)))
 	}
 	var leading []string
-	for _, term := range y.newCompiler(y.log.Fields).terms("order", all) {
+	for _, term := range y.terms("order", all) {
 		if givenList(all) && y.sortsSteps(term.Source) {
 			y.ListOrder = append(y.ListOrder, term.Source)
 		} else if y.ListOrder == nil {

@@ -115,15 +115,15 @@ func (q listQuery) rows(t testing.TB, names ...string) ([]string, error) {
 	for _, task := range layout.Plan(2, 16, math.MaxInt64).tasks {
 		for i := range task.splits {
 			s := &task.splits[i]
-			err := source.scan(t.Context(), s, func(first int64, n int, vectors []*column.Vector) error {
-				if first != next[s.object] {
-					t.Errorf("%s goes on at row %d, after %d rows", s.object.Path, first, next[s.object])
+			err := source.scan(t.Context(), s, func(read chunk) error {
+				if read.first != next[s.object] {
+					t.Errorf("%s goes on at row %d, after %d rows", s.object.Path, read.first, next[s.object])
 				}
-				next[s.object] += int64(n)
-				for row := range n {
+				next[s.object] += int64(read.rows)
+				for row := range read.rows {
 					cells := make([]string, len(columns))
 					for i, c := range columns {
-						cells[i] = vectors[c].Text(row)
+						cells[i] = read.columns[c].Text(row)
 					}
 					rows = append(rows, strings.Join(cells, " "))
 				}

@@ -41,8 +41,8 @@ func (y *Layout) listsOf(formulas ...*formula.Formula) (lists []int) {
 // prepareLists finds the list columns, and makes the buffers for a log of that many fields.
 func (s *Scanner) prepareLists(fields int) {
 	l, y := &s.lists, s.layout
-	l.states = y.listsOf(slices.Concat(s.state, s.byRole["features"])...)
-	l.finals = y.listsOf(slices.DeleteFunc(slices.Clone(s.state), func(f *formula.Formula) bool { return f.EpisodeFunction() != "" })...)
+	l.states = y.listsOf(slices.Concat(s.state, s.features)...)
+	l.finals = y.listsOf(slices.DeleteFunc(slices.Clone(s.state), isOverEpisodes)...)
 	l.all = y.listsOf(&formula.Formula{Inputs: s.stepInputs})
 	l.rewards = y.listsOf(s.byRole["reward"]...)
 	if list := y.stepListColumn(); list >= 0 {
@@ -58,66 +58,85 @@ func (s *Scanner) prepareLists(fields int) {
 	l.taken = make([]column.Vector, fields)
 }
 
-// explode sets the batch's runs, steps, places and flags, and returns the columns with a row for each step.
-func (s *Scanner) explode(o *Object, first int64, n int, rows []*column.Vector) (int, []*column.Vector) {
-	l, b := &s.lists, &s.batch
-	rows = s.computeStepList(n, rows)
+// explode sets the batch's runs, steps, row references and flags, and gives s.in a row for each step.
+func (s *Scanner) explode() {
+	l := &s.lists
+	rows := s.withStepList(s.in)
 	if l.columns == nil {
-		s.prepareLists(len(rows))
+		s.prepareLists(len(rows.columns))
 	}
 	for _, c := range l.all {
-		l.columns[c] = rows[c].Flat(&l.flat[c])
+		l.columns[c] = rows.columns[c].Flat(&l.flat[c])
 	}
+	s.findSteps()
+	s.identify()
+	if len(s.id) == 0 { // the row's location is its id
+		object := xxh3.HashString(rows.object.URL)
+		for i, row := range s.IDRows {
+			s.batch.IDs[i] = episode.ID{High: object, Low: uint64(rows.first) + uint64(row)}
+		}
+	}
+	for _, c := range s.stepInputs {
+		if slices.Contains(l.all, c) {
+			l.columns[c] = s.elements(l.columns[c], &l.taken[c])
+		} else {
+			l.columns[c] = s.repeated(rows.columns[c], &l.taken[c])
+		}
+	}
+	s.in.rows = len(l.steps)
+	s.in.columns = l.columns
+}
+
+// withStepList returns the rows with a computed list of --steps in its column. A row in which that fails has a null list, and so is a finding.
+func (s *Scanner) withStepList(rows chunk) chunk {
+	if s.stepsFormula != nil {
+		s.lists.computed = append(s.lists.computed[:0], rows.columns...)
+		s.lists.computed[s.layout.stepListColumn()] = rows.eval(s.stepsFormula)
+		rows.columns = s.lists.computed
+	}
+	return rows
+}
+
+// findSteps makes a run of each row that has steps.
+func (s *Scanner) findSteps() {
+	l, b := &s.lists, &s.batch
 	s.IDRows = s.IDRows[:0]
 	s.flags = s.flags[:0]
 	b.Ends = b.Ends[:0]
 	steps := l.steps[:0]
-	places := b.Words[episode.RowRef][:0]
-	for row := range n {
+	refs := b.Words[episode.RowRef][:0]
+	for row := range s.in.rows {
 		length, last := l.measure(row)
 		if length == 0 {
 			continue
 		}
 		start := len(steps)
-		steps = count(steps, 0, length)
-		places = slices.Grow(places, length)[:len(steps)]
-		column.Fill(places[start:], episode.NewRowRef(o.Number, first+int64(row)), length)
+		steps = appendSequence(steps, 0, length)
+		refs = slices.Grow(refs, length)[:len(steps)]
+		column.Fill(refs[start:], episode.NewRowRef(s.in.object.Number, s.in.first+int64(row)), length)
 		column.Grow(&s.flags, len(steps))[len(steps)-1] = last
 		s.IDRows = append(s.IDRows, int32(row))
 		b.Ends = append(b.Ends, int32(len(steps)))
 	}
 	l.steps = steps
 	b.Words[episode.Step] = steps
-	b.Words[episode.RowRef] = places
-	s.identify()
-	if len(s.id) == 0 { // the row's location is its id
-		object := xxh3.HashString(o.URL)
-		for i, row := range s.IDRows {
-			b.IDs[i] = episode.ID{High: object, Low: uint64(first) + uint64(row)}
-		}
+	b.Words[episode.RowRef] = refs
+}
+
+// repeated returns the value of each run's row at each of its steps.
+func (s *Scanner) repeated(values, scratch *column.Vector) *column.Vector {
+	l, b := &s.lists, &s.batch
+	l.places = column.Resize(l.places, len(l.steps))
+	for run, row := range s.IDRows {
+		column.Fill(l.places[b.Start(run):], row, b.Start(run+1)-b.Start(run))
 	}
-	for _, c := range s.stepInputs {
-		if slices.Contains(l.all, c) {
-			l.columns[c] = s.elements(l.columns[c], &l.taken[c])
-			continue
-		}
-		l.places = l.places[:0]
-		for run, row := range s.IDRows {
-			column.Grow(&l.places, b.Start(run+1))
-			column.Fill(l.places[b.Start(run):], row, len(l.places)-b.Start(run))
-		}
-		l.taken[c].Take(rows[c], l.places)
-		l.columns[c] = &l.taken[c]
-	}
-	return len(steps), l.columns
+	scratch.Take(values, l.places)
+	return scratch
 }
 
 // measure returns the number of steps in a row, a final state included, and the flags of the last.
 func (l *lists) measure(row int) (length int, last uint64) {
-	size := func(c int) int {
-		from, to := column.Bounds(l.columns[c].Words[row])
-		return to - from
-	}
+	size := func(c int) int { return l.columns[c].ListLen(row) }
 	present := slices.IndexFunc(l.rewards, func(c int) bool { return !l.columns[c].IsNull(row) })
 	rewards := 0
 	if present >= 0 {
@@ -130,7 +149,8 @@ func (l *lists) measure(row int) (length int, last uint64) {
 	}
 	for _, c := range l.all {
 		// A null list stands for nulls, which each role has its rule for.
-		if n := size(c); !l.columns[c].IsNull(row) && n != length && (n != rewards || slices.Contains(l.finals, c)) {
+		n := size(c)
+		if !l.columns[c].IsNull(row) && n != length && (n != rewards || slices.Contains(l.finals, c)) {
 			return max(length, 1), episode.Ragged
 		}
 	}
@@ -147,14 +167,15 @@ func (s *Scanner) elements(list, scratch *column.Vector) *column.Vector {
 	for run, row := range s.IDRows {
 		aligned = aligned && list.Words[row] == column.Span(b.Start(run), b.Start(run+1))
 	}
-	if aligned && list.Elems.Len() == b.Start(len(b.Ends)) {
+	if aligned && list.Elems.Len() == len(s.lists.steps) {
 		return list.Elems
 	}
-	places := column.Fill(s.lists.places, -1, b.Start(len(b.Ends)))
+	places := column.Fill(s.lists.places, -1, len(s.lists.steps))
 	for run, row := range s.IDRows {
-		from, to := column.Bounds(list.Words[row])
-		for at := b.Start(run); at < b.Start(run+1) && from < to; at, from = at+1, from+1 {
-			places[at] = int32(from)
+		from, to := list.Bounds(int(row))
+		steps := places[b.Start(run):b.Start(run+1)]
+		for step := range min(len(steps), to-from) {
+			steps[step] = int32(from + step)
 		}
 	}
 	s.lists.places = places

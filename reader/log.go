@@ -242,8 +242,8 @@ func variantParts(fields []column.Field, parent string) (parts []string) {
 // check makes sure that every object can give a column.
 func (l *Log) check(field int, optional bool) error {
 	name := l.Fields[field].Name
-	if err := l.clashes[name]; err != nil || field >= l.fromPaths {
-		return err
+	if l.clashes[name] != nil || field >= l.fromPaths {
+		return l.clashes[name]
 	}
 	if err := l.textColumn(name).Problem; err != nil {
 		return err
@@ -262,8 +262,8 @@ func (l *Log) check(field int, optional bool) error {
 	return nil
 }
 
-// withSingles returns an object that has a column of float32 with that name of its own, or nil.
-func (l *Log) withSingles(name string) *Object {
+// withFloat32 returns an object that has a column of float32 with that name of its own, or nil.
+func (l *Log) withFloat32(name string) *Object {
 	for _, o := range l.Objects {
 		if slices.ContainsFunc(o.fields, func(f column.Field) bool {
 			return f.Type.Kind == column.Float && f.Type.Bits == 32 && f.OwnName() == name

@@ -56,8 +56,7 @@ func (y *Layout) inferOrder(f *finder) {
 // mayBeElapsed is true of a column with a time's name that need not rise through an episode.
 // A duration or a number named time may be what each step took, and a time of day goes back at midnight.
 func mayBeElapsed(f column.Field) bool {
-	t := f.Type
-	t.Depth = 0
+	t := f.Type.Scalar()
 	return f.Tick != 0 || t.Is(column.Time) || t.IsNumber() && isOneOf(f.OwnName(), []string{"time"})
 }
 
@@ -72,8 +71,7 @@ func (y *Layout) asOrder(name string) string {
 
 // findTextTimes decides which parts of a named order are text that spells times. Other text sorts by its bytes.
 func (y *Layout) findTextTimes(ctx context.Context) error {
-	c := y.newCompiler(y.log.Fields)
-	for i, term := range slices.Concat(c.terms("order", y.rowOrder), c.terms("order", y.ListOrder)) {
+	for i, term := range slices.Concat(y.terms("order", y.rowOrder), y.terms("order", y.ListOrder)) {
 		f := y.checkedFormula(term.Source)
 		if f == nil || f.Type.Kind != column.Text || f.Type.Depth > uint8(column.Bit(y.Lists)) {
 			continue
@@ -91,7 +89,7 @@ func (y *Layout) findTextTimes(ctx context.Context) error {
 		}
 		if areTimes(texts) {
 			y.textTimes = append(y.textTimes, term.Source)
-		} else if i == 0 && y.log.fieldNamed(term.Source).Name != "" {
+		} else if i == 0 && y.log.hasColumn(term.Source) {
 			if err := checkSortsByBytes(term.Source, texts); err != nil {
 				return err
 			}
@@ -125,7 +123,8 @@ var localDate = regexp.MustCompile(`^(\d\d?[-/.]\d\d?[-/.]\d\d|(\w{3},? )?(\d\d?
 
 // checkSortsByBytes refuses a column whose bytes plainly do not sort as its values do.
 func checkSortsByBytes(name string, texts *column.Vector) error {
-	dates, numbers, padded := 0, 0, true
+	var dates, numbers int
+	padded := true
 	for i := range texts.Len() {
 		text := texts.Text(i)
 		dates += int(column.Bit(localDate.MatchString(text)))

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/parquet-go/bitpack/unsafecast"
-
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 )
@@ -29,12 +27,12 @@ func (f *finalRows) add(words []uint64) {
 
 // evaluateFinalRows must come before the outcome is evaluated for the steps, as a formula reuses its buffers.
 func (t *Transformer) evaluateFinalRows() {
-	f, v := &t.finals, &t.values
+	f := &t.finals
 	if len(f.ends) == 0 {
 		return
 	}
 	values := t.scanner.deferred.outcome.EvalEpisodes(f.parts.read(f.extra), f.ends)
-	f.buffer = append(f.buffer[:0], unsafecast.Slice[float64](nullsAsNaN(values.Flat(&v.flat), &v.numbers))...)
+	f.buffer = t.values.copyFloats(f.buffer, values)
 	f.outcomes = f.buffer
 	f.ends = f.ends[:0]
 	for c := range f.extra {
@@ -44,7 +42,7 @@ func (t *Transformer) evaluateFinalRows() {
 
 // takeFinalOutcome returns the outcome in the final row of the batch's next episode, or NaN.
 func (t *Transformer) takeFinalOutcome(e *episode.Episode) float64 {
-	if len(e.Final) == 0 || !t.scanner.deferred.outcomeOfRow {
+	if len(e.Final) == 0 || !t.scanner.deferred.hasRowOutcome() {
 		return math.NaN()
 	}
 	outcome := t.finals.outcomes[0]
@@ -53,10 +51,10 @@ func (t *Transformer) takeFinalOutcome(e *episode.Episode) float64 {
 }
 
 // outcomeOf returns the one outcome that an episode's steps and its final row give.
-func (t *Transformer) outcomeOf(e *episode.Episode, rows span, final float64) (float64, *flaw) {
-	row, found := t.oneValue(t.scanner.deferred.outcome, t.values.outcome, rows)
-	if found != nil {
-		return 0, found
+func (t *Transformer) outcomeOf(e *episode.Episode, rows span, final float64) (float64, *rejection) {
+	row, rejected := t.oneValue(t.scanner.deferred.outcome, t.values.outcome, rows)
+	if rejected != nil {
+		return 0, rejected
 	}
 	outcome := final
 	if row >= 0 {
@@ -64,12 +62,12 @@ func (t *Transformer) outcomeOf(e *episode.Episode, rows span, final float64) (f
 	}
 	switch {
 	case !isFinite(outcome) && len(e.Final) > 0:
-		return 0, &flaw{episode.NullReward, "functions of the episode do not see a final row; if the outcome is there and a null means no reward, use --outcome 'IS_FINAL ? (EXPR ?? 0) : nil'"}
+		return 0, &rejection{episode.NullReward, "functions of the episode do not see a final row; if the outcome is there and a null means no reward, use --outcome 'IS_FINAL ? (EXPR ?? 0) : nil'"}
 	case !isFinite(outcome):
-		return 0, &flaw{episode.NullReward, "if a null outcome means no reward, use --outcome 'episode_last(EXPR) ?? 0'"}
+		return 0, &rejection{episode.NullReward, "if a null outcome means no reward, use --outcome 'episode_last(EXPR) ?? 0'"}
 	case !math.IsNaN(final) && final != outcome:
 		advice := "--outcome is %v in the steps and %v in the final row; for the first use 'episode_last(EXPR)', and for the second 'IS_FINAL ? EXPR : nil'"
-		return 0, &flaw{episode.VaryingValue, fmt.Sprintf(advice, outcome, final)}
+		return 0, &rejection{episode.VaryingValue, fmt.Sprintf(advice, outcome, final)}
 	}
 	return outcome, nil
 }

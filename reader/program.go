@@ -27,6 +27,7 @@ type program struct {
 	stepsFormula *formula.Formula
 	deferred     deferred
 	byNames      []string
+	features     []*formula.Formula
 	featureNames []string
 	// extras are the formulas of the first extra columns, of which extraRewards are rewards.
 	extras       []*formula.Formula
@@ -90,10 +91,12 @@ func (y *Layout) compile() (*program, error) {
 		c.fail("the state, the reward and a policy's propensity cannot be none")
 	}
 	c.compileDeferred()
-	c.stepInputs = slices.Compact(slices.Sorted(slices.Values(c.inputs)))
-	c.inputs = slices.Compact(slices.Sorted(slices.Values(append(rowInputs, c.inputs...))))
+	c.stepInputs = sortedSet(c.inputs)
+	c.inputs = sortedSet(append(rowInputs, c.inputs...))
 	return &c.program, c.err
 }
+
+func sortedSet(columns []int) []int { return slices.Compact(slices.Sorted(slices.Values(columns))) }
 
 func (c *compiler) compileID() {
 	if len(c.Roles.Stream) > 0 {
@@ -175,7 +178,7 @@ func (c *compiler) formula(role, source string) *formula.Formula {
 		}
 	}
 	c.checkEpisodeFunction(role, f)
-	if c.columns != nil || c.err != nil { // Bind has checked them
+	if c.columns != nil || c.err != nil { // Bind sets the columns once it has checked them
 		return f
 	}
 	for _, input := range f.Inputs {
@@ -223,7 +226,7 @@ func (c *compiler) conversion(role, source string, t column.Type) string {
 
 // argument spells a column or an expression as the argument of a function.
 func (c *compiler) argument(source string) string {
-	if c.log.fieldNamed(source).Name == source {
+	if c.log.hasColumn(source) {
 		return quoteColumn(source)
 	}
 	return source
@@ -257,6 +260,11 @@ func (c *compiler) composite(role string, lists []string) (formulas []*formula.F
 		}
 	}
 	return formulas, fields
+}
+
+// terms is the compiler's, without its refusal of a map, which is only for keys.
+func (y *Layout) terms(role string, lists []string) []formula.Term {
+	return y.newCompiler(y.log.Fields).terms(role, lists)
 }
 
 // terms splits lists at their commas, and a struct into its fields.

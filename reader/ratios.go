@@ -22,13 +22,13 @@ type ratios struct {
 // weighted reports whether steps get ratios.
 func (y *Layout) weighted() bool { return y.needs.Policy != nil || y.Roles.Target != "" }
 
-// weigh sets the ratios. Targets is nil where a policy gives them.
-func (s *Scanner) weigh(propensities, targets *column.Vector) {
+// weigh sets the ratios, by --target or else by the policy.
+func (s *Scanner) weigh(eval evaluator) {
 	r := &s.ratios
-	propensities = propensities.Flat(&s.flat[episode.Ratio])
+	propensities := eval(s.propensity).Flat(&s.flat[episode.Ratio])
 	r.out.Size(column.Float64, propensities.Len())
-	if targets != nil {
-		s.weighByTarget(targets.Flat(&r.flatTargets), propensities)
+	if s.target != nil {
+		s.weighByTarget(eval(s.target).Flat(&r.flatTargets), propensities)
 	} else {
 		s.weighByPolicy(propensities)
 	}
@@ -74,8 +74,11 @@ func (s *Scanner) setRatios(numbers []int32, propensities *column.Vector) {
 	r := &s.ratios
 	out, logged := r.out.Floats(), propensities.Floats()
 	// The word of a null is zero, so divide stops at that too.
-	for i := divide(out, r.targets, numbers, logged); i < len(out); i += 1 + divide(out[i+1:], r.targets, numbers[i+1:], logged[i+1:]) {
+	for i := 0; ; i++ {
+		i += divide(out[i:], r.targets, numbers[i:], logged[i:])
 		switch {
+		case i == len(out):
+			return
 		case r.targets[numbers[i]] != policy.UnknownState:
 			s.flags[i] |= episode.BadPropensity
 			out[i] = propensities.FloatOrNaN(i)

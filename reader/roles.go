@@ -92,9 +92,11 @@ func (l *Log) fieldNamed(name string) column.Field {
 	return column.Field{Type: column.Nothing}
 }
 
+func (l *Log) hasColumn(name string) bool { return name != "" && l.fieldNamed(name).Name == name }
+
 // operand spells a column or an expression so that it can stand inside another expression.
 func (l *Log) operand(source string) string {
-	if l.fieldNamed(source).Name == source {
+	if l.hasColumn(source) {
 		return quoteColumn(source)
 	}
 	return "(" + source + ")"

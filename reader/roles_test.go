@@ -108,6 +108,7 @@ func TestAnInferredStepAgreesWithTheTime(t *testing.T) {
 		{"named", []string{funnel}, Roles{Step: "step"}, ""},
 		{"the time is ruled out", []string{funnel}, Roles{Order: []string{None}}, ""},
 		{"filtered rows do not count", []string{funnel}, Roles{Where: "ts.Minute() < 2"}, ""},
+		{"the filter is none", []string{funnel}, Roles{Where: None}, "step has the name of a step"},
 		{"shuffled, tied, repeated and null", []string{"episode state reward step ts:time; 1 1 0 2 10:01; 1 1 0 1 10:01; 1 1 0 0 10:00; 1 1 0 0 10:00; 1 1 0 3 null"}, Roles{}, ""},
 		{"text", []string{"episode state reward step ts:text; 1 1 0 0 2026-03-01T10:00:00.4Z; 1 1 0 1 2026-03-01T10:00:00Z"}, Roles{}, "--step none"},
 		{"a given order", []string{"episode state reward step at; 1 1 0 0 9; 1 1 0 1 8"}, Roles{Order: []string{"at"}}, "--step none"},

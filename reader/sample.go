@@ -2,7 +2,7 @@ package reader
 
 import (
 	"context"
-	"errors"
+	"iter"
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -16,8 +16,6 @@ const (
 	sampleWindow = 1 << 20
 )
 
-var errSampled = errors.New("the sample is complete")
-
 // checkedFormula compiles source over whole rows, for a sample. It returns nil for one that cannot be read, and leaves any message to compile.
 func (y *Layout) checkedFormula(source string) *formula.Formula {
 	f, err := y.compileFormula(source, y.log.Fields)
@@ -27,58 +25,39 @@ func (y *Layout) checkedFormula(source string) *formula.Formula {
 	return f
 }
 
-// head returns a layout without columns that reads an object from its first rows, even if those belong to another shard.
-func (l *Log) head(o *Object) *Layout {
+// head reads some columns of an object from its first rows on, even if those belong to another shard.
+func (l *Log) head(ctx context.Context, o *Object, columns []int) iter.Seq2[chunk, error] {
 	head := *o
 	head.From = 0
 	head.To = max(o.To, 1)
 	alone := *l
 	alone.Objects = []*Object{&head}
-	return &Layout{log: &alone}
+	y := &Layout{log: &alone, columns: sortedSet(columns)}
+	return y.chunks(ctx, sampleRows, sampleWindow)
 }
 
 // sample returns the values of the formulas in the head of an object.
 func (l *Log) sample(ctx context.Context, o *Object, formulas ...*formula.Formula) ([]*column.Vector, error) {
-	y := l.head(o)
+	var columns []int
 	var values []*column.Vector
 	for _, f := range formulas {
-		y.columns = append(y.columns, f.Inputs...)
+		columns = append(columns, f.Inputs...)
 		values = append(values, column.New(f.Type)...)
 	}
-	y.columns = slices.Compact(slices.Sorted(slices.Values(y.columns)))
-
-	collect := func(_ *Object, _ int64, rows int, columns []*column.Vector) error {
+	for c, err := range l.head(ctx, o, columns) {
+		if err != nil {
+			return nil, err
+		}
 		size := 0
 		for i, f := range formulas {
-			values[i].Append(f.Eval(rows, columns))
+			values[i].Append(c.eval(f))
 			size = max(size, values[i].Len(), elements(values[i]).Len())
 		}
 		if size >= sampleRows {
-			return errSampled
-		}
-		return nil
-	}
-	err := y.scanHead(ctx, collect)
-	if errors.Is(err, errSampled) {
-		err = nil
-	}
-	return values, err
-}
-
-// scanHead gives use the batches of a log of one object, until use returns an error.
-func (y *Layout) scanHead(ctx context.Context, use rowsFunc) error {
-	ctx, cancel := context.WithCancel(ctx)
-	plan := y.Plan(1, sampleRows, sampleWindow)
-	defer plan.Wait()
-	defer cancel()
-	source := newColumnReader(y)
-	for task := range plan.Tasks(ctx) {
-		// Records that can be read only once must be left for the pass.
-		if err := source.scanTask(ctx, task, use); err != nil || !y.log.Rereadable() {
-			return err
+			break
 		}
 	}
-	return nil
+	return values, nil
 }
 
 // elements returns the innermost values of a vector of lists, or else the vector.

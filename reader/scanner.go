@@ -20,11 +20,13 @@ type Scanner struct {
 	IDRows  []int32
 
 	*program
-	layout  *Layout
-	source  *columnReader
+	layout *Layout
+	source *columnReader
+	// in is what the batch is made of. Where rows hold lists, it has a row for each step.
+	in      chunk
 	batch   episode.Batch
 	lists   lists
-	ids     identifier
+	ids     idBuffers
 	ratios  ratios
 	coder   *keys.Coder
 	casters *column.Casters
@@ -36,7 +38,7 @@ type Scanner struct {
 	featureWriters                []featureWriter
 	extraWriter                   extraWriter
 	rewards, orders, flags, zeros []uint64
-	tail                          []byte
+	orderKey                      []byte
 }
 
 // NewScanner returns a scanner for one goroutine.
@@ -55,8 +57,8 @@ func (y *Layout) NewScanner() (*Scanner, error) {
 
 // Scan gives use the batches of a task in turn. A batch is valid only during that call.
 func (s *Scanner) Scan(ctx context.Context, t *Task, use func(*episode.Batch) error) error {
-	return s.source.scanTask(ctx, t, func(o *Object, first int64, rows int, columns []*column.Vector) error {
-		if err := s.build(o, first, rows, columns); err != nil || s.batch.Len() == 0 {
+	return s.source.scanTask(ctx, t, func(c chunk) error {
+		if err := s.build(c); err != nil || s.batch.Len() == 0 {
 			return err
 		}
 		s.Rows += int64(s.batch.Len())
@@ -64,105 +66,69 @@ func (s *Scanner) Scan(ctx context.Context, t *Task, use func(*episode.Batch) er
 	})
 }
 
-// rowsFunc takes the log's columns for consecutive rows of an object, and the number there of the first.
-type rowsFunc func(o *Object, first int64, rows int, columns []*column.Vector) error
-
-// scanTask waits until a task has been fetched, and gives use its batches in turn.
-func (r *columnReader) scanTask(ctx context.Context, t *Task, use rowsFunc) error {
-	if t.streamed != nil {
-		defer t.streamed.Release()
-	}
-	if t.fetched != nil {
-		select {
-		case <-t.fetched:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	if t.err != nil {
-		return t.err
-	}
-	for i := range t.splits {
-		o := t.splits[i].object
-		err := r.scan(ctx, &t.splits[i], func(first int64, rows int, columns []*column.Vector) error {
-			return use(o, first, rows, columns)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	t.release()
-	return nil
-}
-
-func evalAll(dst []*column.Vector, formulas []*formula.Formula, n int, columns []*column.Vector) []*column.Vector {
-	for _, f := range formulas {
-		dst = append(dst, f.Eval(n, columns))
-	}
-	return dst
-}
-
-// build sets the batch from n rows of the log's columns.
-func (s *Scanner) build(o *Object, first int64, n int, columns []*column.Vector) error {
-	b := &s.batch
-	s.IDParts = evalAll(s.IDParts[:0], s.id, n, columns)
-	if s.layout.Lists {
-		n, columns = s.explode(o, first, n, columns)
-	} else {
-		s.findRuns(n)
-		b.Words[episode.RowRef] = count(b.Words[episode.RowRef][:0], episode.NewRowRef(o.Number, first), n)
-		s.flags = column.Resize(s.flags, n)
-		if s.terminated == nil { // otherwise addEndFlag overwrites them all
-			clear(s.flags)
-		}
-	}
-	b.Words[episode.Flags] = s.flags
-	b.Words[episode.Key] = nil
-	if n == 0 {
+// build sets the batch from a chunk.
+func (s *Scanner) build(c chunk) error {
+	s.setRuns(c)
+	s.batch.Words[episode.Flags] = s.flags
+	s.batch.Words[episode.Key] = nil
+	if s.in.rows == 0 {
 		return nil
 	}
-	if err := s.setConditions(o, n, columns); err != nil {
+	if err := s.setConditions(); err != nil {
 		return err
 	}
-	s.setRewards(n, columns)
-	if err := s.setSequence(o, n, columns); err != nil {
+	s.setRewards()
+	if err := s.setSequence(); err != nil {
 		return err
 	}
-	if err := s.setKeys(o, n, columns); err != nil {
+	if s.deferred.key {
+		s.batch.Words[episode.Key] = s.zeroColumn()
+	} else if err := s.setKeys(c.object.Path, s.in.eval); err != nil {
 		return err
 	}
-	if s.propensity != nil {
-		var targets *column.Vector
-		if s.target != nil {
-			targets = s.target.Eval(n, columns)
-		}
-		s.weigh(s.propensity.Eval(n, columns), targets)
-	}
-	s.setExtras(n, columns)
-	if err := s.setFeatures(n, columns); err != nil {
-		return err
-	}
-	s.noteFailures(o, first)
-	return nil
+	s.setExtras()
+	var err error
+	s.batch.Extra, err = s.appendFeatures(s.batch.Extra, false, s.in.eval)
+	s.noteFailures()
+	return err
 }
 
+// setRuns sets s.in, the batch's runs and row references, and the flags that need no formula.
+func (s *Scanner) setRuns(c chunk) {
+	s.in = c
+	s.IDParts = appendValues(s.IDParts[:0], s.id, c.eval)
+	if s.layout.Lists {
+		s.explode()
+		return
+	}
+	s.findRuns(c.rows)
+	refs := &s.batch.Words[episode.RowRef]
+	*refs = appendSequence((*refs)[:0], episode.NewRowRef(c.object.Number, c.first), c.rows)
+	s.flags = column.Resize(s.flags, c.rows)
+	if s.terminated == nil { // otherwise addEndFlag overwrites them all
+		clear(s.flags)
+	}
+}
+
+func (s *Scanner) zeroColumn() []uint64 { return column.Grow(&s.zeros, s.in.rows)[:s.in.rows] }
+
 // setConditions sets the end flags and Filtered.
-func (s *Scanner) setConditions(o *Object, n int, columns []*column.Vector) error {
+func (s *Scanner) setConditions() error {
 	for i := range s.inferredFlags {
-		if err := s.inferredFlags[i].check(o, s.batch.Words[episode.RowRef], columns); err != nil {
+		if err := s.inferredFlags[i].check(s); err != nil {
 			return err
 		}
 	}
-	if err := s.addEndFlag(o, "terminated", s.terminated, episode.Terminated, n, columns); err != nil {
+	if err := s.addEndFlag("terminated", s.terminated, episode.Terminated); err != nil {
 		return err
 	}
-	if err := s.addEndFlag(o, "truncated", s.truncated, episode.Truncated, n, columns); err != nil {
+	if err := s.addEndFlag("truncated", s.truncated, episode.Truncated); err != nil {
 		return err
 	}
 	if s.where == nil {
 		return nil
 	}
-	kept, err := s.holds(o, "where", s.where, n, columns)
+	kept, err := s.holds("where", s.where)
 	for i, keep := range kept {
 		s.flags[i] |= (keep ^ 1) * episode.Filtered
 	}
@@ -170,9 +136,9 @@ func (s *Scanner) setConditions(o *Object, n int, columns []*column.Vector) erro
 }
 
 // setSequence sets the steps and the order.
-func (s *Scanner) setSequence(o *Object, n int, columns []*column.Vector) error {
+func (s *Scanner) setSequence() error {
 	if s.step != nil {
-		steps := s.step.Eval(n, columns).Flat(&s.flat[episode.Step])
+		steps := s.in.eval(s.step).Flat(&s.flat[episode.Step])
 		s.batch.Words[episode.Step] = steps.Words
 		s.mark(steps.Nulls, episode.NoStep)
 		if s.layout.Lists && steps.Nulls != nil {
@@ -180,7 +146,7 @@ func (s *Scanner) setSequence(o *Object, n int, columns []*column.Vector) error 
 		}
 	}
 	if len(s.listOrder) > 0 {
-		if err := s.sortSteps(o, n, columns); err != nil {
+		if err := s.sortSteps(); err != nil {
 			return err
 		}
 	}
@@ -188,25 +154,15 @@ func (s *Scanner) setSequence(o *Object, n int, columns []*column.Vector) error 
 		s.flagLastSteps()
 	}
 	if len(s.order) > 0 {
-		s.parts = evalAll(s.parts[:0], s.order, n, columns)
-		s.setOrder(s.parts)
+		s.setOrder()
 	}
 	return nil
 }
 
-// setKeys codes the state and the action, and leaves their parts in s.parts.
-func (s *Scanner) setKeys(o *Object, n int, columns []*column.Vector) error {
-	if s.deferred.key != nil {
-		s.batch.Words[episode.Key] = column.Grow(&s.zeros, n)[:n]
-		return nil
-	}
-	s.parts = evalAll(s.parts[:0], s.state, n, columns)
-	s.parts = evalAll(s.parts, s.action, n, columns)
-	return s.codeKey(o.Path)
-}
-
-// codeKey codes s.parts, which come from that source.
-func (s *Scanner) codeKey(source string) error {
+// setKeys codes the state and the action, and sets the ratios if steps get any. The source of the rows is for a message.
+func (s *Scanner) setKeys(source string, eval evaluator) error {
+	s.parts = appendValues(s.parts[:0], s.state, eval)
+	s.parts = appendValues(s.parts, s.action, eval)
 	for _, part := range s.parts {
 		s.mark(part.Missing(), episode.NoKey)
 	}
@@ -218,11 +174,14 @@ func (s *Scanner) codeKey(source string) error {
 	if !s.layout.needs.Pairs {
 		s.batch.Words[episode.Key] = s.coder.Codes(parts)
 	}
+	if s.propensity != nil {
+		s.weigh(eval)
+	}
 	return nil
 }
 
-// count appends first, first+1 ... to words, n in all.
-func count(words []uint64, first uint64, n int) []uint64 {
+// appendSequence appends first, first+1 ... to words, n in all.
+func appendSequence(words []uint64, first uint64, n int) []uint64 {
 	start := len(words)
 	words = slices.Grow(words, n)[:start+n]
 	blocks, rest := column.Blocks(words[start:])
@@ -244,11 +203,11 @@ func (s *Scanner) mark(marks []bool, flag uint64) {
 }
 
 // addEndFlag takes a null for false. A flag that a whole episode has belongs to its last step.
-func (s *Scanner) addEndFlag(o *Object, role string, f *formula.Formula, flag uint64, n int, columns []*column.Vector) error {
+func (s *Scanner) addEndFlag(role string, f *formula.Formula, flag uint64) error {
 	if f == nil {
 		return nil
 	}
-	set, err := s.holds(o, role, f, n, columns)
+	set, err := s.holds(role, f)
 	switch {
 	case err != nil:
 		return err
@@ -269,24 +228,25 @@ func (s *Scanner) addEndFlag(o *Object, role string, f *formula.Formula, flag ui
 }
 
 // setRewards sets the rows' own reward, which is zero if the first metric is absent or deferred.
-func (s *Scanner) setRewards(n int, columns []*column.Vector) {
+func (s *Scanner) setRewards() {
 	if s.reward == nil {
-		s.batch.Words[episode.Reward] = column.Grow(&s.zeros, n)[:n]
+		s.batch.Words[episode.Reward] = s.zeroColumn()
 		return
 	}
-	s.batch.Words[episode.Reward] = nullsAsNaN(s.reward.Eval(n, columns).Flat(&s.flat[episode.Reward]), &s.rewards)
+	s.batch.Words[episode.Reward] = nullsAsNaN(s.in.eval(s.reward).Flat(&s.flat[episode.Reward]), &s.rewards)
 }
 
-func (s *Scanner) setOrder(parts []*column.Vector) {
-	for _, part := range parts {
+func (s *Scanner) setOrder() {
+	s.parts = appendValues(s.parts[:0], s.order, s.in.eval)
+	for _, part := range s.parts {
 		if s.layout.HasOrder {
 			s.mark(part.Missing(), episode.NoOrder)
 		}
 	}
-	s.encodeOrder(&s.batch.Rows, parts)
+	s.encodeOrder(&s.batch.Rows, s.parts)
 }
 
-// encodeOrder sets the order and the tails of rows, which are valid until the next call.
+// encodeOrder sets the order and the order keys of rows, which are valid until the next call.
 func (s *Scanner) encodeOrder(rows *episode.Rows, parts []*column.Vector) {
 	lead := parts[0].Flat(&s.flat[episode.Order])
 	rows.Words[episode.Order] = lead.Words
@@ -304,8 +264,8 @@ func (s *Scanner) encodeOrder(rows *episode.Rows, parts []*column.Vector) {
 	rows.OrderKeys.Reset(column.Type{Kind: column.Binary})
 	if len(parts) > 1 || !lead.Type.IsWord() {
 		for i := range lead.Words {
-			s.tail = column.AppendRowKey(s.tail[:0], parts, i)
-			rows.OrderKeys.AppendBytes(s.tail)
+			s.orderKey = column.AppendRowKey(s.orderKey[:0], parts, i)
+			rows.OrderKeys.AppendBytes(s.orderKey)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package reader
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/expr-lang/expr/ast"
@@ -169,10 +168,10 @@ func (l *Listing) keepByRows(ctx context.Context, store storage.Store, conjunct 
 			continue
 		}
 		group.Go(func() error {
-			err := l.findRow(ctx, store, conjunct, e)
-			keep[i] = errors.Is(err, errFound)
+			var err error
+			keep[i], err = l.hasRow(ctx, store, conjunct, e)
 			// A file in a folder that is not wanted may still be being written.
-			if keep[i] || errors.Is(err, fault.ErrData) {
+			if errors.Is(err, fault.ErrData) {
 				return nil
 			}
 			return err
@@ -181,31 +180,21 @@ func (l *Listing) keepByRows(ctx context.Context, store storage.Store, conjunct 
 	return group.Wait()
 }
 
-// findRow returns errFound if a row of the file meets the condition.
-func (l *Listing) findRow(ctx context.Context, store storage.Store, conjunct string, e Entry) error {
+// hasRow reports whether a row of the file meets the condition.
+func (l *Listing) hasRow(ctx context.Context, store storage.Store, conjunct string, e Entry) (bool, error) {
 	log, err := Opener{Workers: 1, Cache: tailSize, Exact: true}.Open(ctx, store, &Listing{pathFields: l.pathFields}, []Entry{e})
 	if err != nil || len(log.Objects) == 0 {
-		return err
+		return false, err
 	}
 	condition, err := formula.Compile(conjunct, log.Fields)
 	// One file of text may not show the type that the whole log gives a column.
 	if err != nil || !condition.Truth() || slices.ContainsFunc(condition.Inputs, func(c int) bool { return log.check(c, true) != nil }) {
-		return errFound // so that it is reported
+		return true, nil // so that it is reported
 	}
-	y := &Layout{log: log, columns: slices.Compact(slices.Sorted(slices.Values(condition.Inputs)))}
-	source := newColumnReader(y)
-	for _, task := range y.Plan(1, math.MaxInt32, math.MaxInt64).tasks {
-		for i := range task.splits {
-			err := source.scan(ctx, &task.splits[i], func(_ int64, rows int, columns []*column.Vector) error {
-				if mayHoldInAny(condition, rows, columns) {
-					return errFound
-				}
-				return nil
-			})
-			if err != nil {
-				return err
-			}
+	for c, err := range log.head(ctx, log.Objects[0], condition.Inputs) {
+		if err != nil || mayHoldInAny(condition, c.rows, c.columns) {
+			return err == nil, err
 		}
 	}
-	return nil
+	return false, nil
 }

@@ -125,14 +125,14 @@ func scanCounted(t *testing.T, log *Log, workers int, use BatchFunc) (spans [][2
 		spans = append(spans, [2]int64{-1, 0})
 		lock.Unlock()
 		group.Go(func() {
-			scanErr := newColumnReader(y).scanTask(t.Context(), task, func(_ *Object, firstRow int64, rows int, columns []*column.Vector) error {
+			scanErr := newColumnReader(y).scanTask(t.Context(), task, func(c chunk) error {
 				lock.Lock()
 				defer lock.Unlock()
 				if spans[i][0] < 0 {
-					spans[i][0] = firstRow
+					spans[i][0] = c.first
 				}
-				spans[i][1] += int64(rows)
-				return use(firstRow, rows, columns)
+				spans[i][1] += int64(c.rows)
+				return use(c.first, c.rows, c.columns)
 			})
 			lock.Lock()
 			defer lock.Unlock()

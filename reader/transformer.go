@@ -88,7 +88,7 @@ func (t *Transformer) Add(e *episode.Episode) error {
 	for c, words := range e.Extra {
 		extra[c] = append(extra[c], words...)
 	}
-	if len(e.Final) > 0 && t.scanner.deferred.outcomeOfRow {
+	if len(e.Final) > 0 && t.scanner.deferred.hasRowOutcome() {
 		t.finals.add(e.Final)
 	}
 	t.episodes = append(t.episodes, *e)
@@ -126,12 +126,13 @@ func (t *Transformer) Flush() error {
 	}
 	start := 0
 	for i, end := range t.ends {
-		if err := t.handOn(&t.episodes[i], span{start, int(end)}); err != nil {
+		if err := t.emit(&t.episodes[i], span{start, int(end)}); err != nil {
 			return err
 		}
 		start = int(end)
 	}
-	t.episodes, t.ends = t.episodes[:0], t.ends[:0]
+	t.episodes = t.episodes[:0]
+	t.ends = t.ends[:0]
 	t.rows.Reset()
 	return nil
 }
@@ -141,6 +142,7 @@ type span struct{ from, to int }
 
 // episodeValues holds what the deferred formulas give for a batch. A vector is nil if its formula is.
 type episodeValues struct {
+	parts                []formula.Result
 	where, outcome, unit *column.Vector
 	by                   []*column.Vector
 	keys, flags          []uint64
@@ -156,52 +158,47 @@ type episodeValues struct {
 
 // evaluate sets t.values.
 func (t *Transformer) evaluate() error {
-	v, d, y := &t.values, &t.scanner.deferred, t.scanner.layout
+	v, d := &t.values, &t.scanner.deferred
 	t.evaluateFinalRows()
-	parts := t.parts.read(t.rows.Extra)
-	eval := func(f *formula.Formula) *column.Vector {
-		if f == nil {
-			return nil
-		}
-		return f.EvalEpisodes(parts, t.ends)
-	}
-	floats := func(dst []float64, f *formula.Formula) []float64 {
-		return append(dst[:0], unsafecast.Slice[float64](nullsAsNaN(eval(f).Flat(&v.flat), &v.numbers))...)
-	}
-	v.where, v.outcome, v.unit = eval(d.where), eval(d.outcome), eval(d.unit)
-	v.by = v.by[:0]
-	for _, f := range d.by {
-		v.by = append(v.by, eval(f))
-	}
+	v.parts = t.parts.read(t.rows.Extra)
+	v.where = t.eval(d.where)
+	v.outcome = t.eval(d.outcome)
+	v.unit = t.eval(d.unit)
+	v.by = appendValues(v.by[:0], d.by, t.eval)
 	if d.sign != nil {
-		v.signs = floats(v.signs, d.sign)
+		v.signs = v.copyFloats(v.signs, t.eval(d.sign))
 	}
 	for m, f := range d.rewards {
 		switch {
 		case f != nil:
-			v.rewards[m] = floats(v.rewards[m], f)
+			v.rewards[m] = v.copyFloats(v.rewards[m], t.eval(f))
 		case m == 0:
 			v.rewards[m] = t.rows.Floats(episode.Reward)
 		default:
-			v.rewards[m] = unsafecast.Slice[float64](t.extraNamed(rewardColumn(y.metrics[m].Name)))
+			v.rewards[m] = unsafecast.Slice[float64](t.extraNamed(rewardColumn(t.scanner.layout.metrics[m].Name)))
 		}
 	}
 	v.times = unsafecast.Slice[int64](t.extraNamed(timeColumn))
-	v.keys, v.ratios = t.rows.Words[episode.Key], t.rows.Floats(episode.Ratio)
-	if d.key != nil {
-		if err := t.evaluateKey(eval); err != nil {
-			return err
-		}
-	}
-	if len(y.LateCodecs) > 0 {
-		if err := t.evaluateFeatures(eval); err != nil {
-			return err
-		}
+	if err := t.evaluateKeys(); err != nil {
+		return err
 	}
 	if t.labelsKeys() {
 		t.out.labeller.SetKeys(v.keys)
 	}
 	return nil
+}
+
+// eval returns nil for a formula that is nil.
+func (t *Transformer) eval(f *formula.Formula) *column.Vector {
+	if f == nil {
+		return nil
+	}
+	return f.EvalEpisodes(t.values.parts, t.ends)
+}
+
+// copyFloats sets dst to the values, with NaN for null.
+func (v *episodeValues) copyFloats(dst []float64, values *column.Vector) []float64 {
+	return append(dst[:0], unsafecast.Slice[float64](nullsAsNaN(values.Flat(&v.flat), &v.numbers))...)
 }
 
 func (t *Transformer) extraNamed(name string) []uint64 {
@@ -211,21 +208,23 @@ func (t *Transformer) extraNamed(name string) []uint64 {
 	return nil
 }
 
-// evaluateKey sets the keys, the ratios, and the flags of the steps that lack either.
-func (t *Transformer) evaluateKey(eval func(*formula.Formula) *column.Vector) error {
+// evaluateKeys sets the keys, the ratios and the features. If any of those are deferred, it flags the steps that lack one.
+func (t *Transformer) evaluateKeys() (err error) {
 	s, v := t.scanner, &t.values
-	s.flags = column.Fill(s.flags, 0, t.rows.Len())
-	s.parts = s.parts[:0]
-	for _, f := range s.deferred.key {
-		s.parts = append(s.parts, eval(f))
+	keyed := &t.rows
+	if s.deferred.key || len(s.layout.LateCodecs) > 0 {
+		s.flags = column.Fill(s.flags, 0, t.rows.Len())
+		v.flags = s.flags
 	}
-	if err := s.codeKey("the log"); err != nil {
-		return err
+	if s.deferred.key {
+		if err := s.setKeys("the log", t.eval); err != nil {
+			return err
+		}
+		keyed = &s.batch.Rows
+		t.unifier.UnifyEach(keyed.Words[episode.Key], 0, t.ends)
 	}
-	if s.deferred.propensity != nil {
-		s.weigh(eval(s.deferred.propensity), eval(s.deferred.target))
-	}
-	t.unifier.UnifyEach(s.batch.Words[episode.Key], 0, t.ends)
-	v.keys, v.ratios, v.flags = s.batch.Words[episode.Key], s.batch.Floats(episode.Ratio), s.flags
-	return nil
+	v.keys = keyed.Words[episode.Key]
+	v.ratios = keyed.Floats(episode.Ratio)
+	v.features, err = s.appendFeatures(v.features[:0], true, t.eval)
+	return err
 }

@@ -23,7 +23,7 @@ type GroupTimes struct {
 // GroupTimes describes the row groups in which every row has a time between known bounds.
 // There are none unless the order is a plain column of times.
 func (y *Layout) GroupTimes() (groups []GroupTimes) {
-	if !y.HasClock() || y.log.fieldNamed(y.rowOrder[0]).Name != y.rowOrder[0] {
+	if !y.HasClock() || !y.log.hasColumn(y.rowOrder[0]) {
 		return nil
 	}
 	name := y.rowOrder[0]

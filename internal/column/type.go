@@ -149,6 +149,12 @@ func (t Type) Elem() Type {
 	return t
 }
 
+// Scalar is t without its lists.
+func (t Type) Scalar() Type {
+	t.Depth = 0
+	return t
+}
+
 // List is the type of a list of t.
 func (t Type) List() Type {
 	t.Depth++
