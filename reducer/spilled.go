@@ -80,7 +80,8 @@ func (s *Stats) read(data []byte) {
 		if s.Weighted {
 			s.Weight = s.Mass
 		}
-		s.Squares, s.MassSquares = s.Weight*s.Weight, s.Mass*s.Mass
+		s.Squares = s.Weight * s.Weight
+		s.MassSquares = s.Mass * s.Mass
 		return
 	}
 	visits := form
@@ -88,8 +89,10 @@ func (s *Stats) read(data []byte) {
 		visits = 1
 		s.Groups.Add(form-unitVisitForm, s.Sum, 1)
 	}
-	s.Count, s.Episodes = int64(visits), int64(visits)
-	s.Weight, s.Squares = float64(visits), float64(visits)
+	s.Count = int64(visits)
+	s.Episodes = int64(visits)
+	s.Weight = float64(visits)
+	s.Squares = float64(visits)
 	if visits > 1 {
 		s.Spread = floatAt(data[9:])
 	}

@@ -25,34 +25,47 @@ type Output struct {
 // Create starts a file of a kind, and refuses to replace a file of any other kind.
 // A nightly output is exclusive, and is the only one that may replace a nightly result.
 func Create(ctx context.Context, store storage.Store, location, kind string, nightly bool) (*Output, error) {
-	out := new(Output)
 	object, err := store.Stat(ctx, location)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	out.URL = object.URL
+	out := &Output{URL: object.URL}
 	if object.Size > 0 {
-		file, err := parquetio.OpenTable(ctx, store, object, location)
-		if err == nil {
-			out.Previous, err = Of(file)
-		}
-		switch {
-		case errors.Is(err, fault.ErrData) && nightly && !errors.Is(err, ErrNotOurs):
-			return nil, err
-		case errors.Is(err, fault.ErrData):
+		out.Previous, err = openObject(ctx, store, object, location)
+		// A damaged nightly result is to be restored, not removed.
+		if errors.Is(err, fault.ErrData) && (!nightly || errors.Is(err, ErrNotOurs)) {
 			return nil, fault.Usage("will not replace %s; choose another output, or remove it", err.Error())
-		case err != nil:
+		}
+		if err != nil {
 			return nil, err
-		case out.Previous.Header.Kind != kind && (!IsResult(kind) || !IsResult(out.Previous.Header.Kind)):
-			return nil, fault.Usage("will not replace %s, a file of the kind %q; choose another output, or remove it", location, out.Previous.Header.Kind)
-		case out.Previous.Header.Nightly != nil && !nightly:
-			return nil, fault.Usage("will not replace %s, which batch update made and whose inputs may be gone; choose another output, or remove it", location)
-		case out.Previous.Header.Nightly == nil && nightly:
-			return nil, fault.Usage("%s was not made by batch update, so it cannot be added to; choose another output, or remove it", location)
+		}
+		if err := out.Previous.checkReplaceable(kind, nightly); err != nil {
+			return nil, err
 		}
 	}
 	out.Writer, err = store.Create(ctx, location, storage.Expectation{Exclusive: nightly, Version: object.Version})
 	return out, err
+}
+
+func openObject(ctx context.Context, store storage.Store, object storage.Object, location string) (*Result, error) {
+	file, err := parquetio.OpenTable(ctx, store, object, location)
+	if err != nil {
+		return nil, err
+	}
+	return Of(file)
+}
+
+func (r *Result) checkReplaceable(kind string, nightly bool) error {
+	h := r.Header
+	switch {
+	case h.Kind != kind && (!IsResult(kind) || !IsResult(h.Kind)):
+		return fault.Usage("will not replace %s, a file of the kind %q; choose another output, or remove it", r.Location, h.Kind)
+	case h.Nightly != nil && !nightly:
+		return fault.Usage("will not replace %s, which batch update made and whose inputs may be gone; choose another output, or remove it", r.Location)
+	case h.Nightly == nil && nightly:
+		return fault.Usage("%s was not made by batch update, so it cannot be added to; choose another output, or remove it", r.Location)
+	}
+	return nil
 }
 
 // WriteTable writes a table, and an annex if that is not nil. The header is read after the last row.
@@ -67,7 +80,8 @@ func WriteTable(ctx context.Context, out io.Writer, table *Table, annex *Annex) 
 	}
 	var writeAnnex func(io.Writer) error
 	if annex != nil {
-		table.Header.Annex, writeAnnex, err = annex.seal()
+		writeAnnex = annex.write
+		table.Header.Annex, err = annex.seal()
 		if err != nil {
 			return err
 		}

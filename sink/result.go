@@ -16,8 +16,10 @@ type Table struct {
 	Header *Header
 	Fields []column.Field
 	// Scan gives use the rows in order, in batches without dictionaries that are valid only during the call.
-	Scan func(ctx context.Context, use func(columns []*column.Vector) error) error
+	Scan scanFunc
 }
+
+type scanFunc = func(ctx context.Context, use func(columns []*column.Vector) error) error
 
 // Result is a file that batch wrote.
 type Result struct {
@@ -48,24 +50,36 @@ func Of(file *parquetio.Table) (*Result, error) {
 	}
 	r := &Result{Table: Table{Header: header, Fields: file.Fields}, Location: file.Location, Digest: file.Metadata[checksumKey], file: file}
 	stored := file.Fields
-	lacksIntervals := header.Kind == Values && header.Format == 1
 	if header.Kind == Values {
 		r.Fields = header.Fields()
-		stored = r.Fields
-		if lacksIntervals {
-			stored = slices.Delete(slices.Clone(stored), header.Shown()-len(boundFields), header.Shown())
-		}
-		fits := slices.EqualFunc(stored, file.Fields, func(want, have column.Field) bool {
-			_, ok := column.Widen(want.Type, have.Type)
-			return want.Name == have.Name && ok && (want.Type.Kind == have.Type.Kind || have.Type.Kind == column.Null || file.Rows() == 0)
-		})
-		if !fits || header.Summary.Keys != file.Rows() || header.Settings.Gamma == nil || header.ActionParts < 0 || header.ActionParts >= len(header.Key) {
+		stored = header.storedFields()
+		if !header.describes(file) {
 			return nil, file.Blame(fault.Data("its table is not the one that its footer describes; another tool may have rewritten it"))
 		}
 	}
-	r.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {
-		casters := column.NewCasters(column.Types(stored))
-		flat := make([]column.Vector, len(stored))
+	r.Scan = scanAs(file, column.Types(stored))
+	if header.lacksIntervals() {
+		r.Scan = header.addIntervals(r.Scan)
+	}
+	return r, nil
+}
+
+// describes reports whether a file holds the header's table of values.
+func (h *Header) describes(file *parquetio.Table) bool {
+	fieldsFit := slices.EqualFunc(h.storedFields(), file.Fields, func(want, have column.Field) bool {
+		_, widens := column.Widen(want.Type, have.Type)
+		hasNoValues := have.Type.Kind == column.Null || file.Rows() == 0
+		return want.Name == have.Name && widens && (want.Type.Kind == have.Type.Kind || hasNoValues)
+	})
+	hasState := h.ActionParts >= 0 && h.ActionParts < len(h.Key)
+	return fieldsFit && hasState && h.Summary.Keys == file.Rows() && h.Settings.Gamma != nil
+}
+
+// scanAs reads all columns of a file, in those types.
+func scanAs(file *parquetio.Table, types []column.Type) scanFunc {
+	return func(ctx context.Context, use func([]*column.Vector) error) error {
+		casters := column.NewCasters(types)
+		flat := make([]column.Vector, len(types))
 		return file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 			for i, v := range columns {
 				columns[i] = v.Flat(&flat[i])
@@ -77,10 +91,6 @@ func Of(file *parquetio.Table) (*Result, error) {
 			return use(columns)
 		})
 	}
-	if lacksIntervals {
-		r.Scan = header.addIntervals(r.Scan)
-	}
-	return r, nil
 }
 
 // OpenValues is Open for a file that must be a table of values.

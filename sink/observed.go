@@ -2,14 +2,12 @@ package sink
 
 import (
 	"bytes"
-	"context"
 	"math"
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/interval"
 	"github.com/mcbatch/mcbatch/internal/overlap"
-	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
@@ -73,7 +71,8 @@ func (b *bases) of(key []byte) *reducer.Basis {
 	if b.basis != nil && bytes.HasPrefix(key, b.prefix) {
 		return b.basis
 	}
-	h, metric := b.header, ""
+	h := b.header
+	metric := ""
 	if h.HasMetric() {
 		name := column.New(column.String)
 		rest, _ := column.AppendFromKey(name, key) // text always fits
@@ -82,61 +81,4 @@ func (b *bases) of(key []byte) *reducer.Basis {
 	}
 	b.basis = &reducer.Basis{Returns: h.Range(metric), OffPolicy: h.weighted(), ByUnit: h.ByUnit()}
 	return b.basis
-}
-
-type scanFunc = func(ctx context.Context, use func([]*column.Vector) error) error
-
-// addIntervals takes the scan of a table of version 1, and returns one that has the columns low and high too.
-func (h *Header) addIntervals(scan scanFunc) scanFunc {
-	return func(ctx context.Context, use func([]*column.Vector) error) error {
-		if h.Ranges == nil {
-			if err := h.inferRange(ctx, scan); err != nil {
-				return err
-			}
-		}
-		rows, bounds := h.newRowReader(), column.New(column.Float64, column.Float64)
-		var all []*column.Vector
-		return scan(ctx, func(columns []*column.Vector) error {
-			column.Clear(bounds)
-			all = slices.Insert(append(all[:0], columns...), len(h.Key)+h.low(), bounds...)
-			for i := range columns[0].Len() {
-				if err := rows.read(all[len(h.Key):], i); err != nil {
-					return err
-				}
-				estimate := rows.Estimate()
-				low, high := estimate.Bounds()
-				bounds[0].AppendFloat(low)
-				bounds[1].AppendFloat(high)
-			}
-			return use(all)
-		})
-	}
-}
-
-// inferRange finds the widest range that a table of version 1 proves. That recorded only the returns of whole episodes,
-// but a mean lies among its returns, and one of single visits is at least its standard error from either end.
-func (h *Header) inferRange(ctx context.Context, scan scanFunc) error {
-	s, returns := &h.Settings, interval.Empty()
-	if whole := &h.Summary.Returns; whole.Count > 0 {
-		returns = interval.Range{Min: whole.Min, Max: whole.Max}
-	}
-	reach := 0.0
-	if s.Visit == spec.FirstVisit && s.Weighting == "" {
-		reach = 1 - 1e-9 // rounding must not take 0.25 - 0.25 below zero
-	}
-	var err error
-	if s.Weighting != spec.Ordinary && s.Alpha == 0 {
-		err = scan(ctx, func(columns []*column.Vector) error {
-			values, stdErrs := columns[len(h.Key)+Value], columns[len(h.Key)+StdErr].Floats()
-			for i, stdErr := range stdErrs { // which is zero for a null
-				value := values.FloatOrNaN(i)
-				returns = returns.With(value - reach*stdErr).With(value + reach*stdErr)
-			}
-			return nil
-		})
-	}
-	if err == nil {
-		h.Widen("", returns)
-	}
-	return err
 }
