@@ -7,6 +7,7 @@ import (
 	shell "al.essio.dev/pkg/shellescape"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/formula"
 )
 
 // BinnedState returns the state with each part of floats put in bins, or "" if there is none that is not binned yet.
@@ -33,7 +34,7 @@ func (y *Layout) BinnedState() string {
 // An expression can also be null because it fails on a value, which a default would hide.
 func (y *Layout) PlainReward() string {
 	for _, f := range y.log.Fields {
-		operand := quoteColumn(f.Name)
+		operand := formula.QuoteColumn(f.Name)
 		if slices.Contains([]string{f.Name, operand + " ?? 0"}, y.Roles.Reward) {
 			return operand
 		}
@@ -47,7 +48,7 @@ func (y *Layout) DefaultedRewards() string {
 	changed := false
 	for _, metric := range y.metrics {
 		if metric.Name != "" && y.log.hasColumn(metric.Source) {
-			metric.Source = quoteColumn(metric.Source) + " ?? 0"
+			metric.Source = formula.QuoteColumn(metric.Source) + " ?? 0"
 			changed = true
 		}
 		terms = append(terms, metric.Name+"="+metric.Source)

@@ -157,32 +157,3 @@ func (y *Layout) labelFields() (labels []column.Field) {
 	}
 	return labels
 }
-
-// findMetrics divides the reward into its metrics. A log that has only an outcome has one metric without a source.
-func (y *Layout) findMetrics(f *finder) {
-	r := &y.Roles
-	if r.Reward == "" {
-		f.one("reward", &r.Reward)
-		outcome, err := y.compileFormula(r.Outcome, y.log.Fields)
-		if err == nil && slices.ContainsFunc(outcome.Inputs, func(c int) bool { return y.log.Fields[c].Name == r.Reward }) {
-			r.Reward = None // it would be counted twice
-		}
-	}
-	y.metrics = []formula.Term{{Source: r.Reward}}
-	if given(r.Reward) && !y.log.hasColumn(r.Reward) {
-		y.metrics = formula.Terms(r.Reward)
-	}
-	names := y.Metrics()
-	slices.Sort(names)
-	if len(names) > 1 && (names[0] == "" || len(slices.Compact(names)) < len(y.metrics)) {
-		f.fail("several rewards need a name each, as in --reward buys=bought --reward revenue=price")
-	}
-}
-
-// Metrics returns the name of each reward, which is empty for a lone one without a name.
-func (y *Layout) Metrics() (names []string) {
-	for _, metric := range y.metrics {
-		names = append(names, metric.Name)
-	}
-	return names
-}

@@ -30,7 +30,7 @@ func (c *compiler) inferredFlag(role, name string) {
 	if !f.Type.IsNumber() {
 		remedy := "another column or a condition"
 		if f.Type.Depth == 1 && f.Type.Elem().IsNumber() {
-			remedy = "--" + role + " " + shell.Quote(quoteColumn(name)+"[0]") + " if each list holds one flag"
+			remedy = "--" + role + " " + shell.Quote(formula.QuoteColumn(name)+"[0]") + " if each list holds one flag"
 		}
 		c.fail("the column %s was taken for the %s flag by its name, but it is %v; give --%[2]s none, or %[4]s", name, role, f.Type, remedy)
 		return

@@ -2,8 +2,8 @@ package reader
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/column"
@@ -11,6 +11,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/keys"
+	"github.com/mcbatch/mcbatch/internal/naming"
 	"github.com/mcbatch/mcbatch/internal/policy"
 	"github.com/mcbatch/mcbatch/internal/spec"
 )
@@ -90,6 +91,44 @@ type Layout struct {
 	policyFields  []column.Field
 	// columns holds the indexes in the log's fields of those that are read, and requiredColumns those that no file may lack.
 	columns, requiredColumns []int
+}
+
+// Resolve is Bind for a job: it gives a column the letter case in which a role names it, and checks the log for renamed columns.
+func (l *Log) Resolve(ctx context.Context, roles Roles, needs Needs) (*Layout, error) {
+	// Recalled roles take an unknown name for an absent column, and a result of format 1 does not say how it spelled them.
+	if needs.Recalled && l.opener.Earlier.Read == nil && len(l.Objects) > 0 {
+		strict := needs
+		strict.Recalled = false
+		_, _ = l.bindInAnyCase(ctx, roles, strict) // only for the spellings
+		l.reconcile()
+	}
+	y, err := l.bindInAnyCase(ctx, roles, needs)
+	if err == nil {
+		err = y.checkRenamed()
+	}
+	if err == nil {
+		err = y.checkOrderIsNoNumber()
+	}
+	if err == nil {
+		err = y.checkInputOrder(ctx)
+	}
+	if typeErr := l.checkTypes(); typeErr != nil {
+		err = typeErr
+	}
+	return y, l.explainTypes(err)
+}
+
+// bindInAnyCase binds again for as long as a role names a column that the log may have in another letter case.
+func (l *Log) bindInAnyCase(ctx context.Context, roles Roles, needs Needs) (*Layout, error) {
+	for {
+		y, err := l.Bind(ctx, roles, needs)
+		unknown, ok := errors.AsType[*formula.UnknownColumnError](err)
+		if !ok || len(l.Objects) == 0 || naming.ContainsFold(l.respelled, unknown.Name) {
+			return y, err
+		}
+		l.respelled = append(l.respelled, unknown.Name)
+		l.reconcile()
+	}
 }
 
 // Bind finds and checks the roles, for which it may read the first rows of the log.
@@ -175,158 +214,10 @@ func (y *Layout) SetKeyTypes(types []column.Type) error {
 	return y.bindPolicy()
 }
 
-// bindPolicy matches the policy's columns with the state and the action.
-func (y *Layout) bindPolicy() (err error) {
-	stateParts := len(y.Key) - y.ActionParts
-	state, action := y.Key[:stateParts], y.Key[stateParts:]
-	if y.ActionParts == 0 {
-		action = y.policyFields
+// Metrics returns the name of each reward, which is empty for a lone one without a name.
+func (y *Layout) Metrics() (names []string) {
+	for _, metric := range y.metrics {
+		names = append(names, metric.Name)
 	}
-	ticks := y.Ticks()
-	for _, f := range y.needs.Policy.Fields() {
-		own := ticks[f.Name]
-		if own != 0 && f.Tick != 0 && own != f.Tick {
-			return spec.TickClash(f.Name, own, "the log", f.Tick, y.needs.Policy.Location)
-		}
-	}
-	for _, f := range action {
-		if f.Type.Kind != column.Float || f.Type.Bits != 64 || y.needs.Policy.FitsSingles(f.Name) {
-			continue
-		}
-		// Such an action would seem to be one that the policy never takes.
-		if o := y.log.withFloat32(f.Name); o != nil {
-			return fault.Data("the action %s is float32 in %s and float64 elsewhere, where the same numbers are not equal; rewrite the log with one type", f.Name, o.Path)
-		}
-	}
-	y.Policy, err = y.needs.Policy.Bind(state, action)
-	return err
-}
-
-func (y *Layout) findRoles() error {
-	r := &y.Roles
-	f := &finder{log: y.log}
-	named := r.Reward != ""
-	y.findMetrics(f)
-	if !named && given(r.Reward) {
-		y.Inferred.Reward = r.Reward
-	}
-	if len(r.Features) == 0 {
-		f.many("state", &r.State)
-	}
-	y.Lists = y.stepList != "" || y.rewardIsList()
-	if y.Lists && (len(r.Stream) > 0 || y.needs.Pauses) {
-		return fault.Usage("each row is a whole episode, as the reward or --steps is a list; --stream and --idle do not apply")
-	}
-	if len(r.Stream) > 0 && len(r.Episode) > 0 {
-		return fault.Usage("--stream replaces --episode; give only one of them")
-	}
-	y.findStep(f)
-	if len(r.Stream) == 0 {
-		f.many("episode", &r.Episode)
-	}
-	f.endFlags(r, &y.Inferred, y.rewardPrefix())
-	y.Stream = !y.Lists && (len(r.Stream) > 0 || slices.Equal(r.Episode, []string{None}))
-	y.HasStep = y.Lists || given(r.Step)
-	y.HasEnd = given(r.Terminated) || given(r.Truncated)
-	y.findOrder(f)
-	if y.weighted() {
-		f.one("propensity", &r.Propensity)
-		f.require("propensity", r.Propensity != "", ": the probability with which the logged action was taken")
-	}
-	f.require("state", len(r.State)+len(r.Features) > 0, "")
-	f.require("reward", r.Reward != "" || given(r.Outcome), ", or compute one, such as --reward \"event == 'purchase'\"")
-	f.require("episode", y.Lists || len(r.Episode)+len(r.Stream) > 0, "; for rows that run on, use --stream COLUMN or --episode none")
-	if len(f.problems) > 0 {
-		return fault.Usage("%s\n%s", strings.Join(f.problems, "\n"), y.log.describeColumns())
-	}
-	return nil
-}
-
-// rewardPrefix returns "next." for a reward that reads next.reward, and so on. It is empty for a column of any other name.
-func (y *Layout) rewardPrefix() string {
-	reward, err := y.compileFormula(y.metrics[0].Source, y.stepView())
-	if err != nil {
-		return ""
-	}
-	for _, c := range reward.Inputs {
-		name := y.log.Fields[c].Name
-		dot := strings.LastIndexByte(name, '.')
-		if isOneOf(name[dot+1:], usualNames["reward"]) {
-			return name[:dot+1]
-		}
-	}
-	return ""
-}
-
-// stepView returns the fields as the formulas of one step see them.
-func (y *Layout) stepView() []column.Field {
-	if y.Lists {
-		return stepFields(y.log.Fields)
-	}
-	return y.log.Fields
-}
-
-func (y *Layout) findStep(f *finder) {
-	r := &y.Roles
-	if r.Step == "" {
-		if y.Lists {
-			r.Step = y.listedStep()
-		} else {
-			f.one("step", &r.Step)
-		}
-		y.Inferred.Step = r.Step
-	}
-	if !y.needs.Recalled && slices.Equal(r.Order, []string{None}) { // the user has ruled the time out
-		y.Inferred.Step = ""
-	}
-	if y.Inferred.Step != "" {
-		y.stepTime = y.timeOfSteps()
-	}
-}
-
-// findActions takes the log's action columns from the policy, unless they were given.
-func (y *Layout) findActions() error {
-	if y.needs.Policy == nil || len(y.Roles.Action) > 0 {
-		return nil
-	}
-	var err error
-	y.policyActions = y.needs.PolicyActions
-	if !slices.ContainsFunc(y.policyActions, isComputed) {
-		y.policyActions = nil
-		err = y.findActionColumns()
-	}
-	if y.needs.Pairs {
-		y.Roles.Action = y.policyActions
-		y.policyActions = nil
-	}
-	return err
-}
-
-// isComputed is true of a role that is more than names of columns.
-func isComputed(role string) bool { return strings.ContainsAny(role, "=([?+-*/%<>!") }
-
-func (y *Layout) findActionColumns() error {
-	p, err := y.compile()
-	if err != nil {
-		return err
-	}
-	names, err := y.needs.Policy.Actions(p.keyFields)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		// A result, and so a policy made from it, renames a column whose name it uses itself.
-		found := y.log.candidates(strings.ToLower(name), strings.ToLower(strings.TrimPrefix(name, "state_")))
-		if y.log.hasColumn(name) {
-			found = []string{name}
-		}
-		if len(found) != 1 {
-			return fault.Usage("the policy %s has the action column %s, and the log has no one column of that name; if it is a part of the state, give the --state that the policy was made with. %s", y.needs.Policy.Location, name, y.log.describeColumns())
-		}
-		if found[0] != name {
-			name += "=" + quoteColumn(found[0])
-		}
-		y.policyActions = append(y.policyActions, name)
-	}
-	return nil
+	return names
 }

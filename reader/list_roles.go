@@ -7,6 +7,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
+	"github.com/mcbatch/mcbatch/internal/naming"
 )
 
 // findStepList finds the list of --steps. One that is computed becomes a column of the log, which the scanner fills.
@@ -81,7 +82,7 @@ func (y *Layout) rewardSiblings() (lists []int) {
 // listedStep returns a list of integers with a step's name that has no other role, or "".
 // An update does not start to use one that earlier files were read without.
 func (y *Layout) listedStep() string {
-	found := y.log.candidates(usualNames["step"]...)
+	found := y.log.candidates(naming.Usual["step"]...)
 	if y.needs.Recalled || len(found) != 1 {
 		return ""
 	}
@@ -130,7 +131,7 @@ func (y *Layout) listedTimes(f *finder) []string {
 		t := field.Type.Elem()
 		return t.IsInstant() || t.Is(column.Text) || t.IsNumber()
 	}
-	found := y.log.candidatesOf(isTimes, usualNames["order"]...)
+	found := y.log.candidatesOf(isTimes, naming.Usual["order"]...)
 	if len(found) == 0 || len(f.problems) > 0 {
 		return nil
 	}
@@ -163,4 +164,12 @@ func stepFields(fields []column.Field) []column.Field {
 		}
 	}
 	return fields
+}
+
+// stepView returns the fields as the formulas of one step see them.
+func (y *Layout) stepView() []column.Field {
+	if y.Lists {
+		return stepFields(y.log.Fields)
+	}
+	return y.log.Fields
 }

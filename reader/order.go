@@ -11,6 +11,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
+	"github.com/mcbatch/mcbatch/internal/naming"
 )
 
 // findOrder leaves the order unread where steps make it needless.
@@ -27,7 +28,7 @@ func (y *Layout) findOrder(f *finder) {
 	case !y.needs.Clock:
 		r.Order = nil
 	case len(r.Order) == 0:
-		found := y.log.candidates(usualNames["order"]...)
+		found := y.log.candidates(naming.Usual["order"]...)
 		if len(found) == 1 && y.log.fieldNamed(found[0]).Type.IsInstant() {
 			r.Order = found
 		}
@@ -39,7 +40,7 @@ func (y *Layout) findOrder(f *finder) {
 }
 
 func (y *Layout) inferOrder(f *finder) {
-	name := f.only("order", y.log.candidates(usualNames["order"]...))
+	name := f.only("order", y.log.candidates(naming.Usual["order"]...))
 	if name == "" {
 		return
 	}
@@ -57,14 +58,14 @@ func (y *Layout) inferOrder(f *finder) {
 // A duration or a number named time may be what each step took, and a time of day goes back at midnight.
 func mayBeElapsed(f column.Field) bool {
 	t := f.Type.Scalar()
-	return f.Tick != 0 || t.Is(column.Time) || t.IsNumber() && isOneOf(f.OwnName(), []string{"time"})
+	return f.Tick != 0 || t.Is(column.Time) || t.IsNumber() && naming.IsOneOf(f.OwnName(), []string{"time"})
 }
 
 // asOrder reads text as times, which do not sort by their bytes: zones and fractions of a second differ.
 func (y *Layout) asOrder(name string) string {
 	t := y.log.fieldNamed(name).Type
 	if t.Is(column.Text) || y.Lists && t == column.String.List() {
-		return "date(" + quoteColumn(name) + ")"
+		return "date(" + formula.QuoteColumn(name) + ")"
 	}
 	return name
 }
@@ -87,7 +88,7 @@ func (y *Layout) findTextTimes(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if areTimes(texts) {
+		if formula.AreTimes(texts) {
 			y.textTimes = append(y.textTimes, term.Source)
 		} else if i == 0 && y.log.hasColumn(term.Source) {
 			if err := checkSortsByBytes(term.Source, texts); err != nil {
@@ -96,26 +97,6 @@ func (y *Layout) findTextTimes(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// areTimes reports whether most of the texts are times. The rest are then reported as unreadable.
-func areTimes(texts *column.Vector) bool {
-	times := parseTimes(texts)
-	parsed := 0
-	for i := range times.Len() {
-		parsed += int(column.Bit(!times.IsNull(i)))
-	}
-	return 2*parsed > texts.Len()
-}
-
-// parseTimes is date() of a vector of text.
-func parseTimes(texts *column.Vector) *column.Vector {
-	times := column.New(column.Nanos)[0]
-	date, err := formula.Compile("date(text)", []column.Field{{Name: "text", Type: column.String}})
-	if err == nil && texts.Len() > 0 {
-		times.Append(date.Eval(texts.Len(), []*column.Vector{texts}))
-	}
-	return times
 }
 
 // localDate matches the start of 31/12/2026, 12-31-26, Dec 31 and Thu, 31 Dec.
@@ -131,7 +112,7 @@ func checkSortsByBytes(name string, texts *column.Vector) error {
 		numbers += int(column.Bit(strings.Trim(text, "0123456789") == ""))
 		padded = padded && len(text) == len(texts.Bytes(0))
 	}
-	operand := quoteColumn(name)
+	operand := formula.QuoteColumn(name)
 	switch {
 	case 2*dates > texts.Len():
 		return fault.Usage("--order %s is text such as %q, which does not sort by time; give its layout, as in --order %s, or --order %s to sort it as text",

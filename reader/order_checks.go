@@ -12,6 +12,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/index"
+	"github.com/mcbatch/mcbatch/internal/naming"
 )
 
 // checkInputOrder is for steps that go by input order because no column has the usual name of a step or an order.
@@ -44,9 +45,9 @@ func (y *Layout) checkInputOrder(ctx context.Context) error {
 }
 
 func mayBeEventTime(f column.Field) bool {
-	words := wordsOf(f.Name)
-	named := rank(words, "timestamp time ts datetime") > 0 || slices.Contains([]string{"date", "created at", "occurred at"}, strings.Join(words, " "))
-	return named && rank(words, lateTimeWords) == 0 && f.Tick == 0 && (f.Type.IsInstant() || f.Type.Is(column.Text, column.Int))
+	words := naming.Words(f.Name)
+	named := naming.Rank(words, "timestamp time ts datetime") > 0 || slices.Contains([]string{"date", "created at", "occurred at"}, strings.Join(words, " "))
+	return named && !naming.IsSideTime(words) && f.Tick == 0 && (f.Type.IsInstant() || f.Type.Is(column.Text, column.Int))
 }
 
 // compareWithInputOrder reports whether a time rises within some sampled episode, and has an example if it goes back or may do so.
@@ -62,7 +63,7 @@ func (y *Layout) compareWithInputOrder(ctx context.Context, f column.Field) (ris
 	times := values[0]
 	previous := map[int]int{}
 	for _, s := range sample {
-		if times.Type.Is(column.Int) && unixUnit(times.Ints()[s.row]) == "" {
+		if times.Type.Is(column.Int) && formula.UnixUnit(times.Ints()[s.row]) == "" {
 			continue
 		}
 		before, seen := previous[s.episode]
@@ -84,7 +85,7 @@ func (y *Layout) timeOfSteps() string {
 		return y.terms("order", y.Roles.Order)[0].Source
 	}
 	isTime := func(f column.Field) bool { return !mayBeElapsed(f) && (f.Type.Depth > 0) == y.Lists }
-	found := y.log.candidatesOf(isTime, usualNames["order"]...)
+	found := y.log.candidatesOf(isTime, naming.Usual["order"]...)
 	if len(found) == 0 {
 		return ""
 	}
@@ -183,7 +184,7 @@ func (y *Layout) sampleSteps(ctx context.Context, o *Object, sources ...string) 
 	for i := range sources {
 		v := elements(values[i])
 		if v.Type.Is(column.Text) {
-			v = parseTimes(v)
+			v = formula.ParseTimes(v)
 		}
 		sample = slices.DeleteFunc(sample, func(s sampledStep) bool { return !v.Type.IsWord() || v.IsNull(s.index) })
 		values[i] = v

@@ -224,10 +224,18 @@ func (c *compiler) conversion(role, source string, t column.Type) string {
 	return ", or --" + role + " " + shell.Quote("float("+c.argument(source)+")") + " if the text spells numbers"
 }
 
+// operand spells a column or an expression so that it can stand inside another expression.
+func (l *Log) operand(source string) string {
+	if l.hasColumn(source) {
+		return formula.QuoteColumn(source)
+	}
+	return "(" + source + ")"
+}
+
 // argument spells a column or an expression as the argument of a function.
 func (c *compiler) argument(source string) string {
 	if c.log.hasColumn(source) {
-		return quoteColumn(source)
+		return formula.QuoteColumn(source)
 	}
 	return source
 }

@@ -3,10 +3,12 @@ package reader
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/formula"
+	"github.com/mcbatch/mcbatch/internal/naming"
 	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
@@ -15,26 +17,6 @@ const None = spec.None
 
 // Roles says what the columns of a log mean.
 type Roles = spec.Roles
-
-// usualNames lists the column names that take each role. "done" is the terminated flag of a log that has no better one.
-var usualNames = map[string][]string{
-	"episode":    {"episode_id", "episode", "episode_index", "eps_id", "session_id", "trajectory_id", "mdp_id"},
-	"step":       {"step", "t", "timestep", "step_index", "frame_index", "sequence_number"},
-	"order":      {"timestamp", "time", "ts", "event_time"},
-	"state":      {"state", "state_id", "obs", "observation", "observation.state"},
-	"reward":     {"reward", "next.reward"},
-	"terminated": {"terminated", "terminal", "termination", "is_terminal"},
-	"done":       {"done", "next.done"},
-	"truncated":  {"truncated", "truncation", "timeout"},
-	"propensity": {"propensity", "propensity_score", "action_probability", "action_prob", "pscore"},
-}
-
-// isOneOf matches a name in any letter case or in the plural.
-func isOneOf(name string, names []string) bool {
-	name = strings.ToLower(name)
-	// The plural of t is ts, which is a time.
-	return slices.Contains(names, name) || len(name) > 2 && slices.Contains(names, strings.TrimSuffix(name, "s"))
-}
 
 // candidates lists the columns and structs with one of those names. Failing that, it looks inside lists of structs.
 func (l *Log) candidates(names ...string) []string {
@@ -54,14 +36,14 @@ func (l *Log) candidatesOf(suits func(column.Field) bool, names ...string) []str
 			if slices.Contains(names, f.Name) && l.partitionedBy[f.Name] && names[0] != "truncated" {
 				top = append(top, f.Name)
 			}
-		case isOneOf(f.Name, names):
+		case naming.IsOneOf(f.Name, names):
 			top = append(top, f.Name)
-		case f.Type.Depth > 0 && f.Struct != "" && isOneOf(below, names):
+		case f.Type.Depth > 0 && f.Struct != "" && naming.IsOneOf(below, names):
 			inner = append(inner, f.Name)
 		case names[0] != "state": // only a state can be a whole struct
-		case isOneOf(f.Struct, names):
+		case naming.IsOneOf(f.Struct, names):
 			top = append(top, f.Struct)
-		case f.Type.Depth > 0 && isOneOf(structBelow, names):
+		case f.Type.Depth > 0 && naming.IsOneOf(structBelow, names):
 			inner = append(inner, f.Struct)
 		}
 	}
@@ -75,40 +57,11 @@ func (l *Log) candidatesOf(suits func(column.Field) bool, names ...string) []str
 func (l *Log) candidatesUnder(prefix string, names ...string) (found []string) {
 	for _, f := range l.Fields {
 		rest, ok := strings.CutPrefix(f.Name, prefix)
-		if ok && prefix != "" && isOneOf(rest, names) {
+		if ok && prefix != "" && naming.IsOneOf(rest, names) {
 			found = append(found, f.Name)
 		}
 	}
 	return found
-}
-
-// fieldNamed returns the column of that name, or one of type Nothing if there is none.
-func (l *Log) fieldNamed(name string) column.Field {
-	for _, f := range l.Fields {
-		if f.Name == name {
-			return f
-		}
-	}
-	return column.Field{Type: column.Nothing}
-}
-
-func (l *Log) hasColumn(name string) bool { return name != "" && l.fieldNamed(name).Name == name }
-
-// operand spells a column or an expression so that it can stand inside another expression.
-func (l *Log) operand(source string) string {
-	if l.hasColumn(source) {
-		return quoteColumn(source)
-	}
-	return "(" + source + ")"
-}
-
-func (l *Log) describeColumns() string {
-	const most = 60
-	names := slices.DeleteFunc(column.Names(l.Fields), func(name string) bool { return name == FileColumn })
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return "The columns are: " + strings.Join(names, ", ")
 }
 
 // finder fills in roles, and collects every problem, so that one message can report them all.
@@ -124,7 +77,7 @@ func (f *finder) fail(format string, args ...any) {
 // one finds a role that is not given.
 func (f *finder) one(role string, value *string) {
 	if *value == "" {
-		*value = f.only(role, f.log.candidates(usualNames[role]...))
+		*value = f.only(role, f.log.candidates(naming.Usual[role]...))
 	}
 }
 
@@ -133,7 +86,7 @@ func (f *finder) many(role string, values *[]string) {
 	if len(*values) > 0 {
 		return
 	}
-	if found := f.only(role, f.log.candidates(usualNames[role]...)); found != "" {
+	if found := f.only(role, f.log.candidates(naming.Usual[role]...)); found != "" {
 		*values = []string{found}
 	}
 }
@@ -156,8 +109,8 @@ func (f *finder) require(role string, present bool, advice string) {
 // endFlags finds the flags that are not given. Those that share the reward's prefix win,
 // because a log with next.reward has the flags of the previous step at its root.
 func (f *finder) endFlags(r *Roles, inferred *spec.Inferred, rewardPrefix string) {
-	beside := func(role string) []string { return f.log.candidatesUnder(rewardPrefix, usualNames[role]...) }
-	anywhere := func(role string) []string { return f.log.candidates(usualNames[role]...) }
+	beside := func(role string) []string { return f.log.candidatesUnder(rewardPrefix, naming.Usual[role]...) }
+	anywhere := func(role string) []string { return f.log.candidates(naming.Usual[role]...) }
 	if r.Truncated == "" {
 		r.Truncated = f.only("truncated", firstNonEmpty(beside("truncated"), anywhere("truncated")))
 		inferred.Truncated = r.Truncated
@@ -170,7 +123,7 @@ func (f *finder) endFlags(r *Roles, inferred *spec.Inferred, rewardPrefix string
 	inferred.Terminated = r.Terminated
 	isDone := slices.Contains(slices.Concat(beside("done"), anywhere("done")), r.Terminated)
 	if isDone && given(r.Truncated) { // done is true of a truncated episode too
-		r.Terminated = fmt.Sprintf("%s and (%s == nil or not %[2]s)", quoteColumn(r.Terminated), f.log.operand(r.Truncated))
+		r.Terminated = fmt.Sprintf("%s and (%s == nil or not %[2]s)", formula.QuoteColumn(r.Terminated), f.log.operand(r.Truncated))
 	}
 }
 
@@ -183,13 +136,101 @@ func firstNonEmpty(lists ...[]string) []string {
 	return nil
 }
 
-func quoteColumn(name string) string {
-	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz_.") == "" {
-		return name
-	}
-	return "$env[" + strconv.Quote(name) + "]"
-}
-
 func given(role string) bool { return role != "" && role != None }
 
 func givenList(role []string) bool { return len(role) > 0 && !slices.Equal(role, []string{None}) }
+
+func (y *Layout) findRoles() error {
+	r := &y.Roles
+	f := &finder{log: y.log}
+	named := r.Reward != ""
+	y.findMetrics(f)
+	if !named && given(r.Reward) {
+		y.Inferred.Reward = r.Reward
+	}
+	if len(r.Features) == 0 {
+		f.many("state", &r.State)
+	}
+	y.Lists = y.stepList != "" || y.rewardIsList()
+	if y.Lists && (len(r.Stream) > 0 || y.needs.Pauses) {
+		return fault.Usage("each row is a whole episode, as the reward or --steps is a list; --stream and --idle do not apply")
+	}
+	if len(r.Stream) > 0 && len(r.Episode) > 0 {
+		return fault.Usage("--stream replaces --episode; give only one of them")
+	}
+	y.findStep(f)
+	if len(r.Stream) == 0 {
+		f.many("episode", &r.Episode)
+	}
+	f.endFlags(r, &y.Inferred, y.rewardPrefix())
+	y.Stream = !y.Lists && (len(r.Stream) > 0 || slices.Equal(r.Episode, []string{None}))
+	y.HasStep = y.Lists || given(r.Step)
+	y.HasEnd = given(r.Terminated) || given(r.Truncated)
+	y.findOrder(f)
+	if y.weighted() {
+		f.one("propensity", &r.Propensity)
+		f.require("propensity", r.Propensity != "", ": the probability with which the logged action was taken")
+	}
+	f.require("state", len(r.State)+len(r.Features) > 0, "")
+	f.require("reward", r.Reward != "" || given(r.Outcome), ", or compute one, such as --reward \"event == 'purchase'\"")
+	f.require("episode", y.Lists || len(r.Episode)+len(r.Stream) > 0, "; for rows that run on, use --stream COLUMN or --episode none")
+	if len(f.problems) > 0 {
+		return fault.Usage("%s\n%s", strings.Join(f.problems, "\n"), y.log.describeColumns())
+	}
+	return nil
+}
+
+// findMetrics divides the reward into its metrics. A log that has only an outcome has one metric without a source.
+func (y *Layout) findMetrics(f *finder) {
+	r := &y.Roles
+	if r.Reward == "" {
+		f.one("reward", &r.Reward)
+		outcome, err := y.compileFormula(r.Outcome, y.log.Fields)
+		if err == nil && slices.ContainsFunc(outcome.Inputs, func(c int) bool { return y.log.Fields[c].Name == r.Reward }) {
+			r.Reward = None // it would be counted twice
+		}
+	}
+	y.metrics = []formula.Term{{Source: r.Reward}}
+	if given(r.Reward) && !y.log.hasColumn(r.Reward) {
+		y.metrics = formula.Terms(r.Reward)
+	}
+	names := y.Metrics()
+	slices.Sort(names)
+	if len(names) > 1 && (names[0] == "" || len(slices.Compact(names)) < len(y.metrics)) {
+		f.fail("several rewards need a name each, as in --reward buys=bought --reward revenue=price")
+	}
+}
+
+// rewardPrefix returns "next." for a reward that reads next.reward, and so on. It is empty for a column of any other name.
+func (y *Layout) rewardPrefix() string {
+	reward, err := y.compileFormula(y.metrics[0].Source, y.stepView())
+	if err != nil {
+		return ""
+	}
+	for _, c := range reward.Inputs {
+		name := y.log.Fields[c].Name
+		dot := strings.LastIndexByte(name, '.')
+		if naming.IsOneOf(name[dot+1:], naming.Usual["reward"]) {
+			return name[:dot+1]
+		}
+	}
+	return ""
+}
+
+func (y *Layout) findStep(f *finder) {
+	r := &y.Roles
+	if r.Step == "" {
+		if y.Lists {
+			r.Step = y.listedStep()
+		} else {
+			f.one("step", &r.Step)
+		}
+		y.Inferred.Step = r.Step
+	}
+	if !y.needs.Recalled && slices.Equal(r.Order, []string{None}) { // the user has ruled the time out
+		y.Inferred.Step = ""
+	}
+	if y.Inferred.Step != "" {
+		y.stepTime = y.timeOfSteps()
+	}
+}

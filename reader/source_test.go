@@ -262,17 +262,3 @@ func TestVariantsAreKnownByTheirMembers(t *testing.T) {
 		}
 	}
 }
-
-func TestSimilarNames(t *testing.T) {
-	for other, want := range map[string]bool{
-		"order_value_usd": true, "orderValue": true, "ordervalue": true, "cart.order_value": true, "order_valeu": true, "order_values": true,
-		"order_id": false, "order_date": false, "": false,
-	} {
-		if areSimilar("order_value", other) != want || areSimilar(other, "order_value") != want {
-			t.Errorf("%q: want %v", other, want)
-		}
-	}
-	if areSimilar("reward_1", "reward_2") || areSimilar("x", "y") {
-		t.Error("numbered and short names count as similar")
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/naming"
 	"github.com/mcbatch/mcbatch/internal/textio"
 )
 
@@ -84,7 +85,7 @@ func (d *textDecoder) Decode(r Read, use BatchFunc) error {
 	t := r.Source.(*textSource)
 	d.Select(t.log.schema, t.columns, r.Columns)
 	d.Matters = func(object, name string) bool {
-		return slices.ContainsFunc(r.Columns, func(c int) bool { return affects(object, name, t.fields[c]) }) || mayTakeRole(name)
+		return slices.ContainsFunc(r.Columns, func(c int) bool { return affects(object, name, t.fields[c]) }) || naming.MayTakeRole(name)
 	}
 	if block, streamed := r.Splits[0].Data.(*textio.Block); streamed {
 		return d.Decoder.Decode(t.file, block, use)
@@ -107,15 +108,5 @@ func affects(object, name string, f column.Field) bool {
 	if object != "" {
 		name = object + "." + name
 	}
-	return object != "" && strings.HasPrefix(object+".", f.Struct+".") || areSimilar(name, f.Name)
-}
-
-// mayTakeRole reports whether a role could be found in a member of that name, or below it.
-func mayTakeRole(name string) bool {
-	for _, names := range usualNames {
-		if isOneOf(name, strings.Split(strings.Join(names, "."), ".")) {
-			return true
-		}
-	}
-	return false
+	return object != "" && strings.HasPrefix(object+".", f.Struct+".") || naming.AreSimilar(name, f.Name)
 }

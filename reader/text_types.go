@@ -15,6 +15,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
+	"github.com/mcbatch/mcbatch/internal/naming"
 	"github.com/mcbatch/mcbatch/internal/storage"
 	"github.com/mcbatch/mcbatch/internal/textio"
 )
@@ -247,7 +248,7 @@ func (l *Log) explainTypes(err error) error {
 	}
 	message, lacksColumn := strings.CutSuffix(err.Error(), l.describeColumns())
 	for _, c := range l.text.schema.Columns {
-		if c.Note != "" && !lacksColumn && containsWords(wordsOf(message), wordsOf(c.Name)) {
+		if c.Note != "" && !lacksColumn && naming.ContainsWords(naming.Words(message), naming.Words(c.Name)) {
 			err = fmt.Errorf("%w\n%s", err, c.Note)
 		}
 	}

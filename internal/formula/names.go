@@ -3,6 +3,7 @@ package formula
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
@@ -173,4 +174,12 @@ func mapEntry(keys, values *node, key string) *node {
 		}
 		return -1
 	}, values, keys)
+}
+
+// QuoteColumn spells the name of a column for an expression.
+func QuoteColumn(name string) string {
+	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz_.") == "" {
+		return name
+	}
+	return "$env[" + strconv.Quote(name) + "]"
 }

@@ -197,3 +197,29 @@ func compareInstants(name string, a, b *node) *node {
 	before, after := compare("<", a, b), compare(">", a, b)
 	return map[string]*node{".Before": before, ".After": after, ".Equal": not(or(before, after)), ".Compare": arithmetic("-", after, before)}[name]
 }
+
+// ParseTimes is date() of a vector of text. What it cannot read is null.
+func ParseTimes(texts *column.Vector) *column.Vector {
+	f := Formula{root: date("date", []*node{input(column.String, nil, 0)})}
+	return f.Eval(texts.Len(), []*column.Vector{texts}).Flat(new(column.Vector))
+}
+
+// AreTimes reports whether date() can read most of the texts.
+func AreTimes(texts *column.Vector) bool {
+	unreadable := 0
+	for _, null := range ParseTimes(texts).Nulls {
+		unreadable += int(column.Bit(null))
+	}
+	return 2*unreadable < texts.Len()
+}
+
+// UnixUnit returns the unit, for from_unix, in which a number is a time of the years 2001 to 2096, or "".
+func UnixUnit(number int64) string {
+	for _, unit := range []string{"s", "ms", "us", "ns"} {
+		if number >= 1e9 && number < 4e9 {
+			return unit
+		}
+		number /= 1000
+	}
+	return ""
+}
