@@ -8,7 +8,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
-	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/formula"
 	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/internal/nightly"
@@ -65,7 +64,8 @@ func (p *plan) settings() *Settings { return &p.header.Settings }
 // createOutputs comes once the header's kind and settings are known.
 func (p *plan) createOutputs(ctx context.Context, ws *workspace, opts *Options) (err error) {
 	p.annex = opts.Output != "" && p.annotation == nil && !opts.NoAnnex && (p.mode == episode.Nightly || opts.forMerging() || estimate.StoresState(p.settings()))
-	if p.output, err = ws.create(ctx, opts.Output, p.header.Kind, p.mode == episode.Nightly); err != nil {
+	p.output, err = ws.create(ctx, opts.Output, p.header.Kind, p.mode == episode.Nightly)
+	if err != nil {
 		return err
 	}
 	p.episodesOut, err = ws.create(ctx, opts.EpisodesOut, sink.Episodes, false)
@@ -92,73 +92,6 @@ func (p *plan) openLog(ctx context.Context, ws *workspace, entries []reader.Entr
 		opener.Earlier = p.priors[0].Header.LogColumns
 	}
 	return opener.Open(ctx, ws.store, p.listing, entries)
-}
-
-// bind finds the roles of the log, and records them in the header.
-func (p *plan) bind(ctx context.Context, ws *workspace) (err error) {
-	s := p.settings()
-	needs := reader.Needs{
-		Pauses: s.Idle > 0, Sequence: s.Alpha > 0 || s.Timed(), Times: s.Timed(), Unit: s.Unit, RewardOnArrival: s.RewardOnArrival, Clock: p.mode == episode.Nightly || s.Window > 0,
-		Pairs: p.header.Kind == sink.Evaluation && s.Policy != "", Recalled: len(p.priors) > 0, Reserved: sink.Reserved(),
-	}
-	needs.Features = p.features
-	if needs.Recalled {
-		earlier := p.priors[0].Header
-		needs.Features = earlier.Features
-		needs.Members = earlier.Members
-		needs.Lists = earlier.Shape.Lists
-		needs.ListOrder = earlier.ListOrder
-		needs.Order = earlier.Order
-		needs.Inputs = slices.Concat(earlier.Inputs, p.header.Inputs)
-		needs.Inferred = p.header.Inferred
-	}
-	p.policy, err = loadPolicy(ctx, ws, s.Policy)
-	if err != nil {
-		return err
-	}
-	needs.Policy = p.policy.table
-	// A computed state or action has the name of its role, which a column of the log may have too.
-	needs.PolicyActions = p.policy.roles().Action
-	if len(s.State)+len(s.Features) == 0 {
-		s.State = p.policy.roles().State
-	}
-	p.layout, err = p.log.Resolve(ctx, s.Roles, needs)
-	s.Roles = p.layout.Roles
-	if err != nil {
-		return err
-	}
-	y := p.layout
-	for _, absence := range y.Absences() {
-		ws.note("column %s is missing from %s, where it is null", absence.Column, Count(int64(absence.Files), "file"))
-	}
-	p.header.Schema = spec.Schema{
-		Key: slices.Concat(y.Labels, y.Key), Labels: len(y.Labels), Segments: y.Segments, ActionParts: y.ActionParts, OpaqueKeys: needs.Pairs, DeferredKey: y.DefersKey,
-		Shape: y.Shape, ID: column.Types(y.ID), Order: y.Order, Extra: y.Extra,
-		LogColumns: y.Columns(), Ticks: y.Ticks(), Members: y.Members, ListOrder: y.ListOrder, Inferred: y.Inferred,
-	}
-	if s.IsLinear() {
-		p.header.Key = y.Labels
-		p.header.OpaqueKeys = true
-		p.header.Features = y.Features
-	}
-	if s.Window > 0 && !p.header.Timed() {
-		return fault.Usage("--window needs a timestamp to go by; give one with --order")
-	}
-	if p.transforms() {
-		p.header.Inputs = y.Inputs()
-	}
-	if p.discounts, err = s.Discounts(y.Metrics()); err != nil {
-		return err
-	}
-	if y.Policy != nil && (!needs.Pairs || p.annex || needs.Recalled) {
-		p.header.PolicyDigest = y.Policy.Digest()
-	}
-	if p.listing != nil && s.OnRepeat != episode.Keep {
-		if err := y.CheckCopies(ctx, p.listing.Entries); err != nil {
-			return err
-		}
-	}
-	return p.policy.checkUnits(&p.header)
 }
 
 // absorb widens the header to hold a prior too. The header so far is that of the file called name.

@@ -23,11 +23,13 @@ func (s *Stats) Estimate(e *interval.Estimate, basis *Basis) {
 	e.Weights = interval.Weights{}
 	switch {
 	case s.Episodes < 2:
-		e.StdErr, e.Samples = math.NaN(), float64(s.Episodes)
+		e.StdErr = math.NaN()
+		e.Samples = float64(s.Episodes)
 	case basis.ByUnit:
 		e.StdErr, e.Samples = s.unitError()
 	default:
-		e.StdErr, e.Samples = s.StdErr(), s.Weight/s.Squares*s.Weight
+		e.StdErr = s.StdErr()
+		e.Samples = s.Weight / s.Squares * s.Weight
 	}
 	if basis.OffPolicy {
 		e.Samples = min(e.Samples, s.EffectiveSize())

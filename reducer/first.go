@@ -20,7 +20,8 @@ type firstCell struct {
 func (c *firstCell) visit(g float64, stamp uint32) {
 	fresh := column.Bit(c.stamp != stamp)
 	distance := math.Float64frombits(math.Float64bits(c.waiting-c.centre) & -fresh)
-	c.waiting, c.stamp = g, stamp
+	c.waiting = g
+	c.stamp = stamp
 	c.episodes += uint32(fresh)
 	c.sum += distance
 	c.squares += distance * distance

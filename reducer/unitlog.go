@@ -51,7 +51,8 @@ func tagOf(group uint8, scale int32) uint32 { return uint32(scale)*GroupCount | 
 // prepare makes room for that many calls of add, with slots below size.
 func (l *unitLog) prepare(tag uint32, adds, size int) {
 	if tag != l.tag {
-		l.tag, l.runStart = tag, uint32(len(l.entries))
+		l.tag = tag
+		l.runStart = uint32(len(l.entries))
 	}
 	l.entries = column.Room(l.entries, adds)
 	column.Grow(&l.latest, size)
@@ -117,7 +118,8 @@ func (l *unitLog) addTo(s *Stats, slot int) {
 		if len(l.next) == 0 {
 			n := min(len(l.order), 512)
 			l.buffer = column.Gather(l.buffer, l.entries, l.order[:n])
-			l.next, l.order = l.buffer, l.order[n:]
+			l.next = l.buffer
+			l.order = l.order[n:]
 		}
 		s.addEntry(l.next[0])
 		l.next = l.next[1:]

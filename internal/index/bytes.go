@@ -151,6 +151,7 @@ func (b *Bytes) grow() {
 
 // Reset forgets every key, and keeps the memory.
 func (b *Bytes) Reset() {
-	b.data, b.starts = b.data[:0], b.starts[:0]
+	b.data = b.data[:0]
+	b.starts = b.starts[:0]
 	clear(b.slots)
 }

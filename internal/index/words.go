@@ -140,6 +140,7 @@ func (w *Words) Shrink() {
 
 // Reset forgets every key, and keeps the memory.
 func (w *Words) Reset() {
-	w.Keys, w.small = w.Keys[:0], w.small[:0]
+	w.Keys = w.Keys[:0]
+	w.small = w.small[:0]
 	clear(w.slots)
 }

@@ -74,7 +74,8 @@ func (s *Slab) addBelow(records, bound []byte) (rest []byte) {
 func (s *Slab) Drain(use func(key, value []byte) error) error {
 	s.sort(s.entries, 0)
 	data, entries := s.data, s.entries
-	s.data, s.entries = data[:0], entries[:0]
+	s.data = data[:0]
+	s.entries = entries[:0]
 	for _, e := range entries {
 		key, value, _ := cutRecord(data[e.Value:])
 		if err := use(key, value); err != nil {
