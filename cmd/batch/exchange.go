@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 
@@ -13,10 +12,11 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// withExchange adds the hidden flag by which the Python package gets the table of any command that writes one.
-// The output goes to the folder unless a flag or --config names one, and is then copied there as table.arrow.
+// withExchange adds the hidden flag by which the Python package gets both the table and the summary of a command.
+// The table is printed as an Arrow stream, and what the command itself prints goes to summary.json in the flag's folder.
+// So does its output, as result.parquet, unless a flag or --config names one.
 func (a *app) withExchange(c *cobra.Command, do action) action {
-	folder := c.Flags().String("exchange", "", "leave the table in this `FOLDER`")
+	folder := c.Flags().String("exchange", "", "print the table, and leave the summary in this `FOLDER`")
 	c.Flags().Lookup("exchange").Hidden = true
 	return func(ctx context.Context, args []string) error {
 		if *folder == "" {
@@ -25,6 +25,12 @@ func (a *app) withExchange(c *cobra.Command, do action) action {
 		if c.Name() != "update" { // whose output is also its input
 			a.opts.Output = cmp.Or(a.opts.Output, filepath.Join(*folder, "result.parquet"))
 		}
+		summary, err := os.Create(filepath.Join(*folder, "summary.json"))
+		if err != nil {
+			return err
+		}
+		pipe := os.Stdout
+		os.Stdout = summary // it stays open, for the report of a failure
 		if err := do(ctx, args); err != nil {
 			return err
 		}
@@ -32,11 +38,6 @@ func (a *app) withExchange(c *cobra.Command, do action) action {
 		if err != nil {
 			return err
 		}
-		file, err := os.Create(filepath.Join(*folder, "table.arrow"))
-		if err != nil {
-			return err
-		}
-		err = display.Print(ctx, file, &result.Table, display.Options{Format: "arrow"})
-		return errors.Join(err, file.Close())
+		return display.Print(ctx, pipe, &result.Table, display.Options{Format: "arrow"})
 	}
 }

@@ -55,51 +55,64 @@ func recordOf(schema *arrow.Schema, columns []*column.Vector) arrow.Record {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	defer builder.Release()
 	for c, v := range columns {
-		builder.Field(c).Reserve(v.Len())
-		for i := range v.Len() {
-			add(builder.Field(c), v, i)
-		}
+		add(builder.Field(c), v)
 	}
 	return builder.NewRecord()
 }
 
-func add(builder array.Builder, v *column.Vector, i int) {
-	v, i = v.At(i)
-	if v.IsNull(i) {
-		builder.AppendNull()
-		return
+// add adds all values of a vector.
+func add(builder array.Builder, v *column.Vector) {
+	v = v.Flat(new(column.Vector))
+	builder.Reserve(v.Len())
+	valid := make([]bool, len(v.Nulls)) // if it is empty, all are
+	for i, null := range v.Nulls {
+		valid[i] = !null
 	}
-	word := v.Words[i]
 	switch b := builder.(type) {
+	case *array.NullBuilder:
+		b.AppendNulls(v.Len())
 	case *array.Float64Builder:
-		b.Append(v.Floats()[i])
+		b.AppendValues(v.Floats(), valid)
+	case *array.Int64Builder:
+		b.AppendValues(v.Ints(), valid)
 	case *array.Float32Builder:
-		b.Append(float32(v.Floats()[i]))
+		addEach(b, v, func(i int) { b.Append(float32(v.Floats()[i])) })
 	case *array.BooleanBuilder:
-		b.Append(word != 0)
+		addEach(b, v, func(i int) { b.Append(v.Words[i] != 0) })
 	case *array.StringBuilder:
-		b.BinaryBuilder.Append(v.Bytes(i))
+		addEach(b, v, func(i int) { b.BinaryBuilder.Append(v.Bytes(i)) })
 	case interface{ Append([]byte) }:
-		b.Append(v.Bytes(i))
+		addEach(builder, v, func(i int) { b.Append(v.Bytes(i)) })
 	case *array.Decimal128Builder:
-		b.Append(decimal128.FromBigInt(v.Unscaled(i)))
+		addEach(b, v, func(i int) { b.Append(decimal128.FromBigInt(v.Unscaled(i))) })
 	case *array.ListBuilder:
-		b.Append(true)
-		for at, end := column.Bounds(word); at < end; at++ {
-			add(b.ValueBuilder(), v.Elems, at)
-		}
+		addEach(b, v, func(i int) {
+			b.Append(true)
+			add(b.ValueBuilder(), new(v.Elems.Slice(v.Bounds(i))))
+		})
 	default:
-		_ = addAs[int64](b, word) || addAs[int32](b, word) || addAs[int16](b, word) || addAs[int8](b, word) ||
-			addAs[uint64](b, word) || addAs[uint32](b, word) || addAs[uint16](b, word) || addAs[uint8](b, word) ||
-			addAs[arrow.Timestamp](b, word) || addAs[arrow.Date32](b, word) || addAs[arrow.Time32](b, word) || addAs[arrow.Time64](b, word)
+		_ = addAs[int32](b, v) || addAs[int16](b, v) || addAs[int8](b, v) ||
+			addAs[uint64](b, v) || addAs[uint32](b, v) || addAs[uint16](b, v) || addAs[uint8](b, v) ||
+			addAs[arrow.Timestamp](b, v) || addAs[arrow.Date32](b, v) || addAs[arrow.Time32](b, v) || addAs[arrow.Time64](b, v)
 	}
 }
 
-// addAs adds an integer if the builder takes that type.
-func addAs[T arrow.IntType | arrow.UintType](builder array.Builder, word uint64) bool {
+// addEach adds the nulls of a vector itself, and its other values through addValue.
+func addEach(builder array.Builder, v *column.Vector, addValue func(i int)) {
+	for i := range v.Len() {
+		if v.IsNull(i) {
+			builder.AppendNull()
+		} else {
+			addValue(i)
+		}
+	}
+}
+
+// addAs adds integers if the builder takes that type.
+func addAs[T arrow.IntType | arrow.UintType](builder array.Builder, v *column.Vector) bool {
 	b, ok := builder.(interface{ Append(T) })
 	if ok {
-		b.Append(T(word))
+		addEach(builder, v, func(i int) { b.Append(T(v.Words[i])) })
 	}
 	return ok
 }

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -24,6 +24,7 @@ Input: TypeAlias = Location | ArrowStream | Sequence[Location | ArrowStream]
 Value: TypeAlias = Location | bool | int | float | timedelta | ArrowStream
 Flag: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
 Summary: TypeAlias = dict[str, Any]
+Done: TypeAlias = subprocess.CompletedProcess[bytes]
 
 SUMMARY_KEY = b"mcbatch.summary"
 
@@ -50,32 +51,28 @@ def binary() -> Path:
 
 def call(command: str, *inputs: Input, **flags: Flag) -> Summary:
     """Run any command, and return the JSON that it prints. With an output, no table is loaded."""
-    with tempfile.TemporaryFile() as stdout:
-        _execute(command, inputs, {**flags, "json": True, "quiet": True}, stdout)
-        document: Summary = json.load(stdout)
-    for note in document.get("notes") or []:
-        _log.warning("%s", note)
-    return document
+    done = _execute(command, inputs, {**flags, "json": True, "quiet": True})
+    return _summary(done, done.stdout)
 
 
 def printed_table(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag]) -> pa.Table:
     """Run a command that prints a table."""
-    with tempfile.TemporaryFile() as stdout:
-        note = _execute(command, inputs, {**flags, "format": "arrow", "json": False}, stdout)
-        if note:
-            _log.warning("%s", note)
-        return pa.ipc.open_stream(stdout).read_all()
+    done = _execute(command, inputs, {**flags, "format": "arrow", "json": False})
+    _check(done, b"")
+    if done.stderr:
+        _log.warning("%s", _message(done))
+    return pa.ipc.open_stream(done.stdout).read_all()
 
 
 def written_table(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag]) -> pa.Table:
     """Run a command that writes a table, and return that with the summary in its metadata."""
     folder = tempfile.TemporaryDirectory(prefix="mcbatch-")
     try:
-        summary = call(command, *inputs, **flags, exchange=folder.name)
-        copy = Path(folder.name, "table.arrow")
-        with pa.OSFile(str(copy)) as file:
-            table = pa.ipc.open_stream(file).read_all().replace_schema_metadata({SUMMARY_KEY: json.dumps(summary)})
-        copy.unlink()
+        document = Path(folder.name, "summary.json")
+        document.touch()  # a command with wrong flags writes none
+        done = _execute(command, inputs, {**flags, "json": True, "quiet": True, "exchange": folder.name})
+        summary = _summary(done, document.read_bytes())
+        table = pa.ipc.open_stream(done.stdout).read_all().replace_schema_metadata({SUMMARY_KEY: json.dumps(summary)})
     except BaseException:
         folder.cleanup()
         raise
@@ -89,34 +86,50 @@ def _result_of(table: ArrowStream) -> Path | None:
     return next(Path(folder.name).glob("result.parquet"), None) if folder else None
 
 
-def _execute(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag], stdout: IO[bytes]) -> str:
-    """Run a command, rewind its output, and return what it printed to stderr."""
-    with tempfile.TemporaryDirectory(prefix="mcbatch-") as folder:
+def _execute(command: str, inputs: Sequence[Input], flags: Mapping[str, Flag]) -> Done:
+    with tempfile.TemporaryDirectory(prefix="mcbatch-") as folder, tempfile.TemporaryFile() as stderr:
         files = (Path(folder, f"table-{n}") for n in itertools.count(1))
         words = [str(binary()), command]
         for name, flag in flags.items():
             words += [f"--{name.rstrip('_').replace('_', '-')}={text}" for text in _spell_flag(flag, files)]
         words += ["--", *_spell_inputs(command, inputs, files)]
-        with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=stdout, stderr=subprocess.PIPE) as process:
+        # With one pipe, the output is read into one buffer, which a table then uses without a copy.
+        with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr) as process:
+            assert process.stdout is not None
             try:
-                _, stderr = process.communicate()
+                stdout = process.stdout.read()
+                process.wait()
             except BaseException:
                 process.terminate()  # unlike kill, this lets it remove its temporary files
-                process.communicate()
+                process.stdout.close()
+                process.wait()
                 raise
-    stdout.seek(0)
-    code = process.returncode
-    message = stderr.decode(errors="replace").strip().removeprefix("batch: ")
-    if code != 0:
-        raise errors.for_exit_code(code, message or f"mcbatch was ended by signal {-code}", _findings(stdout))
-    return message
+        stderr.seek(0)
+        return subprocess.CompletedProcess(words, process.returncode, stdout, stderr.read())
 
 
-def _findings(stdout: IO[bytes]) -> list[dict[str, Any]]:
+def _summary(done: Done, document: bytes) -> Summary:
+    """Parse the JSON of a command that has succeeded, and log its notes."""
+    _check(done, document)
+    summary: Summary = json.loads(document)
+    for note in summary.get("notes") or []:
+        _log.warning("%s", note)
+    return summary
+
+
+def _check(done: Done, document: bytes) -> None:
+    """Raise the error of a command that has failed, with the findings in its JSON."""
+    if done.returncode == 0:
+        return
     try:
-        return list(json.load(stdout).get("findings", []))
+        findings = json.loads(document).get("findings")
     except ValueError:  # it printed no JSON, or was cut short
-        return []
+        findings = None
+    raise errors.for_exit_code(done.returncode, _message(done) or f"mcbatch was ended by signal {-done.returncode}", findings)
+
+
+def _message(done: Done) -> str:
+    return done.stderr.decode(errors="replace").strip().removeprefix("batch: ")
 
 
 def _spell_inputs(command: str, inputs: Sequence[Input], files: Iterator[Path]) -> Iterator[str]:
