@@ -99,20 +99,14 @@ func (p *pass) openRows() ledger.OpenRows {
 	}
 }
 
-func (p *pass) addWorkers() (err error) {
+func (p *pass) addWorkers(ctx context.Context) (err error) {
 	b := &p.ws.budget
 	for range b.workers {
 		p.workers = append(p.workers, newWorker(p))
 	}
 	if p.plan.history != nil {
-		p.periods, err = newPeriods(p)
-		if err != nil {
-			return err
-		}
-		for _, w := range p.workers {
-			w.useBooks(p.periods.NewWorker())
-		}
-		return nil
+		p.periods, err = startPeriods(ctx, p)
+		return err
 	}
 	p.ids = &ledger.IDs{Header: &p.header, Rules: &p.rules, Priors: p.plan.priors, Annex: p.annex, Guessing: p.guess, DistinctEpisodes: p.plan.distinctEpisodes}
 	for i, recorder := range p.ids.NewRecorders(p.spill, b.workers, b.sort) {
@@ -123,7 +117,7 @@ func (p *pass) addWorkers() (err error) {
 }
 
 func (p *pass) run(ctx context.Context) error {
-	if err := p.addWorkers(); err != nil {
+	if err := p.addWorkers(ctx); err != nil {
 		return err
 	}
 	if err := p.read(ctx); err != nil {
@@ -157,14 +151,13 @@ func (p *pass) read(ctx context.Context) error {
 		if err := distribute(ctx, p.workers, slices.Values(earlier)); err != nil {
 			return err
 		}
-		earlier = []work{func(ctx context.Context, w *worker) error { return w.night.LoadStrays(ctx, w.resumeStrays) }}
+		earlier = []work{loadMisdated}
 	}
 	if err := distribute(ctx, p.workers, p.inputs(ctx, earlier)); err != nil {
 		return err
 	}
 	calendar := episode.Calendar{}
 	for _, w := range p.workers {
-		p.tally.Rows.Read += w.rows
 		calendar.Merge(w.days.Take())
 		if w.scanner != nil {
 			w.scanner.AddFailures(p.failures)
@@ -177,10 +170,14 @@ func (p *pass) read(ctx context.Context) error {
 }
 
 func (p *pass) audit(ctx context.Context) error {
-	if p.periods != nil {
-		return p.periods.Audit(ctx)
+	if p.periods == nil {
+		return p.ids.Audit(ctx)
 	}
-	return p.ids.Audit(ctx)
+	if err := p.periods.audit(ctx); err != nil {
+		return err
+	}
+	p.collectTallies() // queued episodes have only now been transformed
+	return nil
 }
 
 // priorWork is the reading of the priors. Update takes their tables and ids by period, later.
@@ -254,6 +251,10 @@ func (p *pass) lanes() (all []*lane) {
 }
 
 func (p *pass) collectTallies() {
+	p.tally = episode.Tally{}
+	for _, w := range p.workers {
+		p.tally.Rows.Read += w.rows
+	}
 	for _, l := range p.lanes() {
 		p.tally.Add(&l.tally)
 		for cause, advice := range l.advice {

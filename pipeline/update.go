@@ -54,7 +54,7 @@ func update(ctx context.Context, ws *workspace, opts Options) (*Result, error) {
 	switch {
 	case len(p.priors) == 0 && len(p.log.Objects) == 0:
 		return nil, p.listing.Empty(opts.Inputs)
-	case p.history.Idle() && !revised:
+	case p.history.UpToDate() && !revised:
 		return unchanged(ws, p, true), nil
 	}
 	if err := p.history.Fetch(ctx); err != nil {
@@ -207,7 +207,7 @@ func compareListing(ctx context.Context, ws *workspace, p *plan, opts *Options, 
 	if err != nil {
 		return err
 	}
-	p.listing, err = reader.ListAt(ctx, p.history.Emptied(), opts.Inputs, p.outputURLs(), opts.Snapshot)
+	p.listing, err = reader.ListAt(ctx, p.history.AllowEmptyInputs(), opts.Inputs, p.outputURLs(), opts.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -218,8 +218,7 @@ func compareListing(ctx context.Context, ws *workspace, p *plan, opts *Options, 
 	if err := p.listing.Select(ctx, ws.store, p.settings().Where); err != nil {
 		return err
 	}
-	p.history.Compare(p.listing)
-	return nil
+	return p.history.Compare(ctx, p.listing)
 }
 
 // openPool opens the files that the next pass reads.

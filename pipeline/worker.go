@@ -6,7 +6,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/ledger"
-	"github.com/mcbatch/mcbatch/internal/nightly"
 	"github.com/mcbatch/mcbatch/reader"
 )
 
@@ -24,16 +23,14 @@ type worker struct {
 	rows int64
 	days episode.DayCounter
 
-	// lane is the one of lanes that takes the next episode.
+	// lane is the first of lanes. Only update has more.
 	lane         *lane
 	lanes        []*lane
 	streamIsUnit bool
 	open         ledger.OpenRows
-	// Update has night, and a lane for each slot. Every other command has ids.
-	ids    *ledger.Recorder
-	night  *nightly.Worker
-	slot   *nightly.Slot
-	bySlot map[*nightly.Slot]*lane
+	// Update has night, which picks the lanes. Every other command has ids.
+	ids   *ledger.Recorder
+	night *periodLanes
 }
 
 func newWorker(p *pass) *worker {
@@ -142,8 +139,8 @@ func (w *worker) Fold(e *episode.Episode) error {
 	if w.streamIsUnit {
 		e.Unit = e.ID.Hash()
 	}
-	if w.lane.folder == nil {
-		w.lane.folder = w.pass.periods.newFolder(w.slot)
+	if w.night != nil {
+		return w.night.fold(w.pass, e)
 	}
 	return w.lane.fold(w.pass, e)
 }
@@ -158,7 +155,7 @@ func (w *worker) Record(ids *episode.IDRange) error { return w.ids.Record(ids) }
 func (w *worker) close() error {
 	steps := []func() error{w.carrier.Flush}
 	if w.night != nil {
-		steps = append(steps, w.night.Close)
+		steps = append(steps, w.night.close)
 	} else {
 		steps = append(steps, w.ids.Close)
 	}

@@ -14,9 +14,7 @@ import (
 type auditor struct {
 	*IDs
 	out idBlock
-	// active holds the ranges that reach the current id.
-	active []episode.IDRange
-
+	// kept is the range that is stored next, unless it can be extended.
 	kept    episode.IDRange
 	hasKept bool
 }
@@ -25,21 +23,7 @@ type auditor struct {
 // It returns episode.ErrScattered if the mappers' guess was wrong.
 func (ids *IDs) Audit(ctx context.Context) error {
 	a := auditor{IDs: ids, out: idBlock{annex: ids.Annex}}
-	var next episode.IDRange
-	err := ids.sorter.Each(ctx, func(key, value []byte) error {
-		if _, err := next.Read(key, value); err != nil {
-			return err
-		}
-		a.active = slices.DeleteFunc(a.active, func(earlier episode.IDRange) bool { return earlier.End().Compare(next.ID) < 0 })
-		for i := range a.active {
-			if err := a.overlap(&a.active[i], &next); err != nil {
-				return err
-			}
-		}
-		a.active = append(a.active, next)
-		return a.keep(&next)
-	})
-	if err != nil {
+	if err := ids.sorter.Sweep(ctx, a.overlap, a.keep); err != nil {
 		return err
 	}
 	if err := a.storeKept(); err != nil {
@@ -118,23 +102,22 @@ func (a *auditor) keep(c *episode.IDRange) error {
 	if a.Annex == nil || c.Open {
 		return nil
 	}
-	next, kept := *c, &a.kept
+	kept := &a.kept
+	next := *c
 	next.Origin = 0
 	switch {
 	case !a.hasKept:
 	case kept.End().Compare(next.ID) >= 0:
-		kept.More = max(kept.More, next.End().Low-kept.ID.Low)
 		kept.StartsMidEpisode = kept.StartsMidEpisode && kept.From <= next.From || next.StartsMidEpisode && next.From <= kept.From
-		kept.From = min(kept.From, next.From)
-		kept.Last = max(kept.Last, next.Last)
-		kept.Until = max(kept.Until, next.Until)
+		Cover(kept, &next)
 		kept.EndedAtFlag = kept.EndedAtFlag && next.EndedAtFlag
 		return nil
 	case !a.Rules.Cuts() && kept.Absorb(&next):
 		return nil
 	}
 	err := a.storeKept()
-	a.kept, a.hasKept = next, true
+	a.kept = next
+	a.hasKept = true
 	return err
 }
 

@@ -22,12 +22,12 @@ type IDs struct {
 	Guessing         bool
 	DistinctEpisodes bool
 
-	sorter *spill.Sorter
+	sorter IDSorter
 }
 
 // NewRecorders returns a recorder for each worker, with that many bytes to sort in.
 func (ids *IDs) NewRecorders(store *spill.Store, workers, memory int) []*Recorder {
-	ids.sorter = spill.NewSorter(store)
+	ids.sorter = NewIDSorter(store)
 	recorders := make([]*Recorder, workers)
 	for i := range recorders {
 		recorders[i] = &Recorder{ids: ids, sorted: ids.sorter.Buffer(memory), direct: idBlock{annex: ids.Annex}}
@@ -69,47 +69,27 @@ func (ids *IDs) coarsen(r *episode.IDRange) {
 // Recorder takes the ids of one goroutine.
 type Recorder struct {
 	ids    *IDs
-	sorted *spill.Buffer
+	sorted *IDBuffer
 	direct idBlock
-	// pending waits to see whether the next range extends it.
-	pending    episode.IDRange
-	hasPending bool
-	key, value []byte
 }
 
 // Record adds the range, and may change it.
 func (r *Recorder) Record(next *episode.IDRange) error {
-	ids, rules := r.ids, r.ids.Rules
+	ids := r.ids
 	if ids.Annex == nil && !ids.Guessing && len(ids.Priors) == 0 {
 		return nil
 	}
 	ids.shorten(next)
-	if !rules.Cuts() || !ids.needsAudit() {
+	if !ids.Rules.Cuts() || !ids.needsAudit() {
 		ids.coarsen(next)
 	}
-	if !ids.needsAudit() {
+	switch {
+	case !ids.needsAudit():
 		return r.direct.add(next)
+	case ids.Rules.Cuts(): // a stream is checked against its own times, which a range would blur
+		return r.sorted.Add(next)
 	}
-	// A stream is checked against its own times, which a range would blur.
-	if r.hasPending && !rules.Cuts() && r.pending.Absorb(next) {
-		return nil
-	}
-	err := r.flushPending()
-	r.pending, r.hasPending = *next, true
-	return err
-}
-
-func (r *Recorder) flushPending() error {
-	if !r.hasPending {
-		return nil
-	}
-	return r.sort(&r.pending)
-}
-
-func (r *Recorder) sort(idRange *episode.IDRange) error {
-	r.key = idRange.AppendKey(r.key[:0])
-	r.value = idRange.AppendValue(r.value[:0])
-	return r.sorted.Add(r.key, r.value)
+	return r.sorted.Extend(next)
 }
 
 // Load adds the ids of a prior.
@@ -117,7 +97,7 @@ func (r *Recorder) Load(ctx context.Context, p *Prior) error {
 	add := func(stored *episode.IDRange) error {
 		stored.Origin = p.Number
 		r.ids.shorten(stored)
-		return r.sort(stored)
+		return r.sorted.Add(stored)
 	}
 	for kind, each := range map[string]func([]byte, func(*episode.IDRange) error) error{sink.IDsBlock: episode.EachIDRange, packedIDsBlock: eachPacked} {
 		err := p.ReadKind(ctx, kind, func(data []byte) error { return each(data, add) })
@@ -134,9 +114,6 @@ func (r *Recorder) Load(ctx context.Context, p *Prior) error {
 // Close hands on all that the recorder holds.
 func (r *Recorder) Close() error {
 	if err := r.direct.flush(); err != nil {
-		return err
-	}
-	if err := r.flushPending(); err != nil {
 		return err
 	}
 	return r.sorted.Flush()

@@ -3,10 +3,8 @@ package nightly
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -15,31 +13,23 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// Tables makes the tables of periods, which are results themselves.
-type Tables interface {
-	// Summary accounts for the rows of a slot.
-	Summary(*Slot) sink.Summary
-	// Write writes the table of a slot's episodes, or nothing if it has none.
-	Write(context.Context, io.Writer, *Slot, sink.Summary) error
-	// Join writes the table of the episodes of several, which come in the order in which those ended.
-	Join(context.Context, io.Writer, []*sink.Result, sink.Summary) error
-}
+// JoinTables writes the table of the episodes of several, which come in the order in which those ended.
+type JoinTables func(context.Context, io.Writer, []*sink.Result, sink.Summary) error
 
-// Finish adds the slots to the periods, and stores the history. It returns tables that add up to the result's, in order.
-func (p *Pass) Finish(ctx context.Context, tables Tables, annex *sink.Annex) ([]*sink.Result, error) {
-	h := p.history
-	periods := slices.DeleteFunc(slices.Clone(h.Periods), func(period *Period) bool { return period.undone != "" })
-	grows := !h.Repairs()
+// Finish adds the drafts to the periods, and stores the history. It returns tables that add up to the result's, in order.
+func (p *Pass) Finish(ctx context.Context, joinTables JoinTables, annex *sink.Annex) ([]*sink.Result, error) {
+	periods := slices.DeleteFunc(slices.Clone(p.Periods), (*Period).stale)
+	onlyAdds := !p.Repairs()
 	for _, period := range periods {
 		period.Last = p.renumbered(period.Last)
-		if !period.Outside && !period.overlaps(h.window(p.traits)) {
+		if !period.Outside && !period.overlaps(p.window()) {
 			period.leaveWindow()
-			grows = false
+			onlyAdds = false
 		}
 	}
 	var added []*Period
-	for _, slot := range p.slots {
-		period, err := p.periodOf(ctx, slot, tables)
+	for _, draft := range p.drafts {
+		period, err := p.toPeriod(draft)
 		if err != nil {
 			return nil, err
 		}
@@ -47,30 +37,29 @@ func (p *Pass) Finish(ctx context.Context, tables Tables, annex *sink.Annex) ([]
 	}
 	periods = append(periods, added...)
 	slices.SortStableFunc(periods, func(a, b *Period) int { return cmp.Compare(a.From, b.From) })
-	periods, err := p.join(ctx, periods, tables)
+	periods, err := p.age(ctx, periods, joinTables)
 	if err != nil {
 		return nil, err
 	}
-	if err := p.store(periods, annex); err != nil {
+	if err := p.storeHistory(periods, annex); err != nil {
 		return nil, err
 	}
-	p.setHeader(periods, grows)
-	p.Header.Summary.Add(new(tables.Summary(p.open)))
+	p.setHeader(periods, onlyAdds)
 	// Adding to the last table is quicker than adding up all periods, but alpha needs them in order.
-	if !grows || h.prior == nil || p.traits.Alpha > 0 {
-		return p.openAll(ctx, periods)
+	if !onlyAdds || p.prior == nil || p.log.Alpha > 0 {
+		return p.openTables(ctx, periods)
 	}
-	parts, err := p.openAll(ctx, added)
-	return append(parts, h.prior.Result), err
+	tables, err := p.openTables(ctx, added)
+	return append(tables, p.prior.Result), err
 }
 
-func (p *Pass) openAll(ctx context.Context, periods []*Period) (tables []*sink.Result, err error) {
+func (p *Pass) openTables(ctx context.Context, periods []*Period) (tables []*sink.Result, err error) {
 	location := "the result"
-	if prior := p.history.prior; prior != nil {
-		location = prior.Location
+	if p.prior != nil {
+		location = p.prior.Location
 	}
 	for _, period := range periods {
-		table, err := period.open(ctx, location)
+		table, err := period.openTable(ctx, location)
 		if err != nil {
 			return nil, err
 		}
@@ -81,146 +70,80 @@ func (p *Pass) openAll(ctx context.Context, periods []*Period) (tables []*sink.R
 	return tables, nil
 }
 
-// leaveWindow drops the period's table, and counts its rows as filtered.
-func (p *Period) leaveWindow() {
-	rows := p.Summary.Rows.Read
-	p.Summary = sink.Summary{Rows: episode.RowCounts{Read: rows, Filtered: rows}, FilteredReward: p.Summary.FilteredReward}
-	p.Outside = true
-	p.table = nil
-}
-
-// periodOf gathers what the workers have entered in a slot.
-func (p *Pass) periodOf(ctx context.Context, slot *Slot, tables Tables) (*Period, error) {
-	h := p.history
-	period := &Period{Span: Span{-always, always}, Until: math.MinInt64}
-	for _, w := range p.workers {
-		g := w.pages[slot]
-		if g == nil {
-			continue
-		}
-		if err := g.claims.flush(h.spill); err != nil {
-			return nil, err
-		}
-		g.Span = g.ends
-		g.Days = slices.Sorted(maps.Keys(g.days))
-		g.Period.claims = g.claims.blob
-		period.absorb(&g.Period)
-	}
-	// The span is no wider than its unclaimed rows need.
-	for _, day := range period.Days {
-		if slot.span.has(day) {
-			period.Span = Span{min(period.From, day), max(period.To, day)}
-		}
-	}
-	if slot.base != nil {
-		period.Span = slot.span
-	}
-	period.Summary = tables.Summary(slot)
-	period.Tied = period.Tied || period.Summary.Rows.Tied > 0
-	period.Outside = !period.overlaps(h.window(p.traits))
-	if err := slot.ids.flush(h.spill); err != nil {
-		return nil, err
-	}
-	period.ids = slot.ids.blob
-	var err error
-	period.table, err = writeBlob(h.spill, func(w io.Writer) error { return tables.Write(ctx, w, slot, period.Summary) })
-	return period, err
-}
-
-// absorb adds all of another period but its table.
-func (p *Period) absorb(other *Period) {
-	p.Span = Span{min(p.From, other.From), max(p.To, other.To)}
-	p.Summary.Add(&other.Summary)
-	p.Days = union(p.Days, other.Days)
-	p.Until = max(p.Until, other.Until)
-	if p.Last == nil || other.Last != nil && p.Last.Before(other.Last) {
-		p.Last = other.Last
-	}
-	p.Expired = p.Expired || other.Expired
-	p.Outside = p.Outside || other.Outside
-	p.Tied = p.Tied || other.Tied
-	p.Lossy = p.Lossy || other.Lossy
-	p.ids = append(p.ids, other.ids...)
-	p.claims = append(p.claims, other.claims...)
-}
-
-func union(a, b []episode.Day) []episode.Day {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
-// join makes one period of those that share a block, and lets ids expire. The periods are in order.
-func (p *Pass) join(ctx context.Context, periods []*Period, tables Tables) (joined []*Period, err error) {
-	h := p.history
+// age makes one period of those that should share a span by now, and lets ids expire. The periods are in order.
+func (p *Pass) age(ctx context.Context, periods []*Period, joinTables JoinTables) (aged []*Period, err error) {
 	for len(periods) > 0 {
-		first := periods[0]
+		whole := periods[0]
 		n := 1
-		for !first.Legacy && n < len(periods) && h.block(p.traits, first.From).has(periods[n].From) {
+		for !whole.Legacy && n < len(periods) && p.spanFor(whole.From).has(periods[n].From) {
 			n++
 		}
-		whole := first
-		if n > 1 || first.original != nil {
-			whole, err = p.joinAll(ctx, periods[:n], tables)
+		if n > 1 || whole.original != nil {
+			whole, err = p.join(ctx, periods[:n], joinTables)
 			if err != nil {
 				return nil, err
 			}
 		}
-		p.expire(whole)
-		joined = append(joined, whole)
+		p.expireIDs(whole)
+		aged = append(aged, whole)
 		periods = periods[n:]
 	}
-	return joined, nil
+	return aged, nil
 }
 
-func (p *Pass) joinAll(ctx context.Context, periods []*Period, tables Tables) (*Period, error) {
-	space := p.history.spill
+func (p *Pass) join(ctx context.Context, periods []*Period, joinTables JoinTables) (_ *Period, err error) {
 	first := periods[0]
-	whole := &Period{Span: first.Span, Until: math.MinInt64, Legacy: first.Legacy, Forgotten: first.Forgotten}
+	whole := emptyPeriod()
+	whole.Legacy = first.Legacy
+	whole.Forgotten = first.Forgotten
 	for _, period := range periods {
 		whole.absorb(period)
-		if len(period.table) > 0 {
+		if len(period.table) > 0 { // it stays if it is the only one
 			whole.table = period.table
 		}
 	}
-	var claims rangeWriter
-	err := whole.claims.eachRange(func(r *episode.IDRange) error {
-		spoilt := p.traits.cuts() && r.Until == episode.Forever
-		if !spoilt && whole.has(p.dayOfOrder(r.From)) && whole.has(p.dayOfOrder(r.Last)) {
+	whole.crossing, err = p.stillCrossing(&whole)
+	if err != nil {
+		return nil, err
+	}
+	whole.ids, err = whole.ids.compactRanges(p.spill)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := p.openTables(ctx, periods)
+	if err != nil || len(tables) <= 1 && first.original == nil {
+		return &whole, err
+	}
+	whole.table, err = writeChunks(p.spill, func(w io.Writer) error { return joinTables(ctx, w, tables, whole.Summary) })
+	return &whole, err
+}
+
+// stillCrossing returns the crossing episodes of a period's parts, less those that lie within the whole.
+func (p *Pass) stillCrossing(whole *Period) (chunks, error) {
+	crossing := rangeWriter{store: p.spill}
+	err := whole.crossing.eachRange(func(r *episode.IDRange) error {
+		if !p.log.dropsStream(r) && whole.has(p.log.dayOf(r.From)) && whole.has(p.log.dayOf(r.Last)) {
 			return nil
 		}
-		return claims.add(space, r)
+		return crossing.add(r)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := claims.flush(space); err != nil {
-		return nil, err
-	}
-	whole.claims = claims.blob
-	whole.ids, err = joinRanges(space, whole.ids)
-	if err != nil {
-		return nil, err
-	}
-	parts, err := p.openAll(ctx, periods)
-	if err != nil || len(parts) <= 1 && first.original == nil {
-		return whole, err
-	}
-	whole.table, err = writeBlob(space, func(w io.Writer) error { return tables.Join(ctx, w, parts, whole.Summary) })
-	return whole, err
+	return crossing.close()
 }
 
-// DefaultKeepIDs stands for a --keep-ids that is not given.
+// DefaultKeepIDs stands for a --keep-ids that is not given, in a log whose ids can have several episodes.
 const DefaultKeepIDs = spec.Duration(7 * episode.DayLength)
 
-// expire drops the ids of a period once no row that is in time by --keep-ids can reach it.
-func (p *Pass) expire(period *Period) {
-	h, t := p.history, p.traits
-	const smallIDs = 16 << 10
-	keep := int64(cmp.Or(t.KeepIDs, DefaultKeepIDs))
-	if h.clock == episode.NoClock || len(period.ids) == 0 || period.To >= t.reach(episode.DayOf(h.frontier-keep)).From {
+// expireIDs drops the ids of a period once no row that is in time by --keep-ids can reach it.
+func (p *Pass) expireIDs(period *Period) {
+	// Where an id is one episode, nothing else tells that a new row belongs to an episode of long ago.
+	if p.log.KeepIDs == 0 && !p.log.cuts() {
 		return
 	}
-	// Only its id tells that a row belongs to an episode of long ago, so by default ids that cost little are kept.
-	if t.KeepIDs == 0 && !t.cuts() && period.ids.size() <= smallIDs {
+	keep := int64(cmp.Or(p.log.KeepIDs, DefaultKeepIDs))
+	if p.clock == episode.NoClock || len(period.ids) == 0 || period.To >= p.log.reach(episode.DayOf(p.watermark-keep)).From {
 		return
 	}
 	period.ids = nil
@@ -230,59 +153,48 @@ func (p *Pass) expire(period *Period) {
 	}
 }
 
-func (p *Pass) store(periods []*Period, annex *sink.Annex) error {
-	h := p.history
-	p.keepStrays()
-	if err := p.storeStrays(annex); err != nil {
+func (p *Pass) storeHistory(periods []*Period, annex *sink.Annex) error {
+	p.keepMisdated()
+	if err := p.storeMisdated(annex); err != nil {
 		return err
 	}
-	next := stored{Files: p.files, Periods: periods}
-	for _, f := range p.files {
-		f.Gone = !f.listed
-	}
-	for _, w := range p.workers {
-		if g := w.pages[p.open]; g != nil {
-			next.OpenDays = union(next.OpenDays, slices.Collect(maps.Keys(g.days)))
-		}
-	}
-	next.TiedDays = union(h.TiedDays, p.tiedDays)
-	for number, period := range periods {
-		for kind, data := range period.blobs() {
-			if err := data.store(annex, kind, number); err != nil {
-				return err
-			}
-		}
-	}
-	needsClock := p.traits.Idle > 0 || p.traits.Window > 0
+	needsClock := p.log.Idle > 0 || p.log.Window > 0
 	if needsClock && (len(periods) == 0 || !periods[0].Legacy) {
-		if err := ledger.StoreCalendar(annex, h.calendar); err != nil {
+		if err := ledger.StoreCalendar(annex, p.calendar); err != nil {
 			return err
 		}
 	}
-	encoded, err := json.Marshal(next)
-	if err != nil {
-		return err
+	for _, f := range p.files {
+		f.Gone = !f.listed
 	}
-	return annex.Add(historyBlock, 0, encoded)
+	next := stored{Files: p.files, Periods: periods, TiedDays: union(p.TiedDays, p.tiedDays)}
+	for _, w := range p.workers {
+		if open := w.parts[p.open]; open != nil {
+			next.OpenDays = union(next.OpenDays, slices.Collect(maps.Keys(open.days)))
+		}
+	}
+	return next.write(annex)
 }
 
-// setHeader accounts for the rows of all periods. It is told whether tonight has only added to the result.
-func (p *Pass) setHeader(periods []*Period, grows bool) {
+// setHeader accounts for the rows of all periods, and the open ones. It is told whether this update has only added to the result.
+func (p *Pass) setHeader(periods []*Period, onlyAdds bool) {
 	header := p.Header
 	header.Summary = sink.Summary{Objects: len(p.files)}
 	header.Forgotten = nil
 	for _, period := range periods {
 		header.Summary.Add(&period.Summary)
 		if period.Expired || period.Forgotten != nil {
-			header.Forgotten = new(int64(*cmp.Or(period.Forgotten, &period.To)+1)*episode.DayLength - 1)
+			lastDay := *cmp.Or(period.Forgotten, &period.To)
+			header.Forgotten = new(int64(lastDay+1)*episode.DayLength - 1)
 		}
 	}
+	header.Summary.Add(&p.open.Summary)
 	header.Clock = nil
-	if p.history.clock != episode.NoClock {
-		header.Clock = new(p.history.clock)
+	if p.clock != episode.NoClock {
+		header.Clock = new(p.clock)
 	}
 	header.Nightly.Applied = nil
-	if !grows {
+	if !onlyAdds {
 		header.Nightly.Revision++
 	}
 }

@@ -1,7 +1,7 @@
 package nightly
 
 import (
-	"path"
+	"context"
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -9,217 +9,194 @@ import (
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
-// seek returns the hashes by which tonight's fresh files would show that they have taken the place of others.
-func (h *History) seek() *sought {
-	s := new(sought)
-	for _, f := range h.Files {
-		if f.listed && f.removed == "" || h.OnChanged == takeAsNew {
-			continue
-		}
-		for _, sample := range f.Samples {
-			s.hashes.Add(sample.Hash)
-			s.limit = max(s.limit, sample.Hash)
-		}
-	}
-	return s
-}
-
-// matcher finds the files that are gone and whose rows have come back in fresh ones.
+// matcher finds the files that are gone and whose rows have come back in others, so that those count once.
+// Where rows are distinctive, samples tell that. Where they may be equal by chance, only the digests of whole files do.
 type matcher struct {
 	*History
-	traits
-	// found counts the fresh rows with each hash that was sought.
-	found map[uint64]int64
-	// copied holds those that were found in files which were read before.
-	copied map[uint64]bool
+	// inFresh counts the rows of fresh files with each hash that was sought. inOld has those of the resurveyed files.
+	inFresh, inOld map[uint64]int64
+	// holders lists the files in which each was found.
+	holders map[uint64][]*File
 }
 
-// match enters the census of the fresh files, and removes the files that they replace.
-func (h *History) match(t traits, taken []*census) error {
-	h.lateRows = 0
-	m := matcher{h, t, map[uint64]int64{}, map[uint64]bool{}}
-	for _, c := range taken {
-		f := c.file
-		if !f.fresh {
-			for hash := range c.found {
-				m.copied[hash] = true
-			}
-			continue
-		}
-		if f.Days == nil {
-			f.Days = episode.Calendar{}
-		}
-		f.Days.Merge(c.days)
-		for _, s := range c.samples {
-			f.Samples.add(s)
-		}
-		for hash, count := range c.found {
-			m.found[hash] += count
-		}
-		h.lateRows += c.late
-	}
+// match removes the files that others replace. It stops where the log does not tell whether they do.
+func (h *History) match(ctx context.Context, surveys []*fileSurvey) error {
 	if h.OnChanged == takeAsNew {
 		return nil
 	}
-	taken = slices.DeleteFunc(taken, func(c *census) bool { return !c.file.fresh })
-	var doubtful []*File
-	for _, f := range h.present() {
-		switch {
-		case f.listed || len(f.Samples) == 0 && !f.Legacy:
-		case f.Legacy:
-			if err := m.matchLegacy(f); err != nil {
-				return err
-			}
-		case t.distinctive(f):
-			m.matchSamples(f)
-		case f.vanished() || len(f.Samples) == sampleSize:
-			doubtful = append(doubtful, f)
+	m := matcher{h, map[uint64]int64{}, map[uint64]int64{}, map[uint64][]*File{}}
+	for _, s := range surveys {
+		found := m.inOld
+		if s.file.fresh {
+			found = m.inFresh
+		}
+		for hash, count := range s.found {
+			found[hash] += count
+			m.holders[hash] = append(m.holders[hash], s.file)
 		}
 	}
-	m.markReplacements(taken)
-	m.matchCompanions(doubtful, taken)
-	for m.matchSums(doubtful) { // files that are neighbours once others are matched
+	var distinctive, plain []*File
+	for _, f := range h.keptFiles() {
+		switch {
+		case f.listed || f.fresh || f.resurvey:
+		case f.unhashed():
+			if err := m.matchUnhashed(f); err != nil {
+				return err
+			}
+		case len(f.Samples) == 0:
+		case h.log.distinctive(f):
+			distinctive = append(distinctive, f)
+		case f.vanished() || f.Samples.full():
+			plain = append(plain, f)
+		}
 	}
-	for _, f := range doubtful {
+	m.matchSamples(distinctive)
+	if err := m.matchInPart(ctx, distinctive); err != nil {
+		return err
+	}
+	m.markReplacements()
+	m.matchCompanions(plain, surveys)
+	for m.matchDigests(plain) { // some files are neighbours only once others are matched
+	}
+	for _, f := range plain {
 		if f.copied {
 			f.removed = replaced
 		}
 	}
-	return m.checkDoubts(doubtful)
+	return m.checkUnmatched(plain)
 }
 
-// count returns how many of a file's samples were found at least as often as it had them, and how many exactly as often.
-func (m matcher) count(f *File) (enough, exact int) {
-	for _, s := range f.Samples {
-		if m.found[s.Hash] >= s.Count {
-			enough++
-		}
-		if m.found[s.Hash] == s.Count {
-			exact++
-		}
-	}
-	return enough, exact
-}
+func (m matcher) isInFresh(s sample) bool { return m.inFresh[s.Hash] > 0 }
 
-// mostOf allows for a rewrite that has left out a few rows, as it does when it deletes a user.
-func mostOf(f *File, count int) bool { return 4*count >= 3*len(f.Samples) }
+func (m matcher) isInOld(s sample) bool { return m.inOld[s.Hash] > 0 }
 
-func (m matcher) matchSamples(f *File) {
-	found := 0
-	for _, s := range f.Samples {
-		if m.found[s.Hash] > 0 {
-			found++
+// matchSamples takes files for replaced if others have all their samples, and enough rows for the rest.
+func (m matcher) matchSamples(gone []*File) {
+	for _, isFound := range []func(sample) bool{m.isInOld, m.isInFresh} {
+		whole := where(gone, func(f *File) bool { return !f.isRemoved() && f.Samples.count(isFound) == len(f.Samples) })
+		if !m.mayHoldAllRows(whole) {
+			whole = where(whole, (*File).vanished)
 		}
-	}
-	copied := !slices.ContainsFunc(f.Samples, func(s sample) bool { return !m.copied[s.Hash] })
-	if copied || found == len(f.Samples) || f.vanished() && mostOf(f, found) {
-		f.removed = replaced
+		if !m.mayHoldAllRows(whole) {
+			continue
+		}
+		for _, f := range whole {
+			f.removed = replaced
+		}
 	}
 }
 
-// markReplacements marks the fresh files that have a sample of a removed one.
-func (m matcher) markReplacements(taken []*census) {
-	removed := map[uint64]bool{}
-	for _, f := range m.Files {
-		if f.removed != "" && m.distinctive(f) {
-			for _, s := range f.Samples {
-				removed[s.Hash] = true
+// matchInPart is for a file that vanishes just as a part of its rows appears in new ones. It may have been rewritten without
+// the rest. It may as well have expired while that part was delivered again, so the user must say which.
+func (m matcher) matchInPart(ctx context.Context, gone []*File) error {
+	dropsLateRows := m.OnLate == episode.Drop && m.log.hasIDs
+	for _, f := range gone {
+		if f.isRemoved() || !f.vanished() || f.Samples.count(m.isInFresh) == 0 {
+			continue
+		}
+		inPlace, err := f.readable(ctx, m.store)
+		switch {
+		case err != nil:
+			return err
+		case m.OnChanged == takeAsRewrite:
+			f.removed = replaced
+		case !inPlace && m.OnGone != keep && !dropsLateRows:
+			return fault.Data("%s is gone, and the new files have some of its rows but not all; use --on-changed rewrite if the rest were deleted on purpose, "+
+				"or else put the file back, or use --on-gone keep", f.Name)
+		}
+	}
+	return nil
+}
+
+// mayHoldAllRows is false if the counts and sums of some day prove that rows of the files are in no other.
+func (m matcher) mayHoldAllRows(gone []*File) bool {
+	isHolder := map[*File]bool{}
+	for _, f := range gone {
+		for _, s := range f.Samples {
+			for _, holder := range m.holders[s.Hash] {
+				isHolder[holder] = true
 			}
 		}
 	}
-	for _, c := range taken {
-		for hash := range c.found {
-			c.file.replaces = c.file.replaces || removed[hash]
+	holders := calendarOf(where(m.Files, func(f *File) bool { return isHolder[f] }))
+	all := calendarOf(where(m.Files, func(f *File) bool { return f.fresh || isHolder[f] }))
+	for day, had := range calendarOf(gone) {
+		// Files without any sample hold new rows as a rule, which must not make up for missing ones.
+		has, found := holders[day]
+		if !found || digestOf(all[day]) == digestOf(had) {
+			has = all[day]
+		}
+		if has.Rows <= had.Rows && digestOf(has) != digestOf(had) {
+			return false
+		}
+	}
+	return true
+}
+
+// markReplacements marks the fresh files that have a sample of a removed one.
+func (m matcher) markReplacements() {
+	for _, f := range m.Files {
+		if !f.isRemoved() || !m.log.distinctive(f) {
+			continue
+		}
+		for _, s := range f.Samples {
+			for _, holder := range m.holders[s.Hash] {
+				holder.replaces = holder.fresh
+			}
 		}
 	}
 }
 
 // matchCompanions is for a file with times, but too few rows to be distinctive. Finding them in a known replacement is enough.
-func (m matcher) matchCompanions(gone []*File, taken []*census) {
+func (m matcher) matchCompanions(gone []*File, surveys []*fileSurvey) {
+	if !m.log.timed {
+		return
+	}
 	found := map[uint64]int64{}
-	for _, c := range taken {
-		for hash, count := range c.found {
-			if c.file.replaces && m.timed {
+	for _, s := range surveys {
+		for hash, count := range s.found {
+			if s.file.replaces {
 				found[hash] += count
 			}
 		}
 	}
 	for _, f := range gone {
-		if !slices.ContainsFunc(f.Samples, func(s sample) bool { return found[s.Hash] < s.Count }) {
+		if f.Samples.allIn(found) {
 			f.removed = replaced
 		}
 	}
 }
 
-// digest stands for a multiset of rows.
-type digest struct {
-	rows int64
-	hash uint64
+// allIn reports whether each hash was found at least as often as the file had it.
+func (s samples) allIn(found map[uint64]int64) bool {
+	return !slices.ContainsFunc(s, func(s sample) bool { return found[s.Hash] < s.Count })
 }
 
-func (d *digest) add(count episode.DayCount) {
-	d.rows += count.Rows
-	d.hash += count.Hash
-}
-
-func (f *File) digest() (d digest) {
-	for _, count := range f.Days {
-		d.add(count)
-	}
-	return d
-}
-
-// eachRun gives use neighbouring files with their digest, the longest runs first, until it has used them.
-// Of many files it tries only all together and each alone.
-func eachRun(files []*File, use func([]*File, digest) (used bool)) {
-	const maxFiles = 512
-	sums := make([]digest, len(files)+1)
-	for i, f := range files {
-		d := f.digest()
-		sums[i+1] = digest{sums[i].rows + d.rows, sums[i].hash + d.hash}
-	}
-	for n := len(files); n > 0; n-- {
-		if len(files) > maxFiles && n != 1 && n != len(files) {
-			continue
-		}
-		for from := 0; from+n <= len(files); from++ {
-			if use(files[from:from+n], digest{sums[from+n].rows - sums[from].rows, sums[from+n].hash - sums[from].hash}) {
-				from += n - 1
-			}
-		}
-	}
-}
-
-// matchSums is for rows that may be equal by chance. Files are then replaced only by files with the very same rows.
-// It reports whether any were.
-func (m matcher) matchSums(gone []*File) (matched bool) {
-	gone = slices.DeleteFunc(slices.Clone(gone), func(f *File) bool {
-		enough, _ := m.count(f)
-		return enough < len(f.Samples) || f.removed != ""
-	})
+// matchDigests replaces neighbouring files by fresh ones with the very same rows. It reports whether any were.
+func (m matcher) matchDigests(gone []*File) (matched bool) {
+	gone = where(gone, func(f *File) bool { return !f.isRemoved() && f.Samples.allIn(m.inFresh) })
 	if len(gone) == 0 {
 		return false
 	}
-	fresh := slices.DeleteFunc(m.present(), func(f *File) bool { return !f.fresh || f.replaces })
-	runs := map[digest][][]*File{}
-	eachRun(fresh, func(run []*File, d digest) bool {
-		runs[d] = append(runs[d], run)
+	freshRuns := map[digest][][]*File{}
+	eachRun(where(m.keptFiles(), func(f *File) bool { return f.fresh && !f.replaces }), func(run []*File, d digest) bool {
+		freshRuns[d] = append(freshRuns[d], run)
 		return false
 	})
 	eachRun(gone, func(run []*File, d digest) bool {
-		unused := slices.IndexFunc(runs[d], func(files []*File) bool {
+		unused := slices.IndexFunc(freshRuns[d], func(files []*File) bool {
 			return !slices.ContainsFunc(files, func(f *File) bool { return f.replaces })
 		})
-		if unused < 0 || slices.ContainsFunc(run, func(f *File) bool { return f.removed != "" }) {
+		if unused < 0 || slices.ContainsFunc(run, (*File).isRemoved) {
 			return false
 		}
-		for _, f := range runs[d][unused] {
+		for _, f := range freshRuns[d][unused] {
 			f.replaces = true
 		}
 		for _, f := range run {
 			f.removed = replaced
 			for _, s := range f.Samples {
-				m.found[s.Hash] -= s.Count
+				m.inFresh[s.Hash] -= s.Count
 			}
 		}
 		matched = true
@@ -228,90 +205,52 @@ func (m matcher) matchSums(gone []*File) (matched bool) {
 	return matched
 }
 
-// checkDoubts stops where rows without ids look as if they had been compacted together with others, which no hash can prove.
-func (m matcher) checkDoubts(gone []*File) error {
-	gone = slices.DeleteFunc(gone, func(f *File) bool { return f.removed != "" || !f.vanished() })
+// checkUnmatched stops where rows without ids look as if they had been compacted together with others, which no hash can prove.
+func (m matcher) checkUnmatched(gone []*File) error {
+	gone = where(gone, func(f *File) bool { return !f.isRemoved() && f.vanished() })
 	if len(gone) == 0 || m.OnGone == keep {
 		return nil
 	}
-	need := map[uint64]int64{}
+	const alike = "the new files have rows like its own"
+	needed := map[uint64]int64{}
 	for _, f := range gone {
-		if _, exact := m.count(f); len(f.Samples) == sampleSize && mostOf(f, exact) {
-			return doubt(f)
+		// A rewrite may have left out a few rows.
+		exact := f.Samples.count(func(s sample) bool { return m.inFresh[s.Hash] == s.Count })
+		if exact >= sampleSize*3/4 {
+			return cannotTell(f, alike)
 		}
 		for _, s := range f.Samples {
-			need[s.Hash] += s.Count
+			needed[s.Hash] += s.Count
 		}
 	}
-	for hash, count := range need {
-		if m.found[hash] < count {
+	for hash, count := range needed {
+		if m.inFresh[hash] < count {
 			return nil
 		}
 	}
-	return doubt(gone[0])
+	return cannotTell(gone[0], alike)
 }
 
-func doubt(f *File) error {
-	return fault.Data("%s is gone, and the new files have rows like its own, but with no ids to tell whether they are the same; "+
-		"use --on-gone forget if the listed files are the whole log, or --on-gone keep if all their rows are new", f.Name)
+func cannotTell(f *File, evidence string) error {
+	return fault.Data("%s is gone, and %s, but with no ids to tell whether they are the same; "+
+		"use --on-gone forget if the listed files are the whole log, or --on-gone keep if all their rows are new", f.Name, evidence)
 }
 
-// matchLegacy has only sizes, versions and names to go by. An ETag tells of the contents, and a modification time does not.
-func (m matcher) matchLegacy(gone *File) error {
+// matchUnhashed is for a file of version 1. An ETag tells of the contents, and a modification time does not.
+// Rows that have come again are then told by their ids, in the audit, or else by their times.
+func (m matcher) matchUnhashed(gone *File) error {
 	if gone.Gone {
 		return nil
 	}
-	for _, f := range m.Files {
-		if !f.fresh || f.Size != gone.Size {
-			continue
-		}
-		if f.Version == gone.Version && storage.Remote(f.Name) {
-			gone.removed = replaced
-			return nil
-		}
-		if !m.hasIDs && m.OnGone != keep && (f.Version == gone.Version || path.Base(f.Name) == path.Base(gone.Name)) {
-			return doubt(gone)
-		}
+	fresh := m.freshFiles()
+	sameSize := where(fresh, func(f *File) bool { return f.Size == gone.Size })
+	if slices.ContainsFunc(sameSize, func(f *File) bool { return f.Version == gone.Version && storage.Remote(f.Name) }) {
+		gone.removed = replaced
+		return nil
+	}
+	mayBeOld := len(fresh) > 0 && (!m.log.timed || m.lateRows > 0 || len(sameSize) > 0)
+	if mayBeOld && !m.log.hasIDs && m.OnGone != keep {
+		return cannotTell(gone, "the new files may have its rows, of which version 1 kept no hashes")
 	}
 	return nil
-}
-
-// compareDays sorts the days of the removed files into those whose rows have only moved, and those whose rows have changed.
-func (h *History) compareDays() {
-	was, replacing, all := map[episode.Day]digest{}, map[episode.Day]digest{}, map[episode.Day]digest{}
-	add := func(sums map[episode.Day]digest, f *File) {
-		for day, count := range f.Days {
-			sum := sums[day]
-			sum.add(count)
-			sums[day] = sum
-		}
-	}
-	for _, f := range h.Files {
-		if f.removed != "" {
-			add(was, f)
-		}
-		if f.fresh {
-			add(all, f)
-		}
-		if f.replaces {
-			add(replacing, f)
-		}
-	}
-	h.changed = map[episode.Day]bool{}
-	h.moved = map[episode.Day]bool{}
-	for day, sum := range was {
-		// Open rows must get their new places, which only reading their day again can give them.
-		same := (sum == replacing[day] || sum == all[day]) && !slices.Contains(h.OpenDays, day)
-		if same {
-			h.moved[day] = sum == all[day]
-		} else {
-			h.changed[day] = true
-		}
-	}
-}
-
-// hasMoved reports whether the rows of that day in a fresh file are already counted.
-func (h *History) hasMoved(f *File, day episode.Day) bool {
-	inAll, moved := h.moved[day]
-	return moved && (inAll || f.replaces)
 }

@@ -17,16 +17,16 @@ const (
 	forPath     = "a new file sorts before one that was read"
 	forClock    = "the clock went back"
 	forSettings = "--final-flag"
-	forHashes   = "rows without ids need hashes, which version 1 lacks"
 	forTies     = "ties with a day that is recomputed"
 )
 
 // blockage says why a period cannot be recomputed.
 type blockage struct {
-	day episode.Day
-	// file is nil if rows of the period were dropped.
-	file  *File
+	// day is set if dated is.
+	day   episode.Day
 	dated bool
+	// file is nil if rows of the period were dropped.
+	file *File
 }
 
 func (b *blockage) String() string {
@@ -46,40 +46,80 @@ func (b *blockage) String() string {
 // Remedies lists what can be done about a repair that needs a file which is gone.
 const Remedies = "put the file back, use --on-gone forget if the listed files are the whole log, or --rebuild to start again from them"
 
-// stop is the error for a change that no choice can drop.
-func (b *blockage) stop(cause, choice string) error {
-	return fault.Data("%s, and %v; %s%s", cause, b, Remedies, choice)
+// stop is the error for a repair that has that cause, and cannot be made.
+func (b *blockage) stop(cause string) error {
+	return fault.Data("%s, and %v; %s", cause, b, Remedies)
 }
 
-// neededDays returns the days on which the rows of the undone periods lie.
+// neededDays returns the days on which the rows of the stale periods lie.
 func (h *History) neededDays() map[episode.Day]bool {
 	days := map[episode.Day]bool{}
 	for _, p := range h.Periods {
+		if !p.stale() {
+			continue
+		}
 		for _, day := range p.Days {
-			if p.undone != "" {
-				days[day] = true
-			}
+			days[day] = true
 		}
 	}
 	return days
 }
 
-// Repairs reports whether tonight takes anything out of the result.
+// Repairs reports whether this update takes anything out of the result.
 func (h *History) Repairs() bool {
-	return h.removesFiles() || slices.ContainsFunc(h.Periods, func(p *Period) bool { return p.undone != "" })
+	return h.removesFiles() || slices.ContainsFunc(h.Periods, (*Period).stale)
 }
 
-func (h *History) removesFiles() bool {
-	return slices.ContainsFunc(h.Files, func(f *File) bool { return f.removed != "" })
+// countDecisions counts the periods that are stale or blocked. It only grows, so passes come to an end.
+func (h *History) countDecisions() (n int) {
+	for _, p := range h.Periods {
+		if p.stale() || p.blocked != nil {
+			n++
+		}
+	}
+	return n
 }
 
-// tiedWith returns a period and those with which it must be undone, as a time does not say which of them a row belongs to.
+// invalidate has this update recompute a period. If that cannot be done, it sets p.blocked.
+func (h *History) invalidate(ctx context.Context, p *Period, reason string) (err error) {
+	if p.stale() || p.blocked != nil {
+		return nil
+	}
+	group := h.tiedWith(p)
+	legacy := h.legacy()
+	if legacy != nil && slices.ContainsFunc(group, func(q *Period) bool { return q.Legacy || q.Days[0] <= legacy.To }) {
+		return h.invalidateAll(ctx, p, reason)
+	}
+	for _, q := range group {
+		p.blocked, err = h.findBlockage(ctx, q)
+		if p.blocked != nil || err != nil {
+			return err
+		}
+	}
+	for _, q := range group {
+		if !q.stale() {
+			q.staleReason = forTies
+		}
+	}
+	p.staleReason = reason
+	return nil
+}
+
+// mustInvalidate is invalidate for a change that no choice can drop. The cause starts the message if the period is blocked.
+func (h *History) mustInvalidate(ctx context.Context, p *Period, reason, cause string) error {
+	if err := h.invalidate(ctx, p, reason); err != nil || p.blocked == nil {
+		return err
+	}
+	return p.blocked.stop(cause)
+}
+
+// tiedWith returns a period and those with which it must be recomputed, as a time does not say which of them a row belongs to.
 func (h *History) tiedWith(p *Period) []*Period {
 	group := []*Period{p}
 	for i := 0; i < len(group); i++ {
 		for _, day := range h.TiedDays {
 			for _, other := range h.Periods {
-				if group[i].hasDay(day) && other.hasDay(day) && !slices.Contains(group, other) {
+				if group[i].hasRowsOn(day) && other.hasRowsOn(day) && !slices.Contains(group, other) {
 					group = append(group, other)
 				}
 			}
@@ -88,53 +128,29 @@ func (h *History) tiedWith(p *Period) []*Period {
 	return group
 }
 
-// undo has tonight recompute a period. If that cannot be done, it sets p.blocked.
-func (h *History) undo(ctx context.Context, t traits, p *Period, reason string) (err error) {
-	if p.undone != "" || p.blocked != nil {
-		return nil
-	}
-	group := h.tiedWith(p)
-	if legacy := h.legacy(); legacy != nil && slices.ContainsFunc(group, func(q *Period) bool { return q.Legacy || q.Days[0] <= legacy.To }) {
-		return h.undoAll(ctx, p, reason)
-	}
-	for _, q := range group {
-		p.blocked, err = h.findBlockage(ctx, t, q)
-		if p.blocked != nil || err != nil {
-			return err
-		}
-	}
-	for _, q := range group {
-		if q.undone == "" {
-			q.undone = forTies
-		}
-	}
-	p.undone = reason
-	return nil
-}
-
-func (h *History) findBlockage(ctx context.Context, t traits, p *Period) (*blockage, error) {
+func (h *History) findBlockage(ctx context.Context, p *Period) (*blockage, error) {
 	if p.Lossy {
-		return &blockage{day: p.From, dated: t.timed}, nil
+		return &blockage{day: p.From, dated: h.log.timed}, nil
 	}
 	for _, f := range h.Files {
-		if f.fresh || f.removed != "" || f.entry != nil && !f.Skipped {
+		if f.fresh || f.isRemoved() || f.entry != nil && !f.Skipped {
 			continue
 		}
-		at := slices.IndexFunc(p.Days, func(day episode.Day) bool { return f.Days[day].Rows > 0 && !slices.Contains(f.Strays, day) })
+		at := slices.IndexFunc(p.Days, f.neededFor)
 		if at < 0 {
 			continue
 		}
 		readable, err := f.readable(ctx, h.store)
 		if err != nil || !readable {
-			return &blockage{p.Days[at], f, t.timed}, err
+			return &blockage{day: p.Days[at], dated: h.log.timed, file: f}, err
 		}
 	}
 	return nil, nil
 }
 
-// undoAll reads every file as if it were fresh. Only that tells the days of the files of a legacy period.
-func (h *History) undoAll(ctx context.Context, p *Period, reason string) error {
-	read := slices.DeleteFunc(h.present(), func(f *File) bool { return f.fresh })
+// invalidateAll reads every file as if it were fresh, as a legacy period does not say which rows are its own.
+func (h *History) invalidateAll(ctx context.Context, p *Period, reason string) error {
+	read := where(h.keptFiles(), func(f *File) bool { return !f.fresh })
 	for _, f := range read {
 		readable, err := f.readable(ctx, h.store)
 		if err != nil || !readable {
@@ -142,20 +158,14 @@ func (h *History) undoAll(ctx context.Context, p *Period, reason string) error {
 			return err
 		}
 	}
-	for _, f := range h.Files {
-		if f.fresh {
-			f.Days, f.Samples = nil, nil
-		}
-		f.suspect = false
+	for _, f := range h.freshFiles() { // they are surveyed again
+		f.Days, f.Samples = nil, nil
 	}
 	for _, f := range read {
-		listed := f.listed
-		h.reread(f, f.entry)
-		f.removed = rebuilt
-		h.Files[len(h.Files)-1].listed = listed
+		h.reread(f, f.entry, rebuilt)
 	}
 	for _, q := range h.Periods {
-		q.undone = reason
+		q.staleReason = reason
 	}
 	h.surveyed = false
 	h.late = lateRows{}
@@ -163,73 +173,53 @@ func (h *History) undoAll(ctx context.Context, p *Period, reason string) error {
 	return nil
 }
 
-// plan decides, once the fresh files have been surveyed, what their rows and the removed files' undo.
-func (h *History) plan(ctx context.Context, t traits) error {
+// planRepairs sets the clock, and finds the periods that the survey shows to be stale.
+func (h *History) planRepairs(ctx context.Context) error {
 	h.surveyed = true
-	h.setClock(t)
-	if err := h.undoRemoved(ctx, t); err != nil {
-		return err
-	}
-	for _, step := range []func(context.Context, traits) error{h.undoExpired, h.undoByPath, h.undoByClock, h.undoUnhashed} {
-		if err := step(ctx, t); err != nil {
+	h.setClock()
+	for _, step := range []func(context.Context) error{h.invalidateRemoved, h.invalidateExpired, h.invalidateByPath, h.invalidateByClock} {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (h *History) setClock(t traits) {
-	h.calendar = episode.Calendar{}
-	for _, f := range h.Files {
-		if f.removed == "" {
-			h.calendar.Merge(f.Days)
-		}
-	}
-	h.clock = h.calendar.Clock()
-	if legacy := h.legacy(); legacy != nil && legacy.undone == "" && t.timed {
-		h.clock = max(h.clock, h.before)
-	}
-	h.frontier = h.findFrontier()
-}
-
-// undoRemoved undoes the periods that have rows of removed files, unless those rows have only moved.
-func (h *History) undoRemoved(ctx context.Context, t traits) error {
+// invalidateRemoved is for the periods that have rows of removed files, unless those rows have only moved.
+func (h *History) invalidateRemoved(ctx context.Context) error {
 	h.compareDays()
-	for _, f := range h.Files {
-		if f.removed == "" {
-			continue
-		}
+	for _, f := range where(h.Files, (*File).isRemoved) {
 		for _, p := range h.Periods {
-			if !h.disturbs(t, f, p) {
+			if !h.removalAffects(f, p) {
 				continue
 			}
 			cause := f.Name + " " + string(f.removed)
-			if err := h.undo(ctx, t, p, cause); err != nil {
+			if err := h.invalidate(ctx, p, cause); err != nil {
 				return err
 			}
 			switch {
 			case p.blocked == nil:
 			case f.removed == forgotten:
-				return p.blocked.stop(cause, "")
+				return p.blocked.stop(cause)
 			case h.OnChanged != skip:
-				return p.blocked.stop(cause, "; or else --on-changed skip, to leave changed files as they were read")
+				return fmt.Errorf("%w; or else --on-changed skip, to leave changed files as they were read", p.blocked.stop(cause))
 			default:
 				h.skipChanges()
-				h.setClock(t)
-				return h.undoRemoved(ctx, t)
+				h.setClock()
+				return h.invalidateRemoved(ctx)
 			}
 		}
 	}
 	return nil
 }
 
-// disturbs reports whether a period could be different for the removal of a file.
-func (h *History) disturbs(t traits, f *File, p *Period) bool {
-	if f.Legacy {
+// removalAffects reports whether a period could be different for the removal of a file.
+func (h *History) removalAffects(f *File, p *Period) bool {
+	if f.unhashed() {
 		return p.Legacy
 	}
 	for day := range f.Days {
-		if p.hasDay(day) && (h.changed[day] || p.Tied || t.dependsOnPlaces() || slices.Contains(h.TiedDays, day)) {
+		if p.hasRowsOn(day) && (h.changed[day] || p.Tied || h.log.dependsOnPlaces() || slices.Contains(h.TiedDays, day)) {
 			return true
 		}
 	}
@@ -239,7 +229,8 @@ func (h *History) disturbs(t traits, f *File, p *Period) bool {
 // skipChanges keeps the rows of changed and replaced files as they were read, and takes what came in their place for read.
 func (h *History) skipChanges() {
 	for _, p := range h.Periods {
-		p.undone, p.blocked = "", nil
+		p.staleReason = ""
+		p.blocked = nil
 	}
 	was := map[string]*File{}
 	for _, f := range h.Files {
@@ -247,55 +238,45 @@ func (h *History) skipChanges() {
 			was[f.Location()] = f
 			f.removed = ""
 			f.Skipped = f.listed
-			h.skipped++
+			h.skippedFiles++
 		}
 	}
 	h.Files = slices.DeleteFunc(h.Files, func(f *File) bool {
 		if !f.replaces {
 			return false
 		}
-		if old := was[f.Location()]; old != nil {
-			old.Skipped = old.Size != f.Size || old.Version != f.Version
-			old.Size, old.Version, old.entry = f.Size, f.Version, f.entry
-			return true
+		old := was[f.Location()]
+		if old == nil {
+			*f = File{Source: f.Source, Table: f.Table, Skipped: true, listed: true, entry: f.entry}
+			return false
 		}
-		*f = File{Source: f.Source, Table: f.Table, Skipped: true, listed: true, entry: f.entry}
-		return false
+		old.Skipped = old.Size != f.Size || old.Version != f.Version
+		old.Size = f.Size
+		old.Version = f.Version
+		old.entry = f.entry
+		return true
 	})
 }
 
-// undoExpired undoes the periods without ids that a new or a removed row might touch.
-func (h *History) undoExpired(ctx context.Context, t traits) error {
-	if t.Lists && t.idsFollowFiles { // no row can join another's episode
+// invalidateExpired is for the periods without ids, which the audit cannot check. Any new or removed row near them might touch them.
+func (h *History) invalidateExpired(ctx context.Context) error {
+	if h.log.Lists && h.log.idsFollowFiles { // no row can join another's episode
 		return nil
 	}
-	disturbed := maps.Clone(h.changed)
-	for day := range h.moved { // tied rows of a stream may have changed places with an end flag
-		if t.streams && t.HasEnd && slices.ContainsFunc(h.Periods, func(p *Period) bool { return p.undone != "" && p.hasDay(day) }) {
-			disturbed[day] = true
-		}
-	}
-	days := maps.Clone(disturbed)
-	for _, f := range h.Files {
-		for day := range f.Days {
-			if f.fresh && !h.hasMoved(f, day) {
-				days[day] = true
-			}
-		}
-	}
-	for day := range days {
-		reach := t.reach(day)
+	for day, rowsChanged := range h.touchedDays() {
+		reach := h.log.reach(day)
 		for _, p := range h.Periods {
-			if !p.lacksIDsIn(reach) || p.Outside && !h.windowReaches(t, reach) {
+			if !p.lacksIDsIn(reach) || p.Outside && !h.windowReaches(reach) {
 				continue
 			}
-			if err := h.undo(ctx, t, p, forLateRows); err != nil {
+			if err := h.invalidate(ctx, p, forLateRows); err != nil {
 				return err
 			}
-			if p.blocked != nil && disturbed[day] {
-				return p.blocked.stop("the rows of "+day.String()+" have changed", "")
-			}
-			if p.blocked != nil {
+			switch {
+			case p.blocked == nil:
+			case rowsChanged:
+				return p.blocked.stop("the rows of " + day.String() + " have changed")
+			default:
 				h.late.addDay(day, p.blocked)
 			}
 		}
@@ -303,49 +284,39 @@ func (h *History) undoExpired(ctx context.Context, t traits) error {
 	return nil
 }
 
-// lacksIDsIn looks only within the period's span, as the episodes with rows outside of it have claims.
-func (p *Period) lacksIDsIn(days Span) bool {
-	if p.Legacy {
-		return p.Forgotten != nil && days.From <= *p.Forgotten
+// touchedDays returns the days with new or removed rows. It is true of those on which rows that were read have changed.
+func (h *History) touchedDays() map[episode.Day]bool {
+	days := map[episode.Day]bool{}
+	for _, f := range h.freshFiles() {
+		for day := range f.Days {
+			if !h.hasMoved(f, day) {
+				days[day] = false
+			}
+		}
 	}
-	return p.Expired && slices.ContainsFunc(p.Days, func(day episode.Day) bool { return days.has(day) && p.has(day) })
+	maps.Copy(days, h.changed)
+	for day := range h.moved { // tied rows of a stream may have changed places with an end flag
+		if h.log.streams && h.log.HasEnd && slices.ContainsFunc(h.Periods, func(p *Period) bool { return p.stale() && p.hasRowsOn(day) }) {
+			days[day] = true
+		}
+	}
+	return days
 }
 
 // windowReaches reports whether an episode that counts, or yet may, can have rows on those days.
-func (h *History) windowReaches(t traits, days Span) bool {
-	return days.overlaps(h.window(t)) || slices.ContainsFunc(h.OpenDays, days.has) ||
+func (h *History) windowReaches(days Span) bool {
+	return days.overlaps(h.window()) || slices.ContainsFunc(h.OpenDays, days.has) ||
 		slices.ContainsFunc(h.Periods, func(p *Period) bool { return !p.Outside && slices.ContainsFunc(p.Days, days.has) })
 }
 
-// window returns the days whose episodes count.
-func (h *History) window(t traits) Span {
-	if t.Window == 0 {
-		return Span{always, -always}
+// invalidateByPath is for a stream without an order, to which a file can add only at the end.
+func (h *History) invalidateByPath(ctx context.Context) error {
+	if !h.log.orderedByPath() {
+		return nil
 	}
-	last := episode.DayOf(h.clock)
-	return Span{last - t.Window.Days() + 1, last}
-}
-
-// inOrder reports whether a fresh file comes after all that were read.
-func (h *History) inOrder() func(*File) bool {
-	last := -1
-	for _, f := range h.Files {
-		if !f.fresh && f.removed == "" {
-			last = max(last, f.number)
-		}
-	}
-	return func(f *File) bool { return f.number > last }
-}
-
-// undoByPath is for a stream without an order, to which a file can add only at the end.
-func (h *History) undoByPath(ctx context.Context, t traits) error {
-	inOrder := h.inOrder()
-	for _, f := range h.Files {
-		if !t.goesByPath() || !f.fresh || inOrder(f) {
-			continue
-		}
+	for _, f := range h.outOfOrder() {
 		for _, p := range h.Periods {
-			if err := h.undo(ctx, t, p, forPath); err != nil {
+			if err := h.invalidate(ctx, p, forPath); err != nil {
 				return err
 			}
 			if p.blocked != nil {
@@ -356,38 +327,26 @@ func (h *History) undoByPath(ctx context.Context, t traits) error {
 	return nil
 }
 
-// undoByClock undoes the periods that tonight's clock or settings would have counted differently.
-func (h *History) undoByClock(ctx context.Context, t traits) error {
+// invalidateByClock is for the periods that the new clock or settings would have counted differently.
+func (h *History) invalidateByClock(ctx context.Context) error {
+	log := &h.log
 	// A pause decides whether an episode without a flag was unfinished, and the clock where the window ends.
-	wentBack := h.clock < h.before && (t.Window > 0 || t.Idle > 0 && t.HasEnd)
+	wentBack := h.clock < h.lastClock && (log.Window > 0 || log.Idle > 0 && log.HasEnd)
 	for _, p := range h.Periods {
 		var reason string
 		switch {
-		case p.Outside && p.overlaps(h.window(t)):
+		case p.Outside && p.overlaps(h.window()):
 			reason = forClock
-		case wentBack && (h.clock == episode.NoClock || p.To >= episode.DayOf(h.clock-int64(t.Idle))):
+		case wentBack && (h.clock == episode.NoClock || p.To >= episode.DayOf(h.clock-int64(log.Idle))):
 			reason = forClock
-		case t.streams && !t.HasStep && t.FinalFlag == episode.Before && h.prior.Header.Settings.FinalFlag != episode.Before:
+		case log.streams && !log.HasStep && log.FinalFlag == episode.Before && h.prior.Header.Settings.FinalFlag != episode.Before:
 			reason = forSettings
 		default:
 			continue
 		}
-		if err := h.undo(ctx, t, p, reason); err != nil {
+		if err := h.mustInvalidate(ctx, p, reason, "a repair is needed ("+reason+")"); err != nil {
 			return err
-		}
-		if p.blocked != nil {
-			return p.blocked.stop("a repair is needed ("+reason+")", "")
 		}
 	}
 	return nil
-}
-
-// undoUnhashed rebuilds a result of version 1 at once if its rows have no ids, as only their hashes can show a later compaction.
-// If files are gone, it goes on as it is.
-func (h *History) undoUnhashed(ctx context.Context, t traits) error {
-	legacy := h.legacy()
-	if legacy == nil || legacy.original == nil || legacy.undone != "" || t.hasIDs {
-		return nil
-	}
-	return h.undoAll(ctx, new(Period), forHashes)
 }

@@ -50,10 +50,10 @@ type Read struct {
 
 // Report describes what has been decided so far.
 func (h *History) Report(timed bool) *Report {
-	r := &Report{Recomputed: []Recomputed{}, LateRows: h.lateRows, RowsScanned: h.scanned.Load(), Files: FileCounts{Skipped: h.skipped}}
+	r := &Report{Recomputed: []Recomputed{}, LateRows: h.lateRows, RowsScanned: h.scannedRows.Load(), Files: FileCounts{Skipped: h.skippedFiles}}
 	clock := h.clock
 	if !h.surveyed {
-		clock = h.before
+		clock = h.lastClock
 	}
 	if clock != episode.NoClock {
 		r.Clock = new(time.Unix(0, clock).UTC())
@@ -63,7 +63,7 @@ func (h *History) Report(timed bool) *Report {
 		r.Files.add(f, needed)
 		for day, count := range f.Days {
 			switch {
-			case f.removed == "" && r.Clock != nil && day > episode.DayOf(clock):
+			case !f.isRemoved() && r.Clock != nil && day > episode.DayOf(clock):
 				r.RowsAhead += count.Rows
 			case f.removed == changed || f.removed == replaced: // rows that have come again are not late
 				r.LateRows -= count.Rows
@@ -73,10 +73,10 @@ func (h *History) Report(timed bool) *Report {
 	r.LateRows = max(r.LateRows, 0)
 	r.Files.New = max(r.Files.New, 0)
 	for _, p := range h.Periods {
-		if p.undone == "" {
+		if !p.stale() {
 			continue
 		}
-		days := Recomputed{Reason: p.undone}
+		days := Recomputed{Reason: p.staleReason}
 		if timed && !p.Legacy {
 			days.From = p.From.String()
 		}
@@ -102,7 +102,7 @@ func (c *FileCounts) add(f *File, needed map[episode.Day]bool) {
 		c.Replaced++
 	case f.removed == forgotten:
 		c.Forgotten++
-	case f.holdsAny(needed):
+	case f.neededForAny(needed):
 		c.Reread++
 	case !f.listed:
 		c.Gone++
@@ -118,13 +118,13 @@ func (h *History) Reads() (reads []Read) {
 		}
 	}
 	needed := h.neededDays()
-	for _, f := range h.present() {
+	for _, f := range h.keptFiles() {
 		switch {
 		case f.fresh && reasons[f.Location()] != "":
 			reads = append(reads, Read{f.path(), reasons[f.Location()]})
 		case f.fresh:
 			reads = append(reads, Read{f.path(), "is new"})
-		case f.holdsAny(needed):
+		case f.neededForAny(needed):
 			reads = append(reads, Read{f.path(), "holds days to recompute"})
 		}
 	}

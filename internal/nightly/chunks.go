@@ -17,37 +17,30 @@ import (
 // chunkSize is about the size of a block of the annex.
 const chunkSize = 1 << 20
 
-// blob is compressed chunks of bytes in a spill store. Most pass from one result to the next as they are.
-type blob []chunk
+// chunks is bytes that lie in a spill store, compressed as blocks of an annex are. Most pass from one result to the next as they are.
+type chunks []chunk
 
 type chunk struct {
 	store *spill.Store
 	block spill.Block
-	size  int64
+	size  int
 }
 
-func (b blob) size() (size int64) {
-	for _, c := range b {
-		size += c.size
-	}
-	return size
-}
-
-func (b *blob) add(store *spill.Store, data []byte) error {
+func (b *chunks) add(store *spill.Store, data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
 	return b.addPacked(store, sink.Pack(data))
 }
 
-func (b *blob) addPacked(store *spill.Store, packed []byte) error {
+func (b *chunks) addPacked(store *spill.Store, packed []byte) error {
 	block, err := store.Put(packed)
-	*b = append(*b, chunk{store, block, int64(len(packed))})
+	*b = append(*b, chunk{store, block, len(packed)})
 	return err
 }
 
 // each gives use the contents of every chunk, which are valid only during that call.
-func (b blob) each(use func(data []byte) error) error {
+func (b chunks) each(use func(data []byte) error) error {
 	var buffer, data []byte
 	for _, c := range b {
 		packed, err := c.store.Get(c.block, &buffer)
@@ -65,13 +58,13 @@ func (b blob) each(use func(data []byte) error) error {
 	return nil
 }
 
-// eachRange is each for a blob of id ranges.
-func (b blob) eachRange(use func(*episode.IDRange) error) error {
+// eachRange is each for chunks of id ranges.
+func (b chunks) eachRange(use func(*episode.IDRange) error) error {
 	return b.each(func(data []byte) error { return episode.EachIDRange(data, use) })
 }
 
-// store adds the blob to an annex.
-func (b blob) store(annex *sink.Annex, kind string, bucket int) error {
+// store adds the chunks to an annex.
+func (b chunks) store(annex *sink.Annex, kind string, bucket int) error {
 	var buffer []byte
 	for _, c := range b {
 		packed, err := c.store.Get(c.block, &buffer)
@@ -85,74 +78,79 @@ func (b blob) store(annex *sink.Annex, kind string, bucket int) error {
 	return nil
 }
 
-// joinRanges returns a blob of id ranges with its small chunks joined, so that they do not grow in number with every update.
-func joinRanges(store *spill.Store, b blob) (blob, error) {
-	const small = 16 << 10
-	var joined rangeWriter
-	var rest blob
+// compactRanges joins the small chunks of id ranges, so that they do not grow in number with every update.
+func (b chunks) compactRanges(store *spill.Store) (chunks, error) {
+	const smallSize = 16 << 10
+	joined := rangeWriter{store: store}
+	var small chunks
 	for _, c := range b {
-		if c.size < small {
-			rest = append(rest, c)
+		if c.size < smallSize {
+			small = append(small, c)
 		} else {
-			joined.blob = append(joined.blob, c)
+			joined.chunks = append(joined.chunks, c)
 		}
 	}
-	if err := rest.eachRange(func(r *episode.IDRange) error { return joined.add(store, r) }); err != nil {
+	if err := small.each(joined.write); err != nil {
 		return nil, err
 	}
-	err := joined.flush(store)
-	return joined.blob, err
+	return joined.close()
 }
 
-// writeBlob returns what write writes.
-func writeBlob(store *spill.Store, write func(io.Writer) error) (blob, error) {
-	w := &blobWriter{store: store}
+// writeChunks returns what write writes.
+func writeChunks(store *spill.Store, write func(io.Writer) error) (chunks, error) {
+	w := &chunkWriter{store: store}
 	buffered := bufio.NewWriterSize(w, chunkSize)
 	if err := write(buffered); err != nil {
 		return nil, err
 	}
 	err := buffered.Flush()
-	return w.blob, err
+	return w.chunks, err
 }
 
-type blobWriter struct {
-	store *spill.Store
-	blob  blob
+type chunkWriter struct {
+	store  *spill.Store
+	chunks chunks
 }
 
-func (w *blobWriter) Write(data []byte) (int, error) {
-	for rest := data; len(rest) > 0; {
-		n := min(len(rest), chunkSize)
-		if err := w.blob.add(w.store, rest[:n]); err != nil {
+func (w *chunkWriter) Write(data []byte) (int, error) {
+	for part := range slices.Chunk(data, chunkSize) {
+		if err := w.chunks.add(w.store, part); err != nil {
 			return 0, err
 		}
-		rest = rest[n:]
 	}
 	return len(data), nil
 }
 
-// rangeWriter adds id ranges to a blob, with none across two chunks.
+// rangeWriter makes chunks of id ranges, with none across two chunks.
 type rangeWriter struct {
-	blob blob
-	data []byte
+	store  *spill.Store
+	chunks chunks
+	data   []byte
 }
 
-func (w *rangeWriter) add(store *spill.Store, r *episode.IDRange) error {
+func (w *rangeWriter) add(r *episode.IDRange) error {
 	w.data = r.AppendValue(r.AppendKey(w.data))
+	return w.write(nil)
+}
+
+// write adds whole ranges that are already encoded.
+func (w *rangeWriter) write(ranges []byte) error {
+	w.data = append(w.data, ranges...)
 	if len(w.data) < chunkSize {
 		return nil
 	}
-	return w.flush(store)
-}
-
-func (w *rangeWriter) flush(store *spill.Store) error {
-	err := w.blob.add(store, w.data)
+	err := w.chunks.add(w.store, w.data)
 	w.data = w.data[:0]
 	return err
 }
 
-// openResult opens a blob that holds a result.
-func (b blob) openResult(ctx context.Context, location string) (*sink.Result, error) {
+func (w *rangeWriter) close() (chunks, error) {
+	err := w.chunks.add(w.store, w.data)
+	return w.chunks, err
+}
+
+// openResult opens chunks that hold a result.
+func (b chunks) openResult(ctx context.Context, location string) (*sink.Result, error) {
 	file := &unpacked{store: b[0].store}
 	err := b.each(func(data []byte) error {
 		block, err := file.store.Put(data)
@@ -179,7 +177,7 @@ type oneFile struct {
 
 func (s oneFile) Open(context.Context, storage.Object) (storage.File, error) { return s.file, nil }
 
-// unpacked is the contents of a blob as a storage.File.
+// unpacked is the contents of chunks as a storage.File.
 type unpacked struct {
 	store  *spill.Store
 	blocks []spill.Block
