@@ -35,7 +35,7 @@ func (s *jsonScanner) peek(at int) byte {
 var isJSONSpace = [256]bool{' ': true, '\t': true, '\n': true, '\r': true}
 
 func (s *jsonScanner) skipSpace(at int) int {
-	for isJSONSpace[s.peek(at)] {
+	for uint(at) < uint(len(s.data)) && isJSONSpace[s.data[at]] {
 		at++
 	}
 	return at
@@ -84,11 +84,12 @@ func (s *jsonScanner) skipItems(at, depth int, visit func(key []byte, from, to i
 		}
 		end := s.skipValue(at, depth+1)
 		next := s.skipSpace(end)
-		if s.peek(next) != ',' && s.peek(next) != closer {
+		separator := s.peek(next)
+		if separator != ',' && separator != closer {
 			return invalid
 		}
 		visit(key, at, end)
-		if s.data[next] == closer {
+		if separator == closer {
 			return next + 1
 		}
 		at = s.skipSpace(next + 1)
@@ -99,8 +100,9 @@ func (s *jsonScanner) skipString(at int) int {
 	if s.peek(at) != '"' {
 		return invalid
 	}
-	for at++; ; at++ {
-		switch c := s.peek(at); {
+	for at++; uint(at) < uint(len(s.data)); at++ {
+		c := s.data[at]
+		switch {
 		case c == '"':
 			return at + 1
 		case c < ' ':
@@ -109,6 +111,7 @@ func (s *jsonScanner) skipString(at int) int {
 			at = s.skipEscape(at) - 1
 		}
 	}
+	return invalid
 }
 
 func (s *jsonScanner) skipEscape(at int) int {
@@ -155,7 +158,7 @@ func (s *jsonScanner) skipNumber(at int) int {
 // skipDigits needs at least one.
 func (s *jsonScanner) skipDigits(at int) int {
 	end := at
-	for s.peek(end)-'0' < 10 {
+	for uint(end) < uint(len(s.data)) && s.data[end]-'0' < 10 {
 		end++
 	}
 	if end == at {
