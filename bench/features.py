@@ -150,7 +150,7 @@ def main() -> None:
     parser.add_argument("patterns", nargs="*")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--small", type=int, default=10_000)
-    parser.add_argument("--large", type=int, default=4_000_000)
+    parser.add_argument("--large", type=int, default=3_000_000)
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--routes", type=lambda text: text.split(","), default=ROUTES)
     parser.add_argument("--profiles", type=Path, help="also write a CPU profile of each case of the Go API on the large log")
