@@ -129,7 +129,7 @@ func (d *parquetDecoder) Decode(r Read, use BatchFunc) error {
 }
 
 // pageBudget makes workers take turns where their pages would not fit in memory together.
-// A page is decompressed whole, and DuckDB writes one for all lists of a row group, up to 100 MB.
+// Large pages that cannot be streamed, such as dictionaries, are decompressed whole.
 type pageBudget struct {
 	free *semaphore.Weighted
 	// A worker keeps up to share bytes of pages without asking.

@@ -80,28 +80,14 @@ func recoverDamage(err *error) {
 // File reads the record batches of an IPC file or stream.
 type File struct {
 	Schema   *Schema
-	source   watchedSource
+	source   fault.WatchedFile
 	messages messages
 	records  *ipc.Reader
 }
 
-// watchedSource tells a failure of storage from damage, which Arrow's errors do not.
-type watchedSource struct {
-	io.ReaderAt
-	err error
-}
-
-func (s *watchedSource) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := s.ReaderAt.ReadAt(p, offset)
-	if err != nil {
-		s.err = err
-	}
-	return n, err
-}
-
 // Open reads the schema of a file that starts with FileMagic or StreamMagic.
 func Open(r io.ReaderAt, size int64) (*File, error) {
-	f := &File{source: watchedSource{ReaderAt: r}}
+	f := &File{source: fault.WatchedFile{ReaderAt: r}}
 	return f, f.guard(func() (err error) {
 		if err := f.messages.open(io.NewSectionReader(&f.source, 0, size)); err != nil {
 			return err
@@ -188,8 +174,8 @@ func (f *File) scanLarge(d *Decoder, large *largeBatch, empty arrow.Record, fiel
 
 func (f *File) guard(read func() error) (err error) {
 	defer func() {
-		if f.source.err != nil {
-			err = f.source.err
+		if f.source.Err != nil {
+			err = f.source.Err
 		}
 	}()
 	defer recoverDamage(&err)

@@ -23,6 +23,14 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 
 var errWrongSize = errors.New("it has the wrong size")
 
+func unsupportedCodec(codec format.CompressionCodec) error {
+	return fault.Data("its codec %v is not supported; rewrite it with snappy or zstd", codec)
+}
+
+func undecompressible(cause error) error {
+	return damaged("a page does not decompress: %s", cause.Error())
+}
+
 // decompress fills dst exactly, and never allocates more than that.
 func decompress(codec format.CompressionCodec, dst, src []byte) (err error) {
 	if len(dst) == 0 {
@@ -60,13 +68,13 @@ func decompress(codec format.CompressionCodec, dst, src []byte) (err error) {
 	case format.Lz4Raw:
 		n, err = lz4.UncompressBlock(src, dst)
 	default:
-		return fault.Data("its codec %v is not supported; rewrite it with snappy or zstd", codec)
+		return unsupportedCodec(codec)
 	}
 	if err == nil && n != len(dst) {
 		err = errWrongSize
 	}
 	if err != nil {
-		return damaged("a page does not decompress: %s", err.Error())
+		return undecompressible(err)
 	}
 	return nil
 }

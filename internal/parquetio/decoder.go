@@ -10,8 +10,11 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// batchValues keeps a batch of all needed columns in the processor's cache.
-const batchValues = 4096
+// A batch has about batchValues of each column, which keeps it in the processor's cache, and about batchBytes at most of long text.
+const (
+	batchValues = 4096
+	batchBytes  = 2 << 20
+)
 
 // Slice is some rows and columns of a row group.
 type Slice struct {
@@ -43,8 +46,9 @@ func (d *Decoder) Scan(source io.ReaderAt, readAhead int, s Slice, use func(rows
 	d.batch = column.Resize(d.batch, len(s.Columns))
 	most := int64(batchValues)
 	for i, c := range s.Columns {
-		d.assemblers[i].open(source, readAhead, &s.File.leaves[c], group.Chunks[c])
-		most = min(most, 2*batchValues/(group.Chunks[c].Values/group.Rows)+1)
+		chunk := group.Chunks[c]
+		d.assemblers[i].open(source, readAhead, &s.File.leaves[c], chunk)
+		most = min(most, 2*batchValues/(chunk.Values/group.Rows)+1, batchBytes/max(chunk.Uncompressed/group.Rows, 1)+1)
 	}
 	for row, skip := s.From, s.From; row < s.To; skip = 0 {
 		n, failed, err := d.decode(s, skip, int(min(most, s.To-row)))
@@ -62,7 +66,7 @@ func (d *Decoder) Scan(source io.ReaderAt, readAhead int, s Slice, use func(rows
 	return nil
 }
 
-// PageBytes estimates the memory that the pages of a slice take as it is scanned, by the first data page of each column.
+// PageBytes estimates the memory that the pages of a slice take as it is scanned, by the first data page of each column. A streamed page takes next to none.
 func PageBytes(source io.ReaderAt, s Slice) (total int64, err error) {
 	defer recoverDamage(&err)
 	var staging int64
@@ -73,8 +77,10 @@ func PageBytes(source io.ReaderAt, s Slice) (total int64, err error) {
 			if err := p.readHeader(); err != nil {
 				return 0, err
 			}
-			total += int64(p.header.UncompressedSize)
-			staging = max(staging, int64(p.header.CompressedSize))
+			if p.streamCount() == 0 {
+				total += int64(p.header.UncompressedSize)
+				staging = max(staging, int64(p.header.CompressedSize))
+			}
 			p.discard(int(p.header.CompressedSize))
 		}
 	}
@@ -91,11 +97,7 @@ func (d *Decoder) decode(s Slice, skip int64, n int) (rows, failed int, err erro
 			continue
 		}
 		if a.at == a.count {
-			skipped, err := a.next(skip)
-			if err == nil {
-				_, err = a.take(int(skip - skipped))
-			}
-			if err != nil {
+			if err := a.seek(skip); err != nil {
 				return 0, failed, err
 			}
 		}

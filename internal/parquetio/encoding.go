@@ -175,60 +175,6 @@ func decodeZeros(places []int32, src []byte, n int) ([]int32, error) {
 	return places, nil
 }
 
-// decodeDelta fills dst from DELTA_BINARY_PACKED and returns what follows it.
-// It works in 64 bits for INT32 too, as DuckDB writes deltas of 33 bits.
-func decodeDelta(dst []uint64, src []byte) ([]byte, error) {
-	short := false
-	uvarint := func() uint64 {
-		n, used := binary.Uvarint(src)
-		short = short || used <= 0
-		src = src[max(used, 0):]
-		return n
-	}
-	zigzag := func() uint64 {
-		n := uvarint()
-		return n>>1 ^ -(n & 1)
-	}
-	block := uvarint()
-	minis := uvarint()
-	total := uvarint()
-	last := zigzag()
-	if len(dst) == 0 {
-		return src, nil
-	}
-	if short || total != uint64(len(dst)) || block > 1<<24 || minis == 0 || minis > block || block%minis != 0 || block/minis%8 != 0 {
-		return nil, damaged("a page has a malformed delta header")
-	}
-	perMini := int(block / minis)
-	dst[0] = last
-	for dst = dst[1:]; len(dst) > 0; {
-		least := zigzag()
-		if short || len(src) < int(minis) {
-			return nil, errShortPage
-		}
-		widths := src[:minis]
-		for src = src[minis:]; len(widths) > 0 && len(dst) > 0; widths = widths[1:] {
-			run := dst[:min(perMini, len(dst))]
-			width := uint(widths[0])
-			if width > 64 || bitpack.ByteCount(uint(len(run))*width) > len(src) {
-				return nil, errShortPage
-			}
-			if width == 0 {
-				clear(run)
-			} else {
-				bitpack.Unpack(run, src, width)
-			}
-			for i, delta := range run {
-				last += least + delta
-				run[i] = last
-			}
-			dst = dst[len(run):]
-			src = src[min(perMini*int(width)/8, len(src)):]
-		}
-	}
-	return src, nil
-}
-
 // decodePlainBytes fills spans from values that each start with their length.
 func decodePlainBytes(spans []uint64, src []byte) error {
 	at := 0
@@ -244,50 +190,6 @@ func decodePlainBytes(spans []uint64, src []byte) error {
 		return errShortPage
 	}
 	return nil
-}
-
-// decodeDeltaLengths fills spans from DELTA_LENGTH_BYTE_ARRAY and returns the data that they span.
-func decodeDeltaLengths(spans []uint64, src []byte) ([]byte, error) {
-	data, err := decodeDelta(spans, src)
-	if err != nil {
-		return nil, err
-	}
-	at := 0
-	for i, length := range spans {
-		spans[i] = column.Span(at, at+int(uint32(length)))
-		at += int(uint32(length))
-	}
-	if at > len(data) {
-		return nil, errShortPage
-	}
-	return data, nil
-}
-
-// decodeDeltaBytes fills spans from DELTA_BYTE_ARRAY, where a value starts
-// with a part of the one before, and builds their data in dst.
-func decodeDeltaBytes(spans []uint64, dst, src []byte) ([]byte, error) {
-	shared := make([]uint64, len(spans))
-	src, err := decodeDelta(shared, src)
-	if err == nil {
-		src, err = decodeDeltaLengths(spans, src)
-	}
-	if err != nil {
-		return nil, err
-	}
-	dst = dst[:0]
-	previous := 0
-	for i, span := range spans {
-		start := len(dst)
-		prefix := int(uint32(shared[i]))
-		if previous+prefix > start || start > maxPageSize {
-			return nil, damaged("a page has malformed prefixes")
-		}
-		from, to := column.Bounds(span)
-		dst = append(append(dst, dst[previous:previous+prefix]...), src[from:to]...)
-		spans[i] = column.Span(start, len(dst))
-		previous = start
-	}
-	return dst, nil
 }
 
 // joinStreams undoes BYTE_STREAM_SPLIT for values of that size.

@@ -19,7 +19,7 @@ const (
 	maxHeaderSize = 16 << 20
 )
 
-// largePage is the size from which a page is not ordinary.
+// largePage is the size from which a page is streamed if it can be, and staged if not.
 const largePage = 4 << 20
 
 // pages reads the pages of a column chunk, one at a time.
@@ -127,7 +127,10 @@ func (p *pages) readHeader() error {
 // next loads the next data page that holds any values. It first passes over,
 // without decoding them, whole pages of up to skip values, and returns how many that were.
 func (p *pages) next(skip int64) (skipped int64, err error) {
-	for p.count, p.at = 0, 0; p.count == 0 && err == nil; {
+	p.count = 0
+	p.at = 0
+	p.values.streams = nil
+	for p.count == 0 && err == nil {
 		if p.unread == 0 {
 			return 0, damaged("a column ends before its row group does")
 		}
@@ -162,8 +165,8 @@ func (p *pages) body(stored int, compressed bool) (head, rest []byte, err error)
 		return nil, nil, err
 	}
 	p.discard(size)
-	if crc, ok := p.header.CRC.Get(); ok && uint32(crc) != crc32.ChecksumIEEE(data) {
-		return nil, nil, damaged("a page fails its checksum")
+	if err := p.header.checkCRC(func() uint32 { return crc32.ChecksumIEEE(data) }); err != nil {
+		return nil, nil, err
 	}
 	if stored > min(size, int(p.header.UncompressedSize)) {
 		return nil, nil, errShortPage
@@ -174,6 +177,13 @@ func (p *pages) body(stored int, compressed bool) (head, rest []byte, err error)
 	size = int(p.header.UncompressedSize) - stored
 	p.page = column.Resize(p.page, size+padding)[:size]
 	return data[:stored], p.page, decompress(p.chunk.codec, p.page, data[stored:])
+}
+
+func (h *pageHeader) checkCRC(checksum func() uint32) error {
+	if h.CRC.Valid && uint32(h.CRC.V) != checksum() {
+		return damaged("a page fails its checksum")
+	}
+	return nil
 }
 
 // stored returns the next size bytes. If they are needed only briefly, a large page does not grow the column's own buffer.
@@ -237,7 +247,8 @@ func (p *pages) loadData() error {
 
 // sections splits a data page into repetition levels, definition levels and values.
 func (p *pages) sections() (rep, def, data []byte, err error) {
-	if v2 := p.header.V2; p.header.Type == format.DataPageV2 {
+	if p.header.Type == format.DataPageV2 {
+		v2 := p.header.V2
 		if min(v2.RepetitionSize, v2.DefinitionSize) < 0 {
 			return nil, nil, nil, errShortPage
 		}
@@ -247,7 +258,11 @@ func (p *pages) sections() (rep, def, data []byte, err error) {
 		}
 		return levels[:v2.RepetitionSize], levels[v2.RepetitionSize:], data, nil
 	}
-	_, data, err = p.body(0, true)
+	if p.streamCount() > 0 {
+		data, err = p.streamLevels()
+	} else {
+		_, data, err = p.body(0, true)
+	}
 	if err == nil && len(p.leaf.lists) > 0 {
 		rep, data, err = cutLevels(data, p.header.V1.RepetitionEncoding)
 	}
@@ -331,5 +346,18 @@ func (p *pages) take(n int) (_ *column.Vector, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.values.take(n)
+	values, err := p.values.take(n)
+	if err == nil && p.at == p.count && p.values.streams != nil {
+		err = p.values.streams[len(p.values.streams)-1].finish()
+	}
+	return values, err
+}
+
+// seek loads the page that holds the value after the next skip of a flat column, and moves to that value.
+func (p *pages) seek(skip int64) error {
+	skipped, err := p.next(skip)
+	for left := int(skip - skipped); err == nil && left > 0; left -= batchValues {
+		_, err = p.take(min(left, batchValues))
+	}
+	return err
 }

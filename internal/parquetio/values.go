@@ -13,20 +13,23 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
-// values holds the values of one page that are not null. Exactly one of
-// index, words and plain is in use. Plain values are widened only as they are
+// values holds the values of one page that are not null. form says where
+// they are. Plain values are widened only as they are
 // taken, so that they are still in the cache when the caller reads them.
 type values struct {
 	leaf *leaf
 	at   int
 
-	form  form
-	dict  *column.Vector
-	index levels
-	words []uint64
-	plain []byte // also the data that words span
+	form   form
+	dict   *column.Vector
+	index  levels
+	words  []uint64
+	plain  []byte // also the data that words span
+	deltas deltas
+	// streams, if not nil, has the values of a large page: plain in one, or a byte of each value in each.
+	streams []*pageStream
 
-	buffer         []byte
+	buffer, joined []byte
 	out, converted column.Vector
 	widened        []uint64
 }
@@ -37,6 +40,8 @@ const (
 	inIndex form = iota
 	inWords
 	inPlain
+	inDeltas
+	inStreams
 )
 
 // load decodes n values from src, which must stay as it is until they are taken.
@@ -48,6 +53,13 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 	v.plain = src
 	switch {
 	case n == 0:
+	case v.streams != nil:
+		v.form = inStreams
+		for i, stream := range v.streams {
+			if err := stream.skip(i * n); err != nil {
+				return err
+			}
+		}
 	case encoding == format.PlainDictionary || encoding == format.RLEDictionary: //nolint:staticcheck // writers still use the older name
 		if v.dict == nil || len(src) == 0 {
 			return damaged("a page lacks its dictionary")
@@ -73,9 +85,8 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 		}
 		return v.index.each(func(first int, bits []int32) { column.Extend(v.words[first:first+len(bits)], bits) })
 	case encoding == format.DeltaBinaryPacked && (physical == format.Int32 || physical == format.Int64):
-		v.words = column.Resize(v.words, n)
-		_, err = decodeDelta(v.words, src)
-		v.narrow()
+		v.form = inDeltas
+		return v.deltas.open(src, n)
 	case encoding == format.DeltaLengthByteArray && physical == format.ByteArray:
 		v.words = column.Resize(v.words, n)
 		v.plain, err = decodeDeltaLengths(v.words, src)
@@ -93,20 +104,20 @@ func (v *values) load(encoding format.Encoding, src []byte, n int) (err error) {
 }
 
 // narrow wraps sums of deltas to the column's width.
-func (v *values) narrow() {
+func (v *values) narrow(words []uint64) {
 	if v.leaf.physical != format.Int32 {
 		return
 	}
-	for i, word := range v.words {
-		v.words[i] = uint64(int32(word))
+	for i, word := range words {
+		words[i] = uint64(int32(word))
 		if v.leaf.value.Unsigned {
-			v.words[i] = uint64(uint32(word))
+			words[i] = uint64(uint32(word))
 		}
 	}
 }
 
 // take returns the next n values.
-func (v *values) take(n int) (*column.Vector, error) {
+func (v *values) take(n int) (_ *column.Vector, err error) {
 	from := v.at
 	v.at += n
 	v.out = column.Vector{Type: v.leaf.value, Data: v.plain}
@@ -120,12 +131,17 @@ func (v *values) take(n int) (*column.Vector, error) {
 		return &v.out, err
 	case v.form == inWords:
 		v.out.Words = v.words[from:v.at]
+	case v.form == inDeltas:
+		v.out.Words, err = v.deltas.take(n)
+		v.narrow(v.out.Words)
+	case v.form == inStreams:
+		err = v.takeStreamed(n)
 	default:
-		if err := v.takePlain(from, n); err != nil {
-			return nil, err
-		}
+		err = v.takePlain(v.plain, from, n)
 	}
 	switch {
+	case err != nil:
+		return nil, err
 	case v.leaf.isDecimal:
 		return v.decimals()
 	case v.leaf.value.Kind == column.UUID && v.leaf.physical == format.ByteArray:
@@ -134,9 +150,40 @@ func (v *values) take(n int) (*column.Vector, error) {
 	return &v.out, nil
 }
 
-func (v *values) takePlain(from, n int) error {
+func (v *values) takeStreamed(n int) (err error) {
+	if v.leaf.physical == format.ByteArray {
+		return v.takeStreamedBytes(n)
+	}
+	v.buffer = v.buffer[:0]
+	for _, stream := range v.streams {
+		v.buffer, err = stream.read(v.buffer, n*v.leaf.size/len(v.streams))
+		if err != nil {
+			return err
+		}
+	}
+	if len(v.streams) == 1 {
+		return v.takePlain(v.buffer, 0, n)
+	}
+	v.joined = joinStreams(v.joined, v.buffer, v.leaf.size)
+	return v.takePlain(v.joined, 0, n)
+}
+
+func (v *values) takeStreamedBytes(n int) (err error) {
+	v.buffer, err = v.streams[0].readSized(v.buffer[:0], n)
+	if err != nil {
+		return err
+	}
+	v.widened = column.Resize(v.widened, n)
+	v.out.Words = v.widened
+	v.out.Data = v.buffer
+	return decodePlainBytes(v.widened, v.buffer)
+}
+
+// takePlain widens n values of a fixed size, from that index of plain on.
+func (v *values) takePlain(plain []byte, from, n int) error {
 	size := v.leaf.size
-	src := v.plain[from*size:]
+	src := plain[from*size:]
+	v.out.Data = plain
 	v.widened = column.Resize(v.widened, n)
 	words := v.widened
 	v.out.Words = words
