@@ -41,7 +41,8 @@ func (y *Layout) NewCopier(names []string, taskRows, window int64) (*Copier, err
 			if role == "copy" {
 				term.Name = y.log.fullName(role, term)
 			}
-			if f := c.formula(role, term.Source); f != nil {
+			f := c.formula(role, term.Source)
+			if f != nil {
 				copier.formulas = append(copier.formulas, f)
 				fields = append(fields, column.Field{Name: term.Name, Type: f.Type})
 			}
@@ -197,7 +198,8 @@ func (r *Cursor) pick(i int) error {
 	at := r.rows
 	failures := r.formulas[i].Failures()
 	for n := 0; failures != nil && n < len(at); n++ {
-		if failure := failures[at[n]]; failure != nil {
+		failure := failures[at[n]]
+		if failure != nil {
 			return r.fail(at[n], "--copy fails: %w", failure)
 		}
 	}

@@ -74,7 +74,8 @@ func rewardColumn(metric string) string { return "reward " + metric }
 
 // compileDeferred compiles the roles of whole episodes, and takes over those that look at other steps.
 func (c *compiler) compileDeferred() {
-	d, r := &c.deferred, &c.Roles
+	d := &c.deferred
+	r := &c.Roles
 	d.where = c.condition("where-episode", r.WhereEpisode)
 	d.outcome = c.number("outcome", r.Outcome, column.Float64)
 	d.sign = c.number("sign", r.Sign, column.Float64)

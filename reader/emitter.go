@@ -75,7 +75,9 @@ func (t *Transformer) isKept(rows span) (bool, *rejection) {
 
 // readEpisodeValues sets the episode's outcome, unit and segments.
 func (t *Transformer) readEpisodeValues(e *episode.Episode, rows span, finalOutcome float64) *rejection {
-	v, d, o := &t.values, &t.scanner.deferred, &t.out
+	v := &t.values
+	d := &t.scanner.deferred
+	o := &t.out
 	o.outcome = 0
 	if v.outcome != nil && !e.Cut { // an episode that is cut has not come to its outcome
 		outcome, rejected := t.outcomeOf(e, rows, finalOutcome)
@@ -139,7 +141,8 @@ func within[T any](all []T, rows span) []T {
 
 // setReturns sets the rewards of the episode's metric and, unless plain gamma defines them, its returns and discounts.
 func (t *Transformer) setReturns(e *episode.Episode, steps, rows span) {
-	v, o := &t.values, &t.out
+	v := &t.values
+	o := &t.out
 	e.Rewards = within(v.rewards[e.Metric], steps)
 	e.Returns = nil
 	e.Discounts = nil
@@ -227,7 +230,8 @@ const nullSegment = "(null)"
 func (t *Transformer) labelsOf(e *episode.Episode) []byte {
 	o := &t.out
 	label := o.label[:0]
-	if metric := t.scanner.layout.metrics[e.Metric].Name; metric != "" {
+	metric := t.scanner.layout.metrics[e.Metric].Name
+	if metric != "" {
 		label = keys.AppendLabel(label, metric)
 	}
 	switch {

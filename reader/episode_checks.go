@@ -32,7 +32,8 @@ func (t *Transformer) failureIn(f *formula.Formula, rows span, cause episode.Cau
 
 // oneValue returns a row that has the episode's value of a formula, or -1 if that is null. All rows that are not null must agree.
 func (t *Transformer) oneValue(f *formula.Formula, v *column.Vector, rows span) (row int, _ *rejection) {
-	if failed := t.failureIn(f, rows, episode.BadEpisodeValue); failed != nil {
+	failed := t.failureIn(f, rows, episode.BadEpisodeValue)
+	if failed != nil {
 		return -1, failed
 	}
 	row = rows.from
@@ -69,7 +70,8 @@ const edgeAdvice = "lag() and lead() are null past the edge of an episode; give 
 
 // checkSteps finds what is wrong with the values of single steps. Rows is steps and the row of a cut.
 func (t *Transformer) checkSteps(steps, rows span) *rejection {
-	v, d := &t.values, &t.scanner.deferred
+	v := &t.values
+	d := &t.scanner.deferred
 	if v.flags != nil && slices.ContainsFunc(v.flags[rows.from:rows.to], func(flags uint64) bool { return flags&episode.NoKey != 0 }) {
 		formulas := t.scanner.lateFeatures()
 		if d.key {
@@ -84,7 +86,8 @@ func (t *Transformer) checkSteps(steps, rows span) *rejection {
 		}
 	}
 	if d.sign != nil && slices.ContainsFunc(v.signs[rows.from:rows.to], func(sign float64) bool { return math.Abs(sign) != 1 }) {
-		if failed := t.failureIn(d.sign, rows, episode.BadEpisodeValue); failed != nil {
+		failed := t.failureIn(d.sign, rows, episode.BadEpisodeValue)
+		if failed != nil {
 			return failed
 		}
 		return &rejection{episode.BadEpisodeValue, "--sign must be 1 or -1 at every step, as in --sign \"player == 'white' ? 1 : -1\""}
@@ -99,7 +102,8 @@ func (t *Transformer) checkSteps(steps, rows span) *rejection {
 func (t *Transformer) explainNull(formulas []*formula.Formula, rows span, cause episode.Cause) *rejection {
 	null := &rejection{cause: cause}
 	for _, f := range formulas {
-		if failed := t.failureIn(f, rows, cause); failed != nil {
+		failed := t.failureIn(f, rows, cause)
+		if failed != nil {
 			return failed
 		}
 		if f != nil {

@@ -162,7 +162,8 @@ func (r *partReader) states(part int, words []uint64) (nulls []bool, failures []
 		return nil, nil
 	}
 	reason := "it has no value in a row that an earlier result carried"
-	if known := r.layout.failures[part].Load(); known != nil {
+	known := r.layout.failures[part].Load()
+	if known != nil {
 		reason = known.Reason
 	}
 	byState := [...]*formula.Failure{hasFailed: {Reason: reason}, hasOverflowed: {Reason: reason, Overflow: true}}

@@ -97,7 +97,8 @@ func (p *Plan) describeRow(ctx context.Context, ref uint64, pick func(*Scanner, 
 			if row >= c.first+int64(c.rows) {
 				return nil
 			}
-			if picked := pick(s, c); len(picked) > 0 {
+			picked := pick(s, c)
+			if len(picked) > 0 {
 				text = column.RowText(picked, int(row-c.first))
 			}
 			return errStopped

@@ -122,7 +122,8 @@ func (y *Layout) lengthOfFeature(ctx context.Context, i int, name string) (int, 
 			if err != nil {
 				return 0, err
 			}
-			if length := s.commonestLength(c, s.features[i]); length > 0 {
+			length := s.commonestLength(c, s.features[i])
+			if length > 0 {
 				return length, nil
 			}
 		}

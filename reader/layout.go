@@ -112,7 +112,8 @@ func (l *Log) Resolve(ctx context.Context, roles Roles, needs Needs) (*Layout, e
 	if err == nil {
 		err = y.checkInputOrder(ctx)
 	}
-	if typeErr := l.checkTypes(); typeErr != nil {
+	typeErr := l.checkTypes()
+	if typeErr != nil {
 		err = typeErr
 	}
 	return y, l.explainTypes(err)

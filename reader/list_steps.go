@@ -30,11 +30,13 @@ func (s *Scanner) numberFinalStates() {
 // sortSteps numbers a row's steps by the order, if that ever goes back in its lists.
 // Such a row is invalid if a step has no order or a state no reward, as there is no telling where that belongs.
 func (s *Scanner) sortSteps() error {
-	b, l := &s.batch, &s.lists
+	b := &s.batch
+	l := &s.lists
 	s.parts = appendValues(s.parts[:0], s.listOrder, s.in.eval)
 	for i, f := range s.listOrder {
 		// Times that cannot be read would all be null, and so seem to be in order.
-		if failure := f.FirstFailure(); failure != nil {
+		failure := f.FirstFailure()
+		if failure != nil {
 			return fault.Data("%s: --order fails: %w; %s", s.describeStep(failure.Row), failure, UnsortedAdvice)
 		}
 		s.mark(s.parts[i].Missing(), episode.NoStep)

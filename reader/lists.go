@@ -40,12 +40,14 @@ func (y *Layout) listsOf(formulas ...*formula.Formula) (lists []int) {
 
 // prepareLists finds the list columns, and makes the buffers for a log of that many fields.
 func (s *Scanner) prepareLists(fields int) {
-	l, y := &s.lists, s.layout
+	l := &s.lists
+	y := s.layout
 	l.states = y.listsOf(slices.Concat(s.state, s.features)...)
 	l.finals = y.listsOf(slices.DeleteFunc(slices.Clone(s.state), isOverEpisodes)...)
 	l.all = y.listsOf(&formula.Formula{Inputs: s.stepInputs})
 	l.rewards = y.listsOf(s.byRole["reward"]...)
-	if list := y.stepListColumn(); list >= 0 {
+	list := y.stepListColumn()
+	if list >= 0 {
 		l.rewards = []int{list}
 	}
 	for _, c := range y.rewardSiblings() {
@@ -99,7 +101,8 @@ func (s *Scanner) withStepList(rows chunk) chunk {
 
 // findSteps makes a run of each row that has steps.
 func (s *Scanner) findSteps() {
-	l, b := &s.lists, &s.batch
+	l := &s.lists
+	b := &s.batch
 	s.IDRows = s.IDRows[:0]
 	s.flags = s.flags[:0]
 	b.Ends = b.Ends[:0]
@@ -125,7 +128,8 @@ func (s *Scanner) findSteps() {
 
 // repeated returns the value of each run's row at each of its steps.
 func (s *Scanner) repeated(values, scratch *column.Vector) *column.Vector {
-	l, b := &s.lists, &s.batch
+	l := &s.lists
+	b := &s.batch
 	l.places = column.Resize(l.places, len(l.steps))
 	for run, row := range s.IDRows {
 		column.Fill(l.places[b.Start(run):], row, b.Start(run+1)-b.Start(run))

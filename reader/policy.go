@@ -76,7 +76,8 @@ func (y *Layout) bindPolicy() (err error) {
 			continue
 		}
 		// Such an action would seem to be one that the policy never takes.
-		if o := y.log.withFloat32(f.Name); o != nil {
+		o := y.log.withFloat32(f.Name)
+		if o != nil {
 			return fault.Data("the action %s is float32 in %s and float64 elsewhere, where the same numbers are not equal; rewrite the log with one type", f.Name, o.Path)
 		}
 	}

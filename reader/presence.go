@@ -34,7 +34,8 @@ func (y *Layout) Columns() spec.Columns {
 // whose types follow from these, so that the same formulas can be compiled again without the log.
 func (y *Layout) Inputs() (inputs []spec.Input) {
 	for _, c := range y.columns {
-		if f := y.log.Fields[c]; f.Name != y.computedSteps.Name {
+		f := y.log.Fields[c]
+		if f.Name != y.computedSteps.Name {
 			inputs = append(inputs, spec.Input{Name: f.Name, Type: f.Type, Struct: f.Struct, Tick: f.Tick, Optional: !slices.Contains(y.requiredColumns, c)})
 		}
 	}
@@ -105,7 +106,8 @@ func (l *Log) hasTogether(a, b string) bool {
 
 // shows reports whether an object is known to have a column. The fields of JSON are those of the whole log, so there a line must have had it.
 func (o *Object) shows(name string) bool {
-	if text, ok := o.source.(*textSource); ok && text.file.Header == nil {
+	text, ok := o.source.(*textSource)
+	if ok && text.file.Header == nil {
 		return naming.ContainsFold(text.seen, name)
 	}
 	return o.field(name) >= 0

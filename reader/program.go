@@ -67,7 +67,8 @@ func (y *Layout) compile() (*program, error) {
 	c.stepsFormula = c.formula("steps", y.computedSteps.Source)
 	rowInputs := c.inputs
 	c.inputs = nil
-	if list := y.stepListColumn(); list >= 0 {
+	list := y.stepListColumn()
+	if list >= 0 {
 		c.inputs = []int{list}
 	}
 	c.fields = y.stepView()
@@ -118,7 +119,8 @@ func (c *compiler) compileEventID() {
 	if c.formula("event-id", c.Roles.EventID) == nil {
 		return
 	}
-	if hash := c.formula("event-id", "hash("+c.Roles.EventID+")"); hash != nil {
+	hash := c.formula("event-id", "hash("+c.Roles.EventID+")")
+	if hash != nil {
 		c.addExtra(EventColumn, hash)
 	}
 }
@@ -262,7 +264,8 @@ func (c *compiler) composite(role string, lists []string) (formulas []*formula.F
 		if role == "order" && slices.Contains(c.textTimes, term.Source) {
 			term.Source = "date(" + c.argument(term.Source) + ")"
 		}
-		if f := c.formula(role, term.Source); f != nil {
+		f := c.formula(role, term.Source)
+		if f != nil {
 			formulas = append(formulas, f)
 			fields = append(fields, column.Field{Name: term.Name, Type: f.Type})
 		}

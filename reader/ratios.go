@@ -54,7 +54,8 @@ func (s *Scanner) weighByTarget(targets, propensities *column.Vector) {
 
 // weighByPolicy looks up the state and the action in s.parts. It also sets the keys, if those are the policy's pairs.
 func (s *Scanner) weighByPolicy(propensities *column.Vector) {
-	r, y := &s.ratios, s.layout
+	r := &s.ratios
+	y := s.layout
 	n := &s.coder.Numberer
 	if y.needs.Pairs || y.ActionParts == 0 { // otherwise the coder has numbered the same parts
 		n = &r.numberer

@@ -34,7 +34,8 @@ func (l *Log) WithoutRewards(roles Roles, lists bool) Roles {
 	y := &Layout{log: l}
 	c := y.newCompiler(stepFields(l.Fields))
 	c.composite("state", slices.Concat(roles.State, roles.Features))
-	if found := y.listsOf(c.byRole["state"]...); len(found) > 0 {
+	found := y.listsOf(c.byRole["state"]...)
+	if len(found) > 0 {
 		roles.Steps = l.Fields[found[0]].Name
 	}
 	return roles

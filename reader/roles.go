@@ -86,7 +86,8 @@ func (f *finder) many(role string, values *[]string) {
 	if len(*values) > 0 {
 		return
 	}
-	if found := f.only(role, f.log.candidates(naming.Usual[role]...)); found != "" {
+	found := f.only(role, f.log.candidates(naming.Usual[role]...))
+	if found != "" {
 		*values = []string{found}
 	}
 }

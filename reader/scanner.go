@@ -58,7 +58,8 @@ func (y *Layout) NewScanner() (*Scanner, error) {
 // Scan gives use the batches of a task in turn. A batch is valid only during that call.
 func (s *Scanner) Scan(ctx context.Context, t *Task, use func(*episode.Batch) error) error {
 	return s.source.scanTask(ctx, t, func(c chunk) error {
-		if err := s.build(c); err != nil || s.batch.Len() == 0 {
+		err := s.build(c)
+		if err != nil || s.batch.Len() == 0 {
 			return err
 		}
 		s.Rows += int64(s.batch.Len())

@@ -67,14 +67,16 @@ func (l *Log) unifyCase() {
 	s.Add(l.opener.Earlier.Names())
 	var original, renamed []column.Field
 	for _, o := range l.Objects {
-		if fields := o.source.Fields(); !slices.Equal(fields, original) {
+		fields := o.source.Fields()
+		if !slices.Equal(fields, original) {
 			original = fields
 			s.Add(column.Names(fields))
 		}
 	}
 	original = nil
 	for _, o := range l.Objects {
-		if fields := o.source.Fields(); !slices.Equal(fields, original) {
+		fields := o.source.Fields()
+		if !slices.Equal(fields, original) {
 			original = fields
 			renamed = slices.Clone(fields)
 			for i, f := range fields {
@@ -156,7 +158,8 @@ func (l *Log) check(field int, optional bool) error {
 		if o.field(name) >= 0 {
 			continue
 		}
-		if value, _ := o.pathValue(l.Fields[field]); value == nil {
+		value, _ := o.pathValue(l.Fields[field])
+		if value == nil {
 			return fault.Data("%s has %s only in its folder's name, which cannot be read as the %v that it is in %s; rewrite one of them", o.Path, name, l.Fields[field].Type, l.widest[name].Path)
 		}
 		if !optional && o.lacks(name) {

@@ -161,7 +161,8 @@ func (c *Caster) converter(v *Vector) func(i int) bool {
 
 // AsFloat converts value i of an integer or a decimal.
 func (v *Vector) AsFloat(i int) (f float64, exact bool) {
-	switch word := v.Words[i]; v.Type.Kind {
+	word := v.Words[i]
+	switch v.Type.Kind {
 	case Decimal:
 		return v.decimalFloat(i), true
 	case Uint:
@@ -173,7 +174,8 @@ func (v *Vector) AsFloat(i int) (f float64, exact bool) {
 }
 
 func (v *Vector) integer(i int) (n int64, exact bool) {
-	switch word := v.Words[i]; v.Type.Kind {
+	word := v.Words[i]
+	switch v.Type.Kind {
 	case Float:
 		f := math.Float64frombits(word)
 		return int64(f), f == math.Trunc(f) && math.Abs(f) < 1<<63

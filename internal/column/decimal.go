@@ -110,8 +110,9 @@ func (v *Vector) appendUnscaled(n *big.Int) bool {
 func pow10(n uint8) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
 
 func (v *Vector) decimalFloat(i int) float64 {
+	n, ok := v.smallUnscaled(i)
 	// Both operands are exact here, so the quotient is correctly rounded.
-	if n, ok := v.smallUnscaled(i); ok && max(n, -n) < 1<<53 && v.Type.Scale <= 22 {
+	if ok && max(n, -n) < 1<<53 && v.Type.Scale <= 22 {
 		return float64(n) / math.Pow10(int(v.Type.Scale))
 	}
 	f, _ := strconv.ParseFloat(v.decimalText(i), 64) // 38 digits are always in range
@@ -120,7 +121,8 @@ func (v *Vector) decimalFloat(i int) float64 {
 
 func (v *Vector) decimalText(i int) string {
 	digits, negative := strings.CutPrefix(v.Unscaled(i).String(), "-")
-	if scale := int(v.Type.Scale); scale > 0 {
+	scale := int(v.Type.Scale)
+	if scale > 0 {
 		digits = strings.Repeat("0", max(scale+1-len(digits), 0)) + digits
 		digits = digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
 	}

@@ -138,7 +138,8 @@ func (v *Vector) Missing() []bool {
 	}
 	marks := make([]bool, v.Len())
 	for i := range marks {
-		if values, at := v.At(i); elems != nil {
+		values, at := v.At(i)
+		if elems != nil {
 			from, to := Bounds(values.Words[at])
 			marks[i] = v.IsNull(i) || slices.Contains(elems[from:to], true)
 		} else {

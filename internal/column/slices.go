@@ -25,7 +25,8 @@ func Room[T any](s []T, n int) []T {
 
 // Grow lengthens *s with zeros to at least n, and returns it.
 func Grow[T any](s *[]T, n int) []T {
-	if had := len(*s); had < n {
+	had := len(*s)
+	if had < n {
 		*s = Room(*s, n-had)[:n]
 		clear((*s)[had:]) // also of new memory, which would fault once when read and again when written
 	}

@@ -26,7 +26,8 @@ func UnpackBits(dst []uint64, src []byte, from int) {
 		var word [8]byte
 		copy(word[:], src[at/8:])
 		for set := binary.LittleEndian.Uint64(word[:]); set != 0; set &= set - 1 {
-			if i := uint(at + bits.TrailingZeros64(set) - from); i < uint(len(dst)) {
+			i := uint(at + bits.TrailingZeros64(set) - from)
+			if i < uint(len(dst)) {
 				dst[i] = 1
 			}
 		}

@@ -39,7 +39,8 @@ func (v *Vector) appendText(dst []byte, i int) []byte {
 	case Float:
 		f := math.Float64frombits(word)
 		style := byte('f')
-		if size := math.Abs(f); size != 0 && (size < 1e-6 || size >= 1e21) {
+		size := math.Abs(f)
+		if size != 0 && (size < 1e-6 || size >= 1e21) {
 			style = 'e'
 		}
 		return strconv.AppendFloat(dst, f, style, -1, int(v.Type.Bits))
@@ -118,7 +119,8 @@ func TypeOf(t reflect.Type) (Type, bool) {
 	if t == nil {
 		return Nothing, true
 	}
-	switch zero := reflect.Zero(t); {
+	zero := reflect.Zero(t)
+	switch {
 	case t == reflect.TypeFor[time.Time]():
 		return Type{Kind: Timestamp, Unit: time.Microsecond}, true
 	case t.Kind() == reflect.Slice:
@@ -141,7 +143,9 @@ func TypeOf(t reflect.Type) (Type, bool) {
 // Value returns value i as a Go value, or nil for a null. A list that holds one is a []any.
 func (v *Vector) Value(i int) any {
 	v, i = v.At(i)
-	switch word, t := v.Words[i], v.Type; {
+	word := v.Words[i]
+	t := v.Type
+	switch {
 	case v.IsNull(i):
 		return nil
 	case t.Depth > 0:
@@ -170,7 +174,8 @@ func (v *Vector) Value(i int) any {
 func (v *Vector) values(typ reflect.Type) any {
 	list := reflect.MakeSlice(typ, v.Len(), v.Len())
 	for i := range v.Len() {
-		switch elem := reflect.ValueOf(v.Value(i)); {
+		elem := reflect.ValueOf(v.Value(i))
+		switch {
 		case elem.IsValid() && elem.Type().AssignableTo(typ.Elem()):
 			list.Index(i).Set(elem)
 		case typ != reflect.TypeFor[[]any]():
@@ -182,7 +187,9 @@ func (v *Vector) values(typ reflect.Type) any {
 
 // AppendGo adds a Go value for which TypeOf gives v's type. An integer also serves for a float.
 func (v *Vector) AppendGo(value any) error {
-	switch x, t := reflect.ValueOf(value), v.Type; {
+	x := reflect.ValueOf(value)
+	t := v.Type
+	switch {
 	case value == nil:
 		v.AppendNull()
 	case t.Depth > 0 && x.Kind() == reflect.Slice:

@@ -45,11 +45,14 @@ func bin(x, width *node) *node {
 
 // lowerEdge takes a width for the decimal that it prints as, so that 0.3 lies in the bin 0.3 of width 0.1, and not in 0.2.
 func lowerEdge(width float64, isFloat32 bool) func(float64) float64 {
-	units, scale := width, 1.0
+	// The width is units/scale, where scale is a power of ten.
+	units := width
+	scale := 1.0
 	for power := 1.0; power <= 1e15; power *= 10 {
 		whole := math.Round(width * power)
 		if whole/power == width {
-			units, scale = whole, power
+			units = whole
+			scale = power
 			break
 		}
 	}

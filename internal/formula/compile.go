@@ -118,7 +118,8 @@ func (c *compiler) compile(tree ast.Node) *node {
 }
 
 func (c *compiler) translate(tree ast.Node) *node {
-	if name, ok := tree.(*ast.IdentifierNode); ok && c.bound(name.Value) != nil {
+	name, ok := tree.(*ast.IdentifierNode)
+	if ok && c.bound(name.Value) != nil {
 		return c.bound(name.Value)
 	}
 	if path, ok := c.path(tree); ok {
@@ -225,10 +226,12 @@ func (c *compiler) binary(t *ast.BinaryNode) *node {
 	if t.Operator == "??" {
 		return operate("??", c.optional(t.Left), c.compile(t.Right))
 	}
-	if list, ok := t.Right.(*ast.ArrayNode); ok && t.Operator == "in" {
+	list, isList := t.Right.(*ast.ArrayNode)
+	if isList && t.Operator == "in" {
 		return c.operate("in [,]", append([]ast.Node{t.Left}, list.Nodes...)...)
 	}
-	if span, ok := t.Right.(*ast.BinaryNode); ok && t.Operator == "in" && span.Operator == ".." {
+	span, isBinary := t.Right.(*ast.BinaryNode)
+	if isBinary && t.Operator == "in" && span.Operator == ".." {
 		return c.operate("in ..", t.Left, span.Left, span.Right)
 	}
 	return c.operate(t.Operator, t.Left, t.Right)
@@ -236,7 +239,8 @@ func (c *compiler) binary(t *ast.BinaryNode) *node {
 
 // optional compiles what stands left of a ??.
 func (c *compiler) optional(tree ast.Node) *node {
-	if or, ok := tree.(*ast.BinaryNode); ok && or.Operator == "??" {
+	or, ok := tree.(*ast.BinaryNode)
+	if ok && or.Operator == "??" {
 		return operate("??", c.optional(or.Left), c.optional(or.Right))
 	}
 	c.checkUnquoted(tree)

@@ -136,8 +136,9 @@ func episodeExtreme(name string, args []*node) *node {
 		flat := values.Flat(&scratch)
 		sign := comparator(flat, flat)
 		return func(start, end int) int {
-			if row := worstFailure(values, start, end); row >= 0 {
-				return row
+			failed := worstFailure(values, start, end)
+			if failed >= 0 {
+				return failed
 			}
 			best := -1
 			for row := start; row < end; row++ {
@@ -190,7 +191,8 @@ func (k *call) propagateFailures(start, end, distance int) {
 	// An overflow is tracked apart, as it may outlast or be outlasted by another failure.
 	latest := map[bool]int{}
 	for row := start; row < end; row++ {
-		if failure := k.args[0].Failures[row]; failure != nil {
+		failure := k.args[0].Failures[row]
+		if failure != nil {
 			latest[failure.Overflow] = row
 		}
 		for _, at := range latest {

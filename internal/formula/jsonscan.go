@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// jsonScanner checks JSON and finds the values in it, in one pass and without a copy. The libraries take
-// two passes or several times as long, and gjson gives the first of two members with one name.
+// jsonScanner checks JSON and finds the values in it, in one pass and without a copy. It exists because
+// jsontext's decoder takes about twice as long on the short texts that logs have.
 //
 // Each skip method takes the offset where something starts and returns the offset after it, or else invalid.
 type jsonScanner struct {

@@ -150,7 +150,8 @@ func (m *memo) call() (err error) {
 }
 
 func asFailure(err error) *Failure {
-	if failure, ok := errors.AsType[*Failure](err); ok || err == nil {
+	failure, ok := errors.AsType[*Failure](err)
+	if ok || err == nil {
 		return failure
 	}
 	return &Failure{Reason: fmt.Sprintf("%.200s", err)}

@@ -118,7 +118,8 @@ func slice(_ string, args []*node) *node {
 
 func take(list, count *node) *node {
 	checked := eachRow(column.Int64, func(k *call, row int) uint64 {
-		if n := k.args[0].Ints()[row]; n < 0 {
+		n := k.args[0].Ints()[row]
+		if n < 0 {
 			return k.unreadable(row, "cannot take %d elements", n)
 		}
 		return k.args[0].Words[row]

@@ -26,8 +26,9 @@ func (c *compiler) find(name string) int {
 // checkUnquoted is for an operand where a constant makes no sense. It refuses a text that is a column's name,
 // since SQL and pandas put such names in double quotes or backticks, and "Event Name" == 'buy' would be false in every row.
 func (c *compiler) checkUnquoted(operand ast.Node) {
-	if list, isList := operand.(*ast.ArrayNode); isList && len(list.Nodes) == 1 { // a shell has expanded $env
-		operand = list.Nodes[0]
+	array, isArray := operand.(*ast.ArrayNode)
+	if isArray && len(array.Nodes) == 1 { // a shell has expanded $env
+		operand = array.Nodes[0]
 	}
 	text, isText := operand.(*ast.StringNode)
 	if !isText {
@@ -56,7 +57,8 @@ func (c *compiler) adviseSyntax(source, message string) string {
 func (c *compiler) path(tree ast.Node) (string, bool) {
 	switch t := tree.(type) {
 	case *ast.IdentifierNode:
-		if variable := c.bound(t.Value); variable != nil {
+		variable := c.bound(t.Value)
+		if variable != nil {
 			return variable.path, variable.path != ""
 		}
 		return t.Value, true

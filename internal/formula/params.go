@@ -38,14 +38,16 @@ func int64Value(x *node) *node {
 	if x.typ.Is(column.Float, column.Decimal) {
 		return toInteger(x)
 	}
-	if whole := integer(x); whole != nil {
+	whole := integer(x)
+	if whole != nil {
 		return cast(whole, column.Int64)
 	}
 	return nil
 }
 
 func condition(x *node) *node {
-	if value := number(x); value != nil {
+	value := number(x)
+	if value != nil {
 		return truth(value)
 	}
 	return nil
@@ -82,7 +84,8 @@ func duration(x *node) *node { return only(x.tick != 0 && x.typ.IsNumber(), x) }
 // mustBe returns a param that refuses other types.
 func mustBe(p param, function string) param {
 	return func(x *node) *node {
-		if converted := p(usable(x)); converted != nil {
+		converted := p(usable(x))
+		if converted != nil {
 			return converted
 		}
 		panic(mismatch(function, []*node{x}))

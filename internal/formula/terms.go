@@ -22,7 +22,8 @@ func Terms(list string) []Term {
 	var terms []Term
 	add := func(text string) {
 		term := Term{Source: strings.TrimSpace(text)}
-		if match := namedTerm.FindStringSubmatch(term.Source); match != nil {
+		match := namedTerm.FindStringSubmatch(term.Source)
+		if match != nil {
 			term = Term{match[1], strings.TrimSpace(match[2])}
 		}
 		terms = append(terms, term)
@@ -59,7 +60,8 @@ func Conjuncts(condition string) []string {
 		return []string{condition}
 	}
 	condition = strings.TrimSpace(condition)
-	if inner, cut := strings.CutPrefix(condition, "("); cut && strings.HasSuffix(inner, ")") {
+	inner, cut := strings.CutPrefix(condition, "(")
+	if cut && strings.HasSuffix(inner, ")") {
 		if _, err := parser.Parse(inner[:len(inner)-1]); err == nil {
 			return Conjuncts(inner[:len(inner)-1])
 		}
@@ -68,7 +70,8 @@ func Conjuncts(condition string) []string {
 	if err != nil {
 		return []string{condition}
 	}
-	if and, ok := tree.Node.(*ast.BinaryNode); ok && (and.Operator == "and" || and.Operator == "&&") {
+	and, ok := tree.Node.(*ast.BinaryNode)
+	if ok && (and.Operator == "and" || and.Operator == "&&") {
 		// The parser also makes an and of 1 < x < 3, which the text lacks.
 		text := []rune(condition)
 		at := and.Location()

@@ -110,7 +110,8 @@ func split(x, by *node) *node {
 
 func validText(x *node) *node {
 	return eachRow(column.String, func(k *call, row int) uint64 {
-		if text := k.args[0].Bytes(row); !utf8.Valid(text) {
+		text := k.args[0].Bytes(row)
+		if !utf8.Valid(text) {
 			return k.unreadable(row, "a slice goes by bytes, and %.100q ends or starts inside a character", text)
 		}
 		return k.args[0].Words[row]

@@ -74,7 +74,8 @@ func date(name string, args []*node) *node {
 			return uint64(instant.UnixNano())
 		}, args...)
 	}
-	if instant, ok := parser.parse(args[0].knownText()); ok && len(args) == 1 {
+	instant, ok := parser.parse(args[0].knownText())
+	if ok && len(args) == 1 {
 		return literal(microseconds, instant)
 	}
 	n := library(microseconds)(name, args)
@@ -134,7 +135,8 @@ func calendarPart(name string, args []*node) *node {
 		}
 		return uint64(ofTime(c.at(k, row)))
 	}, x, zoneOf(x))
-	if layout := map[string]string{".Month": "January", ".Weekday": "Monday"}[name]; layout != "" {
+	layout := map[string]string{".Month": "January", ".Weekday": "Monday"}[name]
+	if layout != "" {
 		n.label = formatted(x, textLiteral(layout))
 	}
 	return n

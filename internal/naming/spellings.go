@@ -24,7 +24,8 @@ func (s Spellings) Add(names []string) {
 	for _, name := range names {
 		for prefix := range prefixes(name) {
 			key := strings.ToLower(prefix)
-			if other, seen := own[key]; seen && other != prefix {
+			other, seen := own[key]
+			if seen && other != prefix {
 				s.distinct[key] = true
 			}
 			own[key] = prefix
@@ -39,7 +40,8 @@ func (s Spellings) Add(names []string) {
 func (s Spellings) Unify(name string) string {
 	parts := strings.Split(name, ".")
 	for i, prefix := range slices.Collect(prefixes(name)) {
-		if key := strings.ToLower(prefix); !s.distinct[key] {
+		key := strings.ToLower(prefix)
+		if !s.distinct[key] {
 			parts[i] = s.preferred[key]
 		}
 	}

@@ -104,7 +104,8 @@ func (p *proposer) bestID(keywords string) *Profile {
 
 // proposeEpisodes proposes the id, and the time that goes with it.
 func (p *proposer) proposeEpisodes() {
-	log, s := p.log, p.settings
+	log := p.log
+	s := p.settings
 	if log.Lists {
 		return
 	}
@@ -141,7 +142,8 @@ func timeScore(c *Profile) int {
 }
 
 func (p *proposer) proposeID(hasClock bool) {
-	log, s := p.log, p.settings
+	log := p.log
+	s := p.settings
 	episodes := p.bestID(episodeWords)
 	streams := p.bestID(streamWords)
 	if episodes == nil && streams == nil && !log.HasEnd {
