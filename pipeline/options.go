@@ -84,7 +84,8 @@ func (o *Options) check(command spec.Command) error {
 	if err := spec.CheckOptions(command, o); err != nil {
 		return err
 	}
-	switch shard := o.Shard; {
+	shard := o.Shard
+	switch {
 	case len(o.Inputs) == 0 && o.Records == nil:
 		return fault.Usage("no input was given")
 	case len(o.Inputs) > 0 && o.Records != nil:

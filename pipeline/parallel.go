@@ -9,7 +9,7 @@ import (
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
-// work is something that any one worker can do.
+// work is a task for whichever worker is free.
 type work func(context.Context, *worker) error
 
 // distribute has the workers do all the work, and returns the first error.

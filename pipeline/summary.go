@@ -1,15 +1,10 @@
 package pipeline
 
 import (
-	"context"
 	"encoding/json"
-	"slices"
 	"time"
 
-	shell "al.essio.dev/pkg/shellescape"
-
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -81,14 +76,6 @@ func countPass(p *pass) sink.Summary {
 	return s
 }
 
-// coarserState says how to get fewer states. The layout is nil in a merge.
-func coarserState(layout *reader.Layout) string {
-	if layout != nil && layout.BinnedState() != "" {
-		return "group them, such as with --state " + shell.Quote(layout.BinnedState())
-	}
-	return "choose a coarser --state, with no id or time in it"
-}
-
 // countAll adds to the counts of a pass those of the plan's priors.
 func countAll(p *plan, own *sink.Summary) (total sink.Summary) {
 	total.Add(own)
@@ -104,27 +91,4 @@ func countAll(p *plan, own *sink.Summary) (total sink.Summary) {
 	rows.CarriedOut = max(open, own.Rows.CarriedOut)
 	rows.CarriedIn = rows.CarriedOut - open
 	return total
-}
-
-func notePassedFiles(ws *workspace, listing *reader.Listing) {
-	if listing != nil && len(listing.Passed) > 0 {
-		ws.note("passed by %s of another kind, such as %s", Count(int64(len(listing.Passed)), "file"), slices.Min(listing.Passed))
-	}
-}
-
-func addNotes(ctx context.Context, p *pass) {
-	ws, t := p.ws, &p.tally
-	notePassedFiles(ws, p.plan.listing)
-	noteRowsPastWindow(p)
-	noteThinEvidence(p)
-	if share := t.DominantShare(); share > 0 {
-		ws.note("one id holds %.0f%% of the rows, from %s; if it is a bot or a default value, remove it with --where", 100*share, example(ctx, p, t.LargestID.RowRef))
-	}
-	if t.Awaiting > t.Counted && p.rules.FinalFlag == "" {
-		ws.note("%s with an end flag stayed open, in case a final row follows; if the flag is on the final row, use --final-flag last", Count(t.Awaiting, "episode"))
-	}
-	if t.Headless > max(t.Counted, 1) {
-		ws.note("%s with an end flag stayed open for lack of step %d; if steps start at %d, use --first-step %[3]d",
-			Count(t.Headless, "episode"), p.rules.FirstStep, t.LeastStep)
-	}
 }

@@ -12,8 +12,7 @@ import (
 
 // transforms reports whether episodes need a reader.Transformer on their way to the estimator.
 func (p *plan) transforms() bool {
-	y := p.layout
-	return y != nil && (y.Defers || len(y.Labels) > 0 || !p.settings().PlainReturns())
+	return p.layout != nil && (p.layout.Defers || len(p.layout.Labels) > 0 || !p.settings().PlainReturns())
 }
 
 // metrics returns the names of the rewards, if they have any.
@@ -24,7 +23,7 @@ func (p *plan) metrics() []string {
 	return p.layout.Metrics()
 }
 
-// transform is for a plan that transforms.
+// transform configures the reader.Transformer of a plan that needs one.
 func (p *plan) transform(c *codecs) reader.Transform {
 	return reader.Transform{Discounts: p.discounts, TableKey: c.tableKey, WholeEpisodes: p.header.Kind == sink.Evaluation}
 }
@@ -32,7 +31,8 @@ func (p *plan) transform(c *codecs) reader.Transform {
 // bindWithoutLog compiles the roles of a plan that reads only priors, if their open rows are still to be transformed.
 // The header must have the union of their schemas.
 func (p *plan) bindWithoutLog(ctx context.Context, ws *workspace) error {
-	stored, settings := p.header.Schema, p.header.Settings
+	stored := p.header.Schema
+	settings := p.header.Settings
 	if stored.Inputs == nil {
 		return nil
 	}
@@ -49,12 +49,14 @@ func (p *plan) bindWithoutLog(ctx context.Context, ws *workspace) error {
 	h := &p.header
 	h.Settings = settings
 	if !stored.DeferredKey {
-		h.PolicyDigest, h.OpaqueKeys = stored.PolicyDigest, stored.OpaqueKeys
+		h.PolicyDigest = stored.PolicyDigest
+		h.OpaqueKeys = stored.OpaqueKeys
 	}
-	var err error
-	if h.Schema, err = h.Union(&stored, "this job", p.priors[0].Location); err != nil {
+	union, err := h.Union(&stored, "this job", p.priors[0].Location)
+	if err != nil {
 		return err
 	}
+	h.Schema = union
 	return p.widenKey()
 }
 

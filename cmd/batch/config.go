@@ -101,19 +101,23 @@ var nameBareTags = strings.NewReplacer("! ", "!x ", "!\t", "!x\t", "!\x00 ", "!\
 
 func parseConfig(text []byte) (settings map[string]yaml.Node, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	if err := decoder.Decode(&settings); err != nil && !errors.Is(err, io.EOF) {
+	err = decoder.Decode(&settings)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("it must have lines such as gamma: 0.99: %w", err)
 	}
 	var more any
-	if err := decoder.Decode(&more); more != nil || err != nil && !errors.Is(err, io.EOF) {
+	err = decoder.Decode(&more)
+	if more != nil || err != nil && !errors.Is(err, io.EOF) {
 		return nil, errors.New("it holds more than one YAML document")
 	}
 	// YAML reads "where: ! bot" as "bot", and leaves no trace of the !. A second reading finds such values, so that they are refused.
 	var tagged map[string]yaml.Node
 	_ = yaml.Unmarshal([]byte(nameBareTags.Replace(string(text))), &tagged) // if it fails, none is found
 	for name := range settings {
-		if _, err := scalars(name, tagged[name], false); err != nil && tagged[name].Kind != 0 {
-			settings[name] = tagged[name]
+		node, found := tagged[name]
+		_, err := scalars(name, node, false)
+		if found && err != nil {
+			settings[name] = node
 		}
 	}
 	return settings, nil

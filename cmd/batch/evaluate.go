@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcbatch/mcbatch/internal/breakdown"
 	"github.com/mcbatch/mcbatch/internal/display"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/pipeline"
@@ -67,25 +68,10 @@ func describeEvaluation(e *pipeline.Evaluation) string {
 	}
 	var sections []string
 	for _, group := range e.Groups {
-		sections = append(sections, display.Safe(groupTitle(group.Labels))+"\n"+describeEstimates(group))
+		labels := breakdown.Group{Metric: group.Labels[breakdown.Metric], By: group.Labels[breakdown.By], Segment: group.Labels[breakdown.Segment]}
+		sections = append(sections, "== "+labels.Title(display.Safe)+"\n"+describeEstimates(group))
 	}
 	return strings.Join(sections, "\n\n")
-}
-
-// groupTitle spells labels, as in "revenue, device = phone".
-func groupTitle(labels map[string]string) string {
-	var parts []string
-	if metric, has := labels["metric"]; has {
-		parts = append(parts, metric)
-	}
-	switch by := labels["by"]; by {
-	case "":
-	case "all":
-		parts = append(parts, "all episodes")
-	default:
-		parts = append(parts, by+" = "+labels["segment"])
-	}
-	return "== " + strings.Join(parts, ", ")
 }
 
 func describeEstimates(e pipeline.EvaluationGroup) string {

@@ -18,7 +18,8 @@ func (a *app) compute(c *cobra.Command, command spec.Command, entry func(context
 			return err
 		}
 		defer result.Close()
-		if evaluation, err := result.Evaluation(); err == nil { // a merge of evaluations
+		evaluation, err := result.Evaluation()
+		if err == nil { // a merge of evaluations
 			return a.presentEvaluation(evaluation)
 		}
 		return a.finish(ctx, result.Table, result.Summary, describe(&result.Summary))

@@ -150,8 +150,8 @@ func describeMethod(s *pipeline.Summary) string {
 	if s.Settings.Values != "" {
 		method = "the values of " + display.Safe(s.Settings.Values)
 	}
-	if lambda := s.Settings.Lambda; lambda != nil {
-		method += fmt.Sprint("; generalised advantages, lambda ", *lambda)
+	if s.Settings.Lambda != nil {
+		method += fmt.Sprint("; generalised advantages, lambda ", *s.Settings.Lambda)
 	}
 	return method
 }

@@ -29,8 +29,24 @@ const Total = "all"
 // Group is the rows of one metric and one segment, which are adjacent. What a result lacks is empty.
 type Group struct{ Metric, By, Segment string }
 
-// Columns returns the leading columns of the key.
-func Columns(h *sink.Header) []column.Field { return h.Key[:h.Labels] }
+// Title names a group, as in "revenue, device = phone". Text from the log goes through escape.
+func (g Group) Title(escape func(string) string) string {
+	var parts []string
+	if g.Metric != "" {
+		parts = append(parts, escape(g.Metric))
+	}
+	switch g.By {
+	case "":
+	case Total:
+		parts = append(parts, "all episodes")
+	default:
+		parts = append(parts, escape(g.By)+" = "+escape(g.Segment))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// labelFields returns the leading columns of the key.
+func labelFields(h *sink.Header) []column.Field { return h.Key[:h.Labels] }
 
 func (g *Group) field(name string) *string {
 	switch name {
@@ -53,7 +69,7 @@ type Splitter struct {
 
 // NewSplitter returns a splitter of the header's keys.
 func NewSplitter(h *sink.Header) *Splitter {
-	return &Splitter{fields: Columns(h), scratch: column.New(column.Types(Columns(h))...)}
+	return &Splitter{fields: labelFields(h), scratch: column.New(column.Types(labelFields(h))...)}
 }
 
 // Split returns the group of a key, and the rest of it: the state and the action.
@@ -80,8 +96,9 @@ type Pick Group
 
 // Apply narrows results to the picked rows. It refuses a value that none of them holds, and names the others.
 func (p Pick) Apply(ctx context.Context, results ...*sink.Result) error {
+	picked := Group(p)
 	for _, name := range []string{Metric, By, Segment} {
-		want := *(*Group)(&p).field(name)
+		want := *picked.field(name)
 		if want == "" {
 			continue
 		}
@@ -95,7 +112,9 @@ func (p Pick) Apply(ctx context.Context, results ...*sink.Result) error {
 	return nil
 }
 
-func position(h *sink.Header, name string) int { return slices.Index(column.Names(Columns(h)), name) }
+func position(h *sink.Header, name string) int {
+	return slices.Index(column.Names(labelFields(h)), name)
+}
 
 func only(table sink.Table, position int, want string) *sink.Table {
 	return display.Filter(&table, func(rows []int32, columns []*column.Vector) ([]int32, error) {
@@ -156,7 +175,7 @@ func spellChoices(values []string) string {
 
 // Groups lists the groups of a table in order. A table without leading columns is one group.
 func Groups(ctx context.Context, table *sink.Table) (groups []Group, err error) {
-	fields := Columns(table.Header)
+	fields := labelFields(table.Header)
 	if len(fields) == 0 {
 		return []Group{{}}, nil
 	}

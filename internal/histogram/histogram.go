@@ -46,10 +46,12 @@ func (h *Histogram) cover(low, high float64) {
 	}
 	old := *h
 	h.Min, h.Max = low, high
-	if first := bin(low, width); width != h.Width || first != h.First || int(bin(high, width)-first) >= len(h.Bins) {
+	first := bin(low, width)
+	bins := int(bin(high, width)-first) + 1
+	if width != h.Width || first != h.First || bins > len(h.Bins) {
 		h.Width = width
 		h.First = first
-		h.Bins = make([]int64, bin(high, width)-first+1)
+		h.Bins = make([]int64, bins)
 		h.addBins(&old)
 	}
 }

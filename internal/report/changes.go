@@ -17,7 +17,7 @@ type changes struct {
 
 func newChanges(relative bool) *changes {
 	empty := top{limit: longList}
-	return &changes{empty, empty, empty, empty, relative}
+	return &changes{moved: empty, unproven: empty, appeared: empty, gone: empty, Relative: relative}
 }
 
 func (c *changes) add(s *state) {
@@ -49,7 +49,7 @@ func (p *page) Largest() list {
 	if p.Counts.Moved() > 0 {
 		states = p.Changes.moved.first(shortList)
 	}
-	keys := keySpeller{fields: p.Key}
+	keys := keyFormat{fields: p.Key}
 	extended := p.Relation == compare.Extended
 	l := list{Head: append(keys.head(), numbers("difference", "95% interval", "baseline", "value")...)}
 	if extended {
@@ -80,7 +80,7 @@ func (p *page) New() list { return p.oneSided(&p.Changes.appeared) }
 func (p *page) Gone() list { return p.oneSided(&p.Changes.gone) }
 
 func (p *page) oneSided(from *top) list {
-	keys := keySpeller{fields: p.Key}
+	keys := keyFormat{fields: p.Key}
 	l := list{Head: append(keys.head(), numbers("value", "episodes")...)}
 	for _, s := range from.first(shortList) {
 		e := s.Now

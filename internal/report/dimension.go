@@ -12,8 +12,8 @@ import (
 	"github.com/mcbatch/mcbatch/internal/histogram"
 )
 
-// mostLevels is the longest side of a heat map. A part with more values is cut into bins.
-const mostLevels = 40
+// maxLevels is the longest side of a heat map. A part with more values is cut into bins.
+const maxLevels = 40
 
 // dimension is a part of the key, as an axis or the panels of a heat map.
 type dimension struct {
@@ -37,7 +37,7 @@ func (d *dimension) named(names ...string) bool {
 }
 
 // Binned reports whether the part has too many values for each to be a level.
-func (d *dimension) Binned() bool { return len(d.texts) > mostLevels }
+func (d *dimension) Binned() bool { return len(d.texts) > maxLevels }
 
 // learn notes a batch of the part's values.
 func (d *dimension) learn(values *column.Vector) {
@@ -66,7 +66,7 @@ func floatAt(numbers *column.Vector, i int) float64 {
 // seal fixes the levels.
 func (d *dimension) seal() {
 	if d.Binned() {
-		d.bins = coarsen(d.bins, d.whole(), mostLevels)
+		d.bins = coarsen(d.bins, d.whole(), maxLevels)
 		for i := range d.bins.Bins {
 			d.Labels = append(d.Labels, binLabel(&d.bins, i, d.whole()))
 		}

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcbatch/mcbatch/internal/breakdown"
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/compare"
 )
 
-const mostPanels = 8
+const maxPanels = 8
 
 // grid is the layout that a page's heat maps share: two numeric parts of the key as axes, and a panel for each value of the others.
 type grid struct {
@@ -26,7 +25,7 @@ type grid struct {
 
 // newGrid reads the table, unless its key has no two numeric parts. Then it returns nil.
 func newGrid(ctx context.Context, c *compare.Comparison) (*grid, error) {
-	leading := len(breakdown.Columns(c.Result.Header))
+	leading := c.Result.Header.Labels
 	fields := c.Key[leading:]
 	var dimensions, numeric []*dimension
 	for position, field := range fields {
@@ -54,7 +53,7 @@ func newGrid(ctx context.Context, c *compare.Comparison) (*grid, error) {
 	panels := 1
 	for _, d := range g.others {
 		panels *= len(d.texts)
-		if panels > mostPanels {
+		if panels > maxPanels {
 			return g, nil
 		}
 		d.seal()

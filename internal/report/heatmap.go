@@ -9,7 +9,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/compare"
-	"github.com/mcbatch/mcbatch/pipeline"
+	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
 // heatMap colours the cells of a grid by their values.
@@ -106,7 +106,7 @@ func (m *heatMap) finish(weighted bool) {
 
 func (m *heatMap) describe(c *heatCell, weighted bool) string {
 	if m.Binned() {
-		return figure(c.Value, m.Scale.span()/100) + " from " + pipeline.Count(c.States, "state")
+		return figure(c.Value, m.Scale.span()/100) + " from " + fault.Count(c.States, "state")
 	}
 	text := describe(c.Estimate, weighted)
 	if c.Best != "" {
@@ -116,16 +116,16 @@ func (m *heatMap) describe(c *heatCell, weighted bool) string {
 }
 
 func (m *heatMap) fitScale() {
-	var all, founded []float64
+	var all, reliable []float64
 	for _, c := range m.cells() {
 		if c.States > 0 {
 			all = append(all, c.Value)
 		}
 		if !c.Thin() {
-			founded = append(founded, c.Value)
+			reliable = append(reliable, c.Value)
 		}
 	}
-	m.Scale = scaleWithoutOutliers(founded...)
+	m.Scale = scaleWithoutOutliers(reliable...)
 	if m.Scale.Low == m.Scale.High {
 		m.Scale = scaleWithoutOutliers(all...)
 	}
@@ -171,12 +171,18 @@ func (m *heatMap) isOutlier(value float64) bool {
 
 // Class says how a cell is drawn.
 func (m *heatMap) Class(c heatCell) string {
-	class := map[standing]string{clearlyBest: "best clear ", notClearlyBest: "best ", onlyAction: "best "}[c.Best]
+	var classes []string
+	if c.Best != "" {
+		classes = append(classes, "best")
+	}
+	if c.Best == clearlyBest {
+		classes = append(classes, "clear")
+	}
 	if c.Thin() {
-		class += "thin "
+		classes = append(classes, "thin")
 	}
 	if m.isOutlier(c.Value) {
-		class += "outlier"
+		classes = append(classes, "outlier")
 	}
-	return strings.TrimSpace(class)
+	return strings.Join(classes, " ")
 }

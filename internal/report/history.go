@@ -12,8 +12,8 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/compare"
 	"github.com/mcbatch/mcbatch/internal/episode"
+	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/nightly"
-	"github.com/mcbatch/mcbatch/pipeline"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -68,7 +68,7 @@ func (p *page) addHistory(ctx context.Context) error {
 	}
 	followed := map[string]bool{}
 	// A constant alpha and bootstrapping give no value of a day by itself.
-	if s := &p.Header.Settings; s.Alpha == 0 && !s.Bootstraps() {
+	if p.Header.Settings.Alpha == 0 && !p.Header.Settings.Bootstraps() {
 		for _, v := range p.Views {
 			for _, s := range v.mostEvidence.first(trendCount) {
 				followed[string(s.Key)] = true
@@ -164,7 +164,7 @@ func rowsChart(periods []period) chart {
 	c.Low = "0"
 	c.High = humanize.Comma(int64(math.Round(axis.High)))
 	for _, p := range periods {
-		details := fmt.Sprintf("%s: %s in %s", &p, pipeline.Count(p.summary.Rows.Counted, "row"), pipeline.Count(p.summary.Episodes.Counted, "episode"))
+		details := fmt.Sprintf("%s: %s in %s", &p, fault.Count(p.summary.Rows.Counted, "row"), fault.Count(p.summary.Episodes.Counted, "episode"))
 		c.Marks = append(c.Marks, mark{details, &plot{High: axis.At(p.rowsPerDay()), HasInterval: true, Class: "bar"}, p.days() > 1})
 	}
 	return c
@@ -179,7 +179,7 @@ func (p *page) trendChart(key []byte, periods []period) chart {
 	}
 	axis := plotScale(estimates, scaleOf) // an outlying day is what the reader looks for
 	var title []string
-	keys := p.stateSpeller()
+	keys := p.stateFormat()
 	for i, text := range keys.texts(key) {
 		title = append(title, keys.head()[i].Text+" = "+text)
 	}

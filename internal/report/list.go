@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mcbatch/mcbatch/internal/compare"
-	"github.com/mcbatch/mcbatch/pipeline"
+	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
 // list is a short table.
@@ -93,7 +93,7 @@ func estimateCells(e compare.Estimate) []cell {
 // describe spells an estimate in a phrase.
 func describe(e compare.Estimate, weighted bool) string {
 	figures := estimateCells(e)
-	text := fmt.Sprintf("%s (%s) from %s", figures[0].Text, figures[1].Text, pipeline.Count(e.Episodes, "episode"))
+	text := fmt.Sprintf("%s (%s) from %s", figures[0].Text, figures[1].Text, fault.Count(e.Episodes, "episode"))
 	if weighted {
 		text += ", effective sample size " + round(e.Evidence, 1)
 	}
@@ -129,7 +129,7 @@ type section struct {
 }
 
 // valueList shows values with their intervals, plotted on one scale.
-func valueList(keys keySpeller, weighted bool, sections ...section) list {
+func valueList(keys keyFormat, weighted bool, sections ...section) list {
 	var estimates []compare.Estimate
 	marked := false
 	for _, part := range sections {

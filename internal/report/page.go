@@ -12,9 +12,11 @@ import (
 )
 
 const (
-	// shortList is how many states a list shows, and longList how many of its kind the table holds.
-	shortList, longList = 10, 200
-	tableRows           = 5000
+	// shortList is how many states a list shows, such as that of the best.
+	shortList = 10
+	// longList is how many states of each list the table holds, beside the tableRows with the most evidence.
+	longList  = 200
+	tableRows = 5000
 )
 
 // state is one row of the page.
@@ -101,8 +103,8 @@ func newPage(ctx context.Context, c *compare.Comparison) (*page, error) {
 	return p, p.addHistory(ctx)
 }
 
-// stateSpeller leaves out the metric and the segment.
-func (p *page) stateSpeller() keySpeller { return keySpeller{fields: p.Key, skip: p.Header.Labels} }
+// stateFormat leaves out the metric and the segment.
+func (p *page) stateFormat() keyFormat { return keyFormat{fields: p.Key, skip: p.Header.Labels} }
 
 // Listed is how many keys the table holds.
 func (p *page) Listed() int64 { return int64(len(p.Table.Rows)) }

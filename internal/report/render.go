@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mcbatch/mcbatch/pipeline"
+	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
 var (
@@ -35,7 +35,7 @@ var layout = sync.OnceValue(func() *template.Template {
 		"tableRows":    func() int64 { return tableRows },
 		"longList":     func() int { return longList },
 		"comma":        humanize.Comma,
-		"count":        pipeline.Count,
+		"count":        fault.Count,
 		"percent":      percent,
 		"readable":     readable,
 	}).Parse(signature + markup))

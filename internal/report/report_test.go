@@ -161,7 +161,7 @@ func TestReadable(t *testing.T) {
 	long := strings.Repeat("é", 150)
 	short := readable("start" + long + "a" + long + "end")
 	resulttest.Equal(t, "ends", strings.HasPrefix(short, "starté") && strings.HasSuffix(short, "éend"), true)
-	resulttest.Equal(t, "length", len([]rune(short)) <= longestText, true)
+	resulttest.Equal(t, "length", len([]rune(short)) <= maxTextLength, true)
 	resulttest.Equal(t, "another middle", short == readable("start"+long+"b"+long+"end"), false)
 }
 

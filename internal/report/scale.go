@@ -105,9 +105,9 @@ type tick struct {
 	Label string
 }
 
-// ticks marks up to six round numbers, at least least apart.
-func (s scale) ticks(least float64) (ticks []tick) {
-	rough := max(s.span()/5, least)
+// ticks marks up to six round numbers.
+func (s scale) ticks(minStep float64) (ticks []tick) {
+	rough := max(s.span()/5, minStep)
 	power := math.Pow(10, math.Floor(math.Log10(rough)))
 	step := 10 * power
 	for _, factor := range []float64{5, 2, 1} {
@@ -116,7 +116,8 @@ func (s scale) ticks(least float64) (ticks []tick) {
 		}
 	}
 	for i := range 6 {
-		if f := (math.Ceil(s.Low/step) + float64(i)) * step; f <= s.High {
+		f := (math.Ceil(s.Low/step) + float64(i)) * step
+		if f <= s.High {
 			ticks = append(ticks, tick{s.At(f), round(f, step)})
 		}
 	}

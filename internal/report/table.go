@@ -93,7 +93,7 @@ func newTable(c *compare.Comparison, states []state) table {
 		t.Columns = append(t.Columns, tableColumn{Name: readable(f.Name), Key: true, Numeric: display.Numeric(f.Type)})
 	}
 	for i, s := range states {
-		t.Rows[i] = keySpeller{fields: c.Key}.texts(s.Key)
+		t.Rows[i] = keyFormat{fields: c.Key}.texts(s.Key)
 	}
 	for _, figures := range figureColumns(c, states) {
 		for i := range states {

@@ -13,27 +13,27 @@ import (
 	"github.com/mcbatch/mcbatch/internal/display"
 )
 
-// longestText keeps a page small when keys are documents or images.
-const longestText = 200
+// maxTextLength keeps a page small when keys are documents or images.
+const maxTextLength = 200
 
 // readable escapes hidden characters, and puts a digest in place of the middle of a long text, so that
 // different texts stay different. The template escapes markup.
 func readable(text string) string {
-	if utf8.RuneCountInString(text) > longestText {
-		const kept = longestText/2 - 5
+	if utf8.RuneCountInString(text) > maxTextLength {
+		const kept = maxTextLength/2 - 5
 		runes := []rune(text)
 		text = fmt.Sprintf("%s…#%06x…%s", string(runes[:kept]), xxh3.HashString(text)>>40, string(runes[len(runes)-kept:]))
 	}
 	return display.Safe(text)
 }
 
-// keySpeller spells the parts of keys, but for the first skip.
-type keySpeller struct {
+// keyFormat turns encoded keys into cells. It leaves out their first skip parts.
+type keyFormat struct {
 	fields []column.Field
 	skip   int
 }
 
-func (k keySpeller) texts(key []byte) (texts []string) {
+func (k keyFormat) texts(key []byte) (texts []string) {
 	parts := column.New(column.Types(k.fields)...)
 	_, _ = column.AppendFromKey(parts, key) // it was encoded from these types
 	for _, part := range parts[k.skip:] {
@@ -42,21 +42,21 @@ func (k keySpeller) texts(key []byte) (texts []string) {
 	return texts
 }
 
-func (k keySpeller) head() (cells []cell) {
+func (k keyFormat) head() (cells []cell) {
 	for i, f := range k.fields[k.skip:] {
 		cells = append(cells, k.cell(i, readable(f.Name)))
 	}
 	return cells
 }
 
-func (k keySpeller) cells(key []byte) (cells []cell) {
+func (k keyFormat) cells(key []byte) (cells []cell) {
 	for i, text := range k.texts(key) {
 		cells = append(cells, k.cell(i, text))
 	}
 	return cells
 }
 
-func (k keySpeller) cell(part int, text string) cell {
+func (k keyFormat) cell(part int, text string) cell {
 	if display.Numeric(k.fields[k.skip+part].Type) {
 		return cell{Text: text, Class: "key number"}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// mostViews bounds the size of a page.
-const mostViews = 24
+// maxViews bounds the size of a page.
+const maxViews = 24
 
 // view is the charts of one metric and one segment.
 type view struct {
@@ -46,7 +46,7 @@ func (p *page) makeViews(ctx context.Context) (map[breakdown.Group]*view, error)
 	}
 	isSegment := func(g breakdown.Group) uint64 { return column.Bit(g.By != breakdown.Total) }
 	slices.SortStableFunc(groups, func(a, b breakdown.Group) int { return cmp.Compare(isSegment(a), isSegment(b)) })
-	p.Uncharted = max(len(groups)-mostViews, 0)
+	p.Uncharted = max(len(groups)-maxViews, 0)
 	grid, err := newGrid(ctx, p.Comparison)
 	if err != nil {
 		return nil, err
@@ -65,20 +65,7 @@ func (p *page) makeViews(ctx context.Context) (map[breakdown.Group]*view, error)
 }
 
 // Title names the metric and the segment.
-func (v *view) Title() string {
-	var parts []string
-	if v.Metric != "" {
-		parts = append(parts, readable(v.Metric))
-	}
-	switch v.By {
-	case "":
-	case breakdown.Total:
-		parts = append(parts, "all episodes")
-	default:
-		parts = append(parts, readable(v.By)+" = "+readable(v.Segment))
-	}
-	return strings.Join(parts, ", ")
-}
+func (v *view) Title() string { return v.Group.Title(readable) }
 
 // Search finds the view's rows in the table.
 func (v *view) Search() string {
@@ -120,7 +107,7 @@ func (v *view) add(s *state, stateKey []byte) {
 	}
 }
 
-// extremeRank keeps luck out of the lists of extremes. Thin states come after all others, and go by the cautious end of their interval.
+// extremeRank keeps lucky states out of the best and the worst. Thin ones come last, ranked by the cautious end of their interval.
 func extremeRank(e *compare.Estimate, value, cautious float64) rank {
 	switch {
 	case !e.Thin():
@@ -132,7 +119,7 @@ func extremeRank(e *compare.Estimate, value, cautious float64) rank {
 }
 
 func (v *view) finish(p *page) {
-	keys := p.stateSpeller()
+	keys := p.stateFormat()
 	best, worst := v.extremes()
 	v.Extremes = valueList(keys, p.Weighted(), section{"Best", best}, section{"Worst", worst})
 	v.BestActions = valueList(keys, p.Weighted(), section{"", v.bestActions.first(shortList)})

@@ -36,10 +36,11 @@ func randomWalk() *environment {
 		actions: []string{"left", "right"},
 		start:   func(*rand.Rand) int { return 2 },
 		step: func(_ *rand.Rand, state, action int) (int, float64) {
-			if next := state + 2*action - 1; next < 5 {
-				return next, 0
+			next := state + 2*action - 1 // left of the first state is ended
+			if next == 5 {
+				return ended, 1
 			}
-			return ended, 1
+			return next, 0
 		},
 	}
 }
@@ -59,10 +60,11 @@ func gridworld() *environment {
 	e.step = func(_ *rand.Rand, state, action int) (int, float64) {
 		row := min(max((state+1)/side+moves[action][0], 0), side-1)
 		col := min(max((state+1)%side+moves[action][1], 0), side-1)
-		if next := row*side + col - 1; next < len(e.states) {
-			return next, -1
+		next := row*side + col - 1 // the first corner is ended
+		if next == len(e.states) {
+			return ended, -1
 		}
-		return ended, -1
+		return next, -1
 	}
 	return e
 }
@@ -76,10 +78,12 @@ type hand struct {
 func (h hand) add(card int) hand {
 	h.sum += card
 	if card == 1 && h.sum <= 11 {
-		h.sum, h.soft = h.sum+10, true
+		h.sum += 10
+		h.soft = true
 	}
 	if h.sum > 21 && h.soft {
-		h.sum, h.soft = h.sum-10, false
+		h.sum -= 10
+		h.soft = false
 	}
 	return h
 }
@@ -108,7 +112,13 @@ func blackjack() *environment {
 		e.states = append(e.states, []any{h.sum, dealer, h.soft})
 	}
 	e.start = func(rng *rand.Rand) int { return encode(hand{}.drawTo(rng, 12), draw(rng)) }
-	e.usual = func(state int) int { h, _ := decode(state); return int(column.Bit(h.sum >= 20)) }
+	e.usual = func(state int) int {
+		player, _ := decode(state)
+		if player.sum >= 20 {
+			return stick
+		}
+		return hit
+	}
 	e.step = func(rng *rand.Rand, state, action int) (int, float64) {
 		player, shown := decode(state)
 		if action == hit {

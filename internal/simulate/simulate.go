@@ -3,7 +3,6 @@ package simulate
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -103,9 +102,9 @@ type simulation struct {
 	*environment
 	rng     *rand.Rand
 	summary Summary
-	// parts holds the states as columns, and names the actions.
-	parts []*column.Vector
-	names *column.Vector
+	// parts has a row for each state, and actionNames for each action.
+	parts       []*column.Vector
+	actionNames *column.Vector
 	// probabilities holds the policy, by state and action.
 	probabilities [][]float64
 }
@@ -129,9 +128,9 @@ func (s *simulation) uniform() []float64 {
 
 func (s *simulation) prepare(ctx context.Context, store storage.Store) (err error) {
 	s.parts = column.New(column.Types(s.fields)...)
-	s.names = column.New(column.String)[0]
+	s.actionNames = column.New(column.String)[0]
 	for _, name := range s.actions {
-		s.names.AppendBytes([]byte(name))
+		s.actionNames.AppendBytes([]byte(name))
 	}
 	for state, values := range s.states {
 		for i, value := range values {
@@ -166,7 +165,7 @@ func (s *simulation) loadPolicy(ctx context.Context, store storage.Store) error 
 	// rows has one state at a time, with each action.
 	finder := policy.Finder{Policy: target}
 	all := column.Sequence(nil, 0, len(s.actions))
-	rows := append(column.New(column.Types(fields)...), s.names)
+	rows := append(column.New(column.Types(fields)...), s.actionNames)
 	for state := range s.states {
 		for i, part := range s.parts {
 			rows[i].Take(part, column.Fill(nil, int32(state), len(all)))
@@ -192,8 +191,9 @@ func (s *simulation) write(ctx context.Context, w *parquetio.Writer) error {
 		for s.summary.Episodes < s.Episodes && columns[0].Len() < batchRows {
 			s.play(columns)
 		}
-		if err := w.Write(columns); err != nil || ctx.Err() != nil {
-			return cmp.Or(w.Wait(), ctx.Err())
+		if err := errors.Join(w.Write(columns), ctx.Err()); err != nil {
+			_ = w.Wait() // so that nothing is written after the output is aborted
+			return err
 		}
 	}
 	return w.Close(map[string]string{markKey: s.Environment}, nil)
@@ -218,7 +218,7 @@ func (s *simulation) play(columns []*column.Vector) {
 		for i, v := range states {
 			v.AppendValue(s.parts[i], state)
 		}
-		rest[0].AppendValue(s.names, action)
+		rest[0].AppendValue(s.actionNames, action)
 		rest[1].AppendWord(math.Float64bits(probabilities[action]))
 		rest[2].AppendWord(math.Float64bits(reward))
 		rest[3].AppendWord(column.Bit(next == ended))
@@ -228,16 +228,19 @@ func (s *simulation) play(columns []*column.Vector) {
 		if next == ended {
 			break
 		}
-		state, probabilities = next, s.probabilities[next]
+		state = next
+		probabilities = s.probabilities[next]
 	}
 	s.summary.Episodes++
 }
 
+// choose draws an action. If rounding leaves the sum of probabilities short, the last possible action gets the rest.
 func (s *simulation) choose(probabilities []float64) (action int) {
 	u := s.rng.Float64()
 	for a, p := range probabilities {
 		if p > 0 && u >= 0 {
-			action, u = a, u-p
+			action = a
+			u -= p
 		}
 	}
 	return action

@@ -10,7 +10,8 @@ import (
 
 // CheckRanges refuses a setting that is wrong by itself.
 func (s *Settings) CheckRanges() error {
-	switch gamma := *cmp.Or(s.Gamma, new(1.0)); {
+	gamma := *cmp.Or(s.Gamma, new(1.0))
+	switch {
 	case !(gamma >= 0 && gamma <= 1):
 		return fault.Usage("--gamma is %v; it must be from 0 to 1", gamma)
 	case !(s.Alpha >= 0 && s.Alpha <= 1):
@@ -75,6 +76,21 @@ func (s *Settings) checkCombination(mode episode.Mode) error {
 		return fault.Usage("--alpha depends on the order of episodes, so it works in run and update, and not across shards")
 	case s.CarryAll && mode == episode.Finish:
 		return fault.Usage("--carry-all needs --partial or --shard")
+	}
+	return nil
+}
+
+// CheckAnnotation refuses settings with which steps cannot be annotated.
+func (s *Settings) CheckAnnotation() error {
+	switch {
+	case s.Lambda != nil && !(*s.Lambda >= 0 && *s.Lambda <= 1):
+		return fault.Usage("--lambda is %v; it must be from 0 to 1", *s.Lambda)
+	case s.Lambda != nil && !s.RecursiveReturns():
+		return fault.Usage("--lambda builds a return from the next one, which --horizon and --return max do not allow")
+	case s.Values == "" && s.IsLinear():
+		return fault.Usage("annotate does not fit features; fit them with batch run --features, and give that result as --values")
+	case s.Values == "" && s.Bootstraps():
+		return fault.Usage("bootstrapped values rest on every episode, so none can be left out; compute them with batch run, and give that result as --values")
 	}
 	return nil
 }

@@ -43,7 +43,8 @@ func ParseTypes(flags []string) (map[string]string, error) {
 	types := map[string]string{}
 	for _, flag := range flags {
 		at := strings.LastIndexByte(flag, '=')
-		name, typ := flag[:max(at, 0)], flag[at+1:]
+		name := flag[:max(at, 0)]
+		typ := flag[at+1:]
 		if name == "" || !slices.Contains(textio.TypeNames, typ) {
 			return nil, fault.Usage("--type is %q; it must be COLUMN=TYPE, where TYPE is one of %s", flag, strings.Join(textio.TypeNames, ", "))
 		}

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
-
 	"github.com/mcbatch/mcbatch/internal/formula"
 )
 

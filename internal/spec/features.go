@@ -11,11 +11,11 @@ import (
 const (
 	// MaxFeatures bounds a linear fit, whose sums grow with their square.
 	MaxFeatures = 5000
-	// DefaultRidge only settles what collinear features leave open.
+	// DefaultRidge is just enough to give collinear features one solution.
 	DefaultRidge = 1e-8
 )
 
-// Feature is what one term of --features came to in a log.
+// Feature describes one term of --features, as bound to a log.
 type Feature struct {
 	Name string `json:"name"`
 	// Length is that of every list, or zero for a single value.
@@ -55,8 +55,8 @@ func CheckFeatures(own, others []Feature, name, otherName string) error {
 		return fault.Data("%s and %s have features with different names or parts", name, otherName)
 	}
 	for i := range own {
-		if a, b := own[i].String(), others[i].String(); a != b {
-			return fault.Data("the feature %s is %s in %s and %s in %s, so the same weights cannot serve both", own[i].Name, a, name, b, otherName)
+		if own[i].String() != others[i].String() {
+			return fault.Data("the feature %s is %v in %s and %v in %s, so the same weights cannot serve both", own[i].Name, &own[i], name, &others[i], otherName)
 		}
 	}
 	return nil

@@ -27,7 +27,8 @@ func Fields(pointer any) iter.Seq2[Option, reflect.Value] {
 	return func(yield func(Option, reflect.Value) bool) {
 		for _, topic := range Topics {
 			for _, option := range topic.Options {
-				if field, found := byName[option.Name]; found && !yield(option, field) {
+				field, found := byName[option.Name]
+				if found && !yield(option, field) {
 					return
 				}
 			}
@@ -108,9 +109,9 @@ func (s Settings) Overlay(other *Settings, explicit ...string) Settings {
 func (s *Settings) Difference(other *Settings, ignore ...string) (name, mine, theirs string) {
 	own, others := s.canonical(), other.canonical()
 	for option := range Fields(s) {
-		mine, theirs = own[option.Name], others[option.Name]
-		unmet := strings.HasPrefix(option.Name, "on-") && (mine == "" || theirs == "")
-		mine, theirs = cmp.Or(mine, None), cmp.Or(theirs, None)
+		mine = cmp.Or(own[option.Name], None)
+		theirs = cmp.Or(others[option.Name], None)
+		unmet := strings.HasPrefix(option.Name, "on-") && (mine == None || theirs == None)
 		if mine != theirs && !unmet && !option.MayDiffer && !slices.Contains(ignore, option.Name) {
 			return option.Name, mine, theirs
 		}
@@ -135,4 +136,27 @@ func (s *Settings) canonical() map[string]string {
 		delete(values, "final-flag")
 	}
 	return values
+}
+
+// Set gives the setting of that flag a value, in place of any that it has. The setting must be text, or a list of text.
+func (s *Settings) Set(flag, value string) {
+	for option, field := range Fields(s) {
+		switch {
+		case option.Name != flag:
+		case field.Kind() == reflect.Slice:
+			field.Set(reflect.ValueOf([]string{value}))
+		default:
+			field.SetString(value)
+		}
+	}
+}
+
+// For returns the settings that a command takes.
+func (s Settings) For(command Command) Settings {
+	for option, field := range Fields(&s) {
+		if option.Commands&command == 0 {
+			field.SetZero()
+		}
+	}
+	return s
 }

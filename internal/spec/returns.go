@@ -22,7 +22,8 @@ func (s *Settings) horizon() (steps int64, span Duration, err error) {
 	if s.Horizon == "" {
 		return 0, 0, nil
 	}
-	if steps, err := strconv.ParseInt(s.Horizon, 10, 64); err == nil && steps > 0 {
+	steps, err = strconv.ParseInt(s.Horizon, 10, 64)
+	if err == nil && steps > 0 {
 		return steps, 0, nil
 	}
 	if span.UnmarshalText([]byte(s.Horizon)) != nil || span <= 0 || span > MaxDuration {
