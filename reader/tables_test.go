@@ -221,6 +221,21 @@ func TestIcebergDeletes(t *testing.T) {
 	})
 }
 
+// Writers disagree on whether a day in a manifest is a date or a plain int.
+func TestIcebergDeletesFindAPartitionThatAnotherWriterSpelled(t *testing.T) {
+	const day = 20454
+	for _, transform := range []string{"day", "identity"} {
+		c := &tabletest.Iceberg{T: t, Root: tree{}.write(t), Columns: "d:date a:long", Transform: transform}
+		c.Commit(c.Data("data/1", "a\n10\n11", day), c.Data("data/2", "a\n20\n21", day+1))
+		c.WritesDates = true
+		c.Commit(c.Positions("data/d", day, "data/1 0", "data/2 0"))
+		listQuery{input: c.Root}.wantRows(t, "a", "11; 20; 21")
+		c.Commit(tabletest.Set(c.Data("data/e", "a\n20", day+1), "content", 2))
+		_, err := listQuery{input: c.Root}.rows(t)
+		wantFault(t, err, fault.ErrData, "data/e holds equality deletes")
+	}
+}
+
 func TestIcebergRefusesFilesThatAreNotParquet(t *testing.T) {
 	c := &tabletest.Iceberg{T: t, Root: t.TempDir(), Columns: "a:long", Transform: "bucket[4]"}
 	c.Commit(tabletest.Set(c.Data("data/1", "a\n1", 1), "file_format", "ORC"))

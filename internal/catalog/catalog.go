@@ -12,9 +12,9 @@ import (
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
 
-// catalogs are asked in turn. The folder takes whatever the others leave.
+// catalogs are asked in turn. The folder takes whatever they leave.
 func catalogs(store storage.Store, snapshot string) []Catalog {
-	return []Catalog{delta{store, snapshot}, iceberg{store, snapshot}, folder{store}}
+	return []Catalog{delta{store, snapshot}, iceberg{store, snapshot}}
 }
 
 // Catalog lists the inputs of one kind.
@@ -50,7 +50,7 @@ func List(ctx context.Context, store storage.Store, input, snapshot string) (Sna
 			return listed, err
 		}
 	}
-	return Snapshot{}, errOtherKind
+	return folder{store}.List(ctx, input)
 }
 
 // probe looks below an input for the files that a kind of table has, and returns errOtherKind if there are

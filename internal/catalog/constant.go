@@ -84,7 +84,8 @@ func appendValue(v *column.Vector, value any) error {
 var decimalText = regexp.MustCompile(`^[-+]?[\d.]{1,80}([eE][-+]?\d{1,2})?$`)
 
 func appendText(v *column.Vector, text string) error {
-	switch t := v.Type; {
+	t := v.Type
+	switch {
 	case t.Is(column.Text, column.Binary):
 		v.AppendBytes([]byte(text))
 		return nil
@@ -136,7 +137,8 @@ func appendDecimal(v *column.Vector, text string) error {
 }
 
 func appendTime(v *column.Vector, instant time.Time) error {
-	switch t := v.Type; {
+	t := v.Type
+	switch {
 	case t.Is(column.Date):
 		v.AppendWord(uint64(instant.Truncate(t.Unit).Unix() / int64(t.Unit/time.Second)))
 	case !t.Is(column.Time, column.Timestamp):

@@ -18,7 +18,8 @@ var checkpointColumns = []string{
 func readCheckpoint(ctx context.Context, store storage.Store, file storage.Entry) ([]deltaAction, error) {
 	var actions []deltaAction
 	err := scanParquet(ctx, store, file, checkpointColumns, func(r row) error {
-		if action := checkpointAction(r); action != (deltaAction{}) {
+		action := checkpointAction(r)
+		if action != (deltaAction{}) {
 			actions = append(actions, action)
 		}
 		return nil

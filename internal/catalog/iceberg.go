@@ -61,7 +61,7 @@ func (c iceberg) List(ctx context.Context, input string) (Snapshot, error) {
 	if err != nil {
 		return Snapshot{}, damaged(input, err)
 	}
-	scan := &icebergScan{store: c.store, table: table, specs: metadata.Specs, partitions: map[string]*Partition{}, deletes: newIcebergDeletes()}
+	scan := &icebergScan{store: c.store, table: table, specs: metadata.Specs, partitions: newIcebergPartitions(&table.Schema), deletes: newIcebergDeletes()}
 	scan.writtenRoot, err = c.writtenRoot(ctx, table, snapshot)
 	if err != nil {
 		return Snapshot{}, err

@@ -81,7 +81,8 @@ func pathBound(bounds []bound) string {
 
 func (d *icebergDeletes) of(data icebergDataFile) ([]deleteSet, error) {
 	for _, partition := range []*Partition{nil, data.partition} {
-		if equality := d.equality[partition]; data.sequence < equality.sequence {
+		equality := d.equality[partition]
+		if data.sequence < equality.sequence {
 			return nil, fault.Data("%s holds equality deletes, which batch does not apply; compact the table first, as Spark's rewrite_data_files does", equality.deletes)
 		}
 	}

@@ -119,7 +119,8 @@ func (m *tableMetadata) schema(id int) (Schema, error) {
 	if err != nil {
 		return schema, err
 	}
-	if mapping := m.Properties["schema.name-mapping.default"]; mapping != "" {
+	mapping := m.Properties["schema.name-mapping.default"]
+	if mapping != "" {
 		schema.mappingHash ^= xxh3.HashString(mapping)
 		err = json.Unmarshal([]byte(mapping), &schema.nameMapping)
 	}
@@ -146,7 +147,8 @@ func sortMetadataFiles(entries []storage.Entry) metadataFiles {
 		if !strings.Contains(e.Below, ".metadata.json") {
 			continue
 		}
-		if match := metadataFile.FindStringSubmatch(e.Below); match != nil {
+		match := metadataFile.FindStringSubmatch(e.Below)
+		if match != nil {
 			number, _ := strconv.ParseInt(match[1]+match[2], 10, 64) // 18 digits always fit.
 			files.byNumber[number] = append(files.byNumber[number], e)
 			files.byWriter = files.byWriter || match[1] != ""
@@ -184,7 +186,8 @@ func (c iceberg) currentMetadata(ctx context.Context, table *Table, entries []st
 		if err != nil {
 			return nil, err
 		}
-		if hinted := strings.TrimSpace(string(hint)); strings.Contains(hinted, "-") && !strings.HasPrefix(newest[0].Below, hinted) {
+		hinted := strings.TrimSpace(string(hint))
+		if strings.Contains(hinted, "-") && !strings.HasPrefix(newest[0].Below, hinted) {
 			return nil, unsure("version-hint.text does not name the newest, %s", newest[0].Below)
 		}
 	}

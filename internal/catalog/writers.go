@@ -132,7 +132,8 @@ func readHuggingFace(ctx context.Context, store storage.Store, folder string, fo
 		Data    []struct{ Filename string } `json:"_data_files"`
 		Indices []any                       `json:"_indices_data_files"`
 	}
-	if first := found[0]; first.Below == "state.json" && first.Size <= maxStateSize {
+	first := found[0]
+	if first.Below == "state.json" && first.Size <= maxStateSize {
 		data, err := readAll(ctx, store, first.Object)
 		if err != nil {
 			return nil, err

@@ -20,6 +20,8 @@ type Iceberg struct {
 	Root string
 	// Columns has name:type for each column, and Transform is that of the first.
 	Columns, Transform string
+	// WritesDates gives the partition values of the next commits Avro's logical type date.
+	WritesDates bool
 
 	manifests, snapshots []Object
 }
@@ -75,7 +77,11 @@ func Set(entry Object, field string, value any) Object {
 // Commit adds a manifest in snapshot N, counted from 1, and writes vN.metadata.json.
 func (c *Iceberg) Commit(entries ...Object) {
 	number := len(c.snapshots) + 1
-	manifest := c.writeAvro(fmt.Sprintf("metadata/%d-m0.avro", number), manifestSchema, entries)
+	schema := manifestSchema
+	if c.WritesDates {
+		schema = strings.Replace(schema, `["null", "int"]`, `["null", {"type": "int", "logicalType": "date"}]`, 1)
+	}
+	manifest := c.writeAvro(fmt.Sprintf("metadata/%d-m0.avro", number), schema, entries)
 	c.manifests = append(c.manifests, Object{"manifest_path": manifest, "partition_spec_id": 0, "sequence_number": number})
 	list := c.writeAvro(fmt.Sprintf("metadata/snap-%d.avro", number), manifestListSchema, c.manifests)
 	c.snapshots = append(c.snapshots, Object{"snapshot-id": number, "manifest-list": list})
