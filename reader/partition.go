@@ -71,11 +71,13 @@ func isPlainInteger(text string) bool {
 func (e Entry) pathValue(field column.Field) (dict *column.Vector, found bool) {
 	var spelled *string
 	if field.Name == FileColumn {
-		spelled, found = &e.Name, true
+		spelled = &e.Name
+		found = true
 	}
 	for key, text := range partitions(e.partitionPath()) {
 		if key == field.Name {
-			spelled, found = text, true
+			spelled = text
+			found = true
 		}
 	}
 	dict = column.New(field.Type)[0]

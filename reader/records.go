@@ -101,7 +101,7 @@ type recordDecoder struct{ arrowio.Decoder }
 func (d *recordDecoder) Decode(r Read, use BatchFunc) error {
 	schema := r.Source.(*recordSource).schema
 	for _, s := range r.Splits {
-		if err := d.Scan(schema, s.Data.(arrow.Record), int(s.From), int(s.To), r.Columns, use.numbered(s.FirstRow)); err != nil {
+		if err := d.Scan(schema, s.Data.(arrow.Record).Columns(), int(s.From), int(s.To), r.Columns, use.numbered(s.FirstRow)); err != nil {
 			return err
 		}
 	}

@@ -186,7 +186,8 @@ func (d *tableDecoder) Decode(r Read, use BatchFunc) error {
 		d.buffers = append(d.buffers, tableColumn{})
 	}
 	for i, c := range columns {
-		if t := s.fields[c].Type; d.buffers[i].caster.To != t {
+		t := s.fields[c].Type
+		if d.buffers[i].caster.To != t {
 			d.buffers[i].caster = column.Caster{To: t}
 		}
 	}

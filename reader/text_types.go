@@ -76,26 +76,31 @@ func (l *Log) inferTypes(ctx context.Context, listed []Entry) error {
 	return l.text.setFields(own)
 }
 
-func (t *textLog) setFields(objects []*Object) (err error) {
-	previous := new(textSource)
+// setFields gives each file its columns. Files with the header of the one before share them.
+func (t *textLog) setFields(objects []*Object) error {
+	var previous *textSource
 	for _, o := range objects {
 		source := o.source.(*textSource)
 		source.log = t
-		source.columns, source.fields = previous.columns, previous.fields
-		if previous.file == nil || !slices.Equal(source.file.Header, previous.file.Header) {
-			source.columns, err = t.schema.ColumnsOf(source.file)
-			if err != nil {
-				return o.blame(err)
-			}
-			source.fields = make([]column.Field, len(source.columns))
-			for i, c := range source.columns {
-				source.fields[i] = t.schema.Columns[c].Field
-			}
+		if previous != nil && slices.Equal(source.file.Header, previous.file.Header) {
+			source.columns = previous.columns
+			source.fields = previous.fields
+		} else if err := source.findColumns(); err != nil {
+			return o.blame(err)
 		}
 		o.fields = source.fields
 		previous = source
 	}
 	return nil
+}
+
+func (t *textSource) findColumns() (err error) {
+	t.columns, err = t.log.schema.ColumnsOf(t.file)
+	t.fields = make([]column.Field, len(t.columns))
+	for i, c := range t.columns {
+		t.fields[i] = t.log.schema.Columns[c].Field
+	}
+	return err
 }
 
 // examination is the search of one file for evidence of types.

@@ -32,13 +32,9 @@ type level struct {
 	dict   *column.Vector
 }
 
-// Scan gives use those fields of rows [from, end) of a record, in batches that are valid only during the call.
+// Scan gives use those fields of rows [from, end) of the columns of a record, in batches that are valid only during the call.
 // The fields must be the same for as long as the schema is.
-func (d *Decoder) Scan(schema *Schema, record arrow.Record, from, end int, fields []int, use func(rows int, columns []*column.Vector) error) error {
-	return d.scan(schema, record.Columns(), from, end, fields, use)
-}
-
-func (d *Decoder) scan(schema *Schema, arrays []arrow.Array, from, end int, fields []int, use func(int, []*column.Vector) error) error {
+func (d *Decoder) Scan(schema *Schema, arrays []arrow.Array, from, end int, fields []int, use func(rows int, columns []*column.Vector) error) error {
 	d.batch = column.Resize(d.batch, len(fields))
 	if d.schema != schema {
 		d.schema = schema
@@ -100,7 +96,8 @@ func (l *level) convert(a arrow.Array, path []int, from, to int) (v *column.Vect
 }
 
 func (l *level) dictionary(a *array.Dictionary, path []int, from, to int) (*column.Vector, error) {
-	if entries := a.Dictionary(); l.source != entries.Data() {
+	entries := a.Dictionary()
+	if l.source != entries.Data() {
 		converted, err := new(level).convert(entries, path, 0, entries.Len())
 		if err != nil {
 			return nil, err
@@ -203,7 +200,8 @@ func (l *level) wideDecimals(a *array.Decimal256, typ column.Type, from, to int)
 
 // integers also serves for float64, whose word is its bits.
 func integers(words []uint64, data arrow.ArrayData, from int, unsigned bool) {
-	switch bits := data.DataType().(arrow.FixedWidthDataType).BitWidth(); {
+	bits := data.DataType().(arrow.FixedWidthDataType).BitWidth()
+	switch {
 	case bits == 64:
 		copy(words, arrow.GetValues[uint64](data, 1)[from:])
 	case bits == 32 && unsigned:

@@ -45,7 +45,8 @@ func (r *recycler) Allocate(size int) []byte {
 		panic("a record batch is over the limit of 4 GiB")
 	}
 	free := &r.free[bits.Len(uint(size))]
-	if last := len(*free) - 1; last >= 0 {
+	last := len(*free) - 1
+	if last >= 0 {
 		b := (*free)[last]
 		*free = (*free)[:last]
 		if cap(b) >= size {
@@ -140,10 +141,10 @@ func (f *File) Scan(d *Decoder, b Batches, use func(rows int, columns []*column.
 		if err != nil || record == nil {
 			return err
 		}
-		if large := f.messages.large; large != nil {
-			err = f.scanLarge(d, large, record, b.Fields, use)
+		if f.messages.large != nil {
+			err = f.scanLarge(d, f.messages.large, record, b.Fields, use)
 		} else {
-			err = d.Scan(f.Schema, record, 0, int(record.NumRows()), b.Fields, use)
+			err = d.Scan(f.Schema, record.Columns(), 0, int(record.NumRows()), b.Fields, use)
 		}
 		if err != nil {
 			return err
@@ -153,7 +154,6 @@ func (f *File) Scan(d *Decoder, b Batches, use func(rows int, columns []*column.
 
 // scanLarge takes the dictionaries and types of a large batch from an empty copy of it.
 func (f *File) scanLarge(d *Decoder, large *largeBatch, empty arrow.Record, fields []int, use func(int, []*column.Vector) error) error {
-	defer large.close()
 	for left := large.rows; left > 0; {
 		rows := int(min(left, large.windowRows))
 		left -= int64(rows)
@@ -165,7 +165,7 @@ func (f *File) scanLarge(d *Decoder, large *largeBatch, empty arrow.Record, fiel
 		if err != nil {
 			return err
 		}
-		if err := d.scan(f.Schema, columns, 0, rows, fields, use); err != nil {
+		if err := d.Scan(f.Schema, columns, 0, rows, fields, use); err != nil {
 			return err
 		}
 	}

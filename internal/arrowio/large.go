@@ -1,7 +1,6 @@
 package arrowio
 
 import (
-	"bufio"
 	"encoding/binary"
 	"io"
 	"math"
@@ -12,8 +11,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	flatbuffers "github.com/google/flatbuffers/go"
-	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -21,14 +18,10 @@ import (
 // windowBytes is about how much of a large batch is in memory at a time, beside what its decompressors hold.
 const windowBytes = 4 << 20
 
-// The offset of the codec in Arrow's table BodyCompression, and its value for zstd. The other is LZ4.
-const compressionCodec, zstdCodec = 4, 1
-
 // largeBatch reads a record batch a few rows at a time, with a reader for each buffer of the wanted columns. Its methods panic at damage.
 type largeBatch struct {
 	rows, windowRows int64
 	columns          []*cursor
-	buffers          []*buffer
 }
 
 // cursor is the unread values of an array.
@@ -48,20 +41,21 @@ type cursor struct {
 func newLargeBatch(m message, body io.ReaderAt, fileSize int64, schema *Schema, wanted Batches) *largeBatch {
 	batch := m.header()
 	b := &largeBatch{rows: m.rows()}
+	var buffers []*buffer
 	var size int64
-	for _, at := range structs(batch, batchBuffers, bufferSize) {
+	for _, at := range entries(batch, batchBuffers, bufferSize) {
 		buffer := newBuffer(batch, io.NewSectionReader(body, batch.GetInt64(at), batch.GetInt64(at+8)), wanted.ReadAhead)
 		if buffer.left < 0 || buffer.left/maxRatio > fileSize || !isCompressed(batch) && buffer.left > fileSize {
 			panic("a buffer is larger than the file could hold")
 		}
 		size += buffer.left
-		b.buffers = append(b.buffers, buffer)
+		buffers = append(buffers, buffer)
 	}
 	if size <= wanted.MaxBytes && m.bodySize <= wanted.MaxBytes {
 		return nil
 	}
 	b.windowRows = min(b.rows/(size/windowBytes+1)+1, batchRows)
-	l := batchLayout{batch, structs(batch, batchNodes, nodeSize), structs(batch, batchVariadicCounts, 8), b.buffers}
+	l := batchLayout{batch, entries(batch, batchNodes, nodeSize), entries(batch, batchVariadicCounts, 8), buffers}
 	for _, f := range schema.top {
 		b.columns = append(b.columns, l.cursor(f.Type))
 	}
@@ -130,14 +124,6 @@ func (b *largeBatch) next(empty arrow.Record, n int) []arrow.Array {
 		}
 	}
 	return arrays
-}
-
-func (b *largeBatch) close() {
-	for _, buffer := range b.buffers {
-		if unzipper, ok := buffer.reader.(*zstd.Decoder); ok {
-			unzipper.Close()
-		}
-	}
 }
 
 func (c *cursor) next(empty arrow.ArrayData, n int) arrow.ArrayData {
@@ -222,7 +208,8 @@ func (c *cursor) viewed(views []byte) [][]byte {
 	data := make([][]byte, len(sources))
 	for _, view := range arrow.ViewHeaderTraits.CastFromBytes(views) {
 		// The view of a null may hold anything.
-		if i := view.BufferIndex(); !view.IsInline() && i >= 0 && int(i) < len(data) {
+		i := view.BufferIndex()
+		if !view.IsInline() && i >= 0 && int(i) < len(data) {
 			data[i] = sources[i].whole()
 		}
 	}
@@ -232,78 +219,4 @@ func (c *cursor) viewed(views []byte) [][]byte {
 		}
 	}
 	return data
-}
-
-// buffer reads one buffer of a batch in order.
-type buffer struct {
-	open   func() io.Reader
-	reader io.Reader
-	// left counts the unread bytes, once decompressed.
-	left int64
-	data []byte
-	// The last spareBits of the byte spare have been read and not used.
-	spare     byte
-	spareBits int
-	aligned   []byte
-}
-
-func newBuffer(batch flatbuffers.Table, stored *io.SectionReader, readAhead int) *buffer {
-	const sizeSize = 8
-	from := func(offset int64) io.Reader {
-		return bufio.NewReaderSize(io.NewSectionReader(stored, offset, stored.Size()-offset), int(min(stored.Size(), int64(readAhead), 1<<20)))
-	}
-	if !isCompressed(batch) || stored.Size() == 0 {
-		return &buffer{left: stored.Size(), open: func() io.Reader { return from(0) }}
-	}
-	var size int64
-	if err := binary.Read(stored, binary.LittleEndian, &size); err != nil {
-		panic(err)
-	}
-	if size == -1 { // compression would have gained nothing
-		return &buffer{left: stored.Size() - sizeSize, open: func() io.Reader { return from(sizeSize) }}
-	}
-	compression := member(batch, batchCompression)
-	if compression.GetInt8Slot(compressionCodec, 0) != zstdCodec {
-		return &buffer{left: size, open: func() io.Reader { return lz4.NewReader(from(sizeSize)) }}
-	}
-	return &buffer{left: size, open: func() io.Reader {
-		unzipper, _ := zstd.NewReader(from(sizeSize), zstd.WithDecoderConcurrency(1)) // only options can make it fail
-		return unzipper
-	}}
-}
-
-// bytes returns the next n bytes, which are valid until the next call.
-func (b *buffer) bytes(n int) []byte {
-	if n < 0 || int64(n) > b.left {
-		panic("a buffer is shorter than its array")
-	}
-	if b.reader == nil {
-		b.reader = b.open()
-	}
-	b.left -= int64(n)
-	b.data = column.Resize(b.data, n)
-	if _, err := io.ReadFull(b.reader, b.data); err != nil {
-		panic(err)
-	}
-	return b.data
-}
-
-// whole returns all of the buffer, and reads it again only if its data was dropped.
-func (b *buffer) whole() []byte {
-	if b.data == nil {
-		again := buffer{open: b.open, left: b.left}
-		b.data = again.bytes(int(b.left))
-	}
-	return b.data
-}
-
-// bits returns the next n bits, from the start of a byte.
-func (b *buffer) bits(n int) []byte {
-	fresh := b.bytes((max(n-b.spareBits, 0) + 7) / 8)
-	source := append([]byte{b.spare}, fresh...)
-	b.aligned = column.Fill(b.aligned, 0, (n+7)/8)
-	bitutil.CopyBitmap(source, 8-b.spareBits, n, b.aligned, 0)
-	b.spare = source[len(source)-1]
-	b.spareBits += 8*len(fresh) - n
-	return b.aligned
 }

@@ -15,18 +15,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
-// The offsets of fields in Arrow's tables Footer, Message, Schema and RecordBatch.
-const (
-	footerVersion, footerDictionaries, footerBatches = 4, 8, 10
-	messageKind, messageBodySize                     = 6, 10
-	schemaEndianness                                 = 4
-	batchRowCount, batchNodes, batchBuffers          = 4, 6, 8
-	batchCompression, batchVariadicCounts            = 10, 12
-)
-
-// The sizes of Arrow's structs Block, FieldNode and Buffer.
-const blockSize, nodeSize, bufferSize = 24, 16, 16
-
 // messages feeds Arrow's reader, which would read any record batch whole. It hands over a large one without its rows.
 type messages struct {
 	file *io.SectionReader
@@ -120,22 +108,10 @@ func schemaMessage(footer []byte) []byte {
 }
 
 func blockOffsets(footer flatbuffers.Table, field flatbuffers.VOffsetT) (offsets []int64) {
-	for _, block := range structs(footer, field, blockSize) {
+	for _, block := range entries(footer, field, blockSize) {
 		offsets = append(offsets, footer.GetInt64(block))
 	}
 	return offsets
-}
-
-// structs returns where each entry of a list of structs lies. It panics at damage.
-func structs(table flatbuffers.Table, field flatbuffers.VOffsetT, size int) (places []flatbuffers.UOffsetT) {
-	at := flatbuffers.UOffsetT(table.Offset(field))
-	for i := 0; at != 0 && i < table.VectorLen(at); i++ {
-		if size*i > len(table.Bytes) {
-			panic("a list has more entries than bytes for them")
-		}
-		places = append(places, table.Vector(at)+flatbuffers.UOffsetT(size*i))
-	}
-	return places
 }
 
 func (s *messages) want(b Batches, fields *Schema) {
@@ -204,9 +180,10 @@ func (s *messages) next() (message, error) {
 
 // Message implements ipc.MessageReader.
 func (s *messages) Message() (*ipc.Message, error) {
-	if schema := s.schema; schema != nil {
+	if s.schema != nil {
+		first := newMessage(s.schema, nil)
 		s.schema = nil
-		return newMessage(schema, nil), nil
+		return first, nil
 	}
 	m, err := s.next()
 	if err != nil {
@@ -250,7 +227,7 @@ func withoutRows(m message) []byte {
 	m.meta = bytes.Clone(m.meta)
 	batch := m.header()
 	batch.MutateInt64Slot(batchRowCount, 0)
-	for _, at := range slices.Concat(structs(batch, batchNodes, nodeSize), structs(batch, batchBuffers, bufferSize)) {
+	for _, at := range slices.Concat(entries(batch, batchNodes, nodeSize), entries(batch, batchBuffers, bufferSize)) {
 		clear(m.meta[at : at+nodeSize])
 	}
 	return m.meta

@@ -11,19 +11,7 @@ import (
 
 // Arrow's reader allocates whatever a damaged schema asks for, which no recover can catch. So a schema is walked here first.
 
-// The places of fields in the tables of Arrow's File.fbs, Message.fbs and Schema.fbs, and the number of its type Duration.
-const (
-	footerSchema, messageHeader                            = 6, 8
-	schemaFields, schemaMetadata                           = 6, 8
-	fieldTypeKind, fieldType, fieldChildren, fieldMetadata = 8, 10, 14, 16
-	durationUnit, durationKind                             = 4, 18
-)
-
-const (
-	maxDepth = 64
-	// messagePrefix is a marker and a length.
-	messagePrefix = 8
-)
+const maxDepth = 64
 
 // rawSchema walks a schema, and panics at damage.
 type rawSchema struct {
@@ -35,7 +23,7 @@ type rawSchema struct {
 
 // walkSchema takes the schema from a field of the root table of data.
 func walkSchema(data []byte, field flatbuffers.VOffsetT) []time.Duration {
-	s := rawSchema{room: len(data) / 4}
+	s := rawSchema{room: len(data) / offsetSize}
 	schema := member(root(data), field)
 	s.list(schema, schemaMetadata)
 	for _, field := range s.list(schema, schemaFields) {
@@ -44,23 +32,13 @@ func walkSchema(data []byte, field flatbuffers.VOffsetT) []time.Duration {
 	return s.ticks
 }
 
-func root(data []byte) flatbuffers.Table {
-	return flatbuffers.Table{Bytes: data, Pos: flatbuffers.GetUOffsetT(data)}
-}
-
-func member(parent flatbuffers.Table, field flatbuffers.VOffsetT) (table flatbuffers.Table) {
-	parent.Union(&table, flatbuffers.UOffsetT(parent.Offset(field)))
-	return table
-}
-
 func (s *rawSchema) list(parent flatbuffers.Table, field flatbuffers.VOffsetT) (tables []flatbuffers.Table) {
-	at := flatbuffers.UOffsetT(parent.Offset(field))
-	for i := 0; at != 0 && i < parent.VectorLen(at); i++ {
-		s.room--
-		if s.room < 0 {
-			panic("its schema has more entries than bytes for them")
-		}
-		tables = append(tables, flatbuffers.Table{Bytes: parent.Bytes, Pos: parent.Indirect(parent.Vector(at) + flatbuffers.UOffsetT(4*i))})
+	for _, at := range entries(parent, field, offsetSize) {
+		tables = append(tables, flatbuffers.Table{Bytes: parent.Bytes, Pos: parent.Indirect(at)})
+	}
+	s.room -= len(tables)
+	if s.room < 0 {
+		panic("its schema has more entries than bytes for them")
 	}
 	return tables
 }
@@ -77,7 +55,8 @@ func (s *rawSchema) field(field flatbuffers.Table, depth int) {
 	switch {
 	case field.GetByteSlot(fieldTypeKind, 0) == durationKind:
 		duration := member(field, fieldType)
-		s.ticks = append(s.ticks, [...]time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}[duration.GetInt16Slot(durationUnit, 1)])
+		units := []time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
+		s.ticks = append(s.ticks, units[duration.GetInt16Slot(durationUnit, 1)])
 	case len(children) == 0:
 		s.ticks = append(s.ticks, 0)
 	}
@@ -92,7 +71,10 @@ func SetTicks(fields []column.Field, metadata map[string]string) {
 	}
 	defer recoverDamage(&err)
 	ticks := walkSchema(message[messagePrefix:], messageHeader)
-	for i := 0; i < len(fields) && len(ticks) == len(fields); i++ {
+	if len(ticks) != len(fields) {
+		return
+	}
+	for i := range fields {
 		if fields[i].Type.Kind == column.Int { // not one that is all null
 			fields[i].Tick = ticks[i]
 		}

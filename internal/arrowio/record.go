@@ -20,11 +20,13 @@ func schemaOf(fields []column.Field) *arrow.Schema {
 	return arrow.NewSchema(converted, nil)
 }
 
+var timeUnits = map[time.Duration]arrow.TimeUnit{time.Millisecond: arrow.Millisecond, time.Microsecond: arrow.Microsecond, time.Nanosecond: arrow.Nanosecond}
+
 func dataType(t column.Type) arrow.DataType {
 	if t.Depth > 0 {
 		return arrow.ListOf(dataType(t.Elem()))
 	}
-	unit := map[time.Duration]arrow.TimeUnit{time.Millisecond: arrow.Millisecond, time.Microsecond: arrow.Microsecond, time.Nanosecond: arrow.Nanosecond}[t.Unit]
+	unit := timeUnits[t.Unit]
 	switch t.Kind {
 	case column.Time:
 		if unit == arrow.Millisecond {
@@ -32,7 +34,10 @@ func dataType(t column.Type) arrow.DataType {
 		}
 		return &arrow.Time64Type{Unit: unit}
 	case column.Timestamp:
-		return &arrow.TimestampType{Unit: unit, TimeZone: map[column.Zone]string{column.ZoneUTC: "UTC"}[t.Zone]}
+		if t.Zone == column.ZoneUTC {
+			return &arrow.TimestampType{Unit: unit, TimeZone: "UTC"}
+		}
+		return &arrow.TimestampType{Unit: unit}
 	case column.UUID:
 		return &arrow.FixedSizeBinaryType{ByteWidth: 16}
 	case column.Decimal:

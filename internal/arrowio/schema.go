@@ -77,7 +77,8 @@ func scalarType(t arrow.DataType) column.Type {
 	case arrow.TemporalWithUnit:
 		return column.Type{Kind: column.Time, Unit: min(t.TimeUnit().Multiplier(), time.Millisecond)}
 	case arrow.DecimalType:
-		if scale := t.GetScale(); scale >= 0 && scale <= 2*column.MaxDigits {
+		scale := t.GetScale()
+		if scale >= 0 && scale <= 2*column.MaxDigits {
 			return column.DecimalType(int(t.GetPrecision()), int(scale))
 		}
 	case arrow.FixedWidthDataType:

@@ -25,8 +25,11 @@ type assembler struct {
 	places []int32
 }
 
-// flatRows returns the next n rows, which the current page must hold.
-func (a *assembler) flatRows(n int) (*column.Vector, error) {
+// rows returns the next n rows. Unless they are lists, the current page must hold them.
+func (a *assembler) rows(n int) (*column.Vector, error) {
+	if len(a.leaf.lists) > 0 {
+		return a.listRows(n)
+	}
 	values, err := a.take(n)
 	if err != nil || values.Len() == n {
 		return values, err

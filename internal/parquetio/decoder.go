@@ -105,22 +105,23 @@ func (d *Decoder) decode(s Slice, skip int64, n int) (rows, failed int, err erro
 	}
 	for failed = range s.Columns {
 		a := d.assemblers[failed]
-		rows := (*assembler).flatRows
-		if len(a.leaf.lists) > 0 {
-			rows = (*assembler).listRows
+		d.batch[failed], err = a.rows(n)
+		if err == nil && s.File.Fields[s.Columns[failed]].Type.Is(column.Null) {
+			d.batch[failed], err = asNulls(d.batch[failed])
 		}
-		d.batch[failed], err = rows(a, n)
 		if err != nil {
 			return 0, failed, err
 		}
-		if v := d.batch[failed]; s.File.Fields[s.Columns[failed]].Type.Is(column.Null) {
-			if v.Nulls == nil || slices.Contains(v.Nulls, false) {
-				return 0, failed, damaged("its footer says that the column is all null, and it is not")
-			}
-			d.batch[failed] = &column.Vector{Words: make([]uint64, n), Nulls: v.Nulls}
-		}
 	}
 	return n, 0, nil
+}
+
+// asNulls drops the type that a writer gave to a column of nulls.
+func asNulls(v *column.Vector) (*column.Vector, error) {
+	if v.Nulls == nil || slices.Contains(v.Nulls, false) {
+		return nil, damaged("its footer says that the column is all null, and it is not")
+	}
+	return &column.Vector{Words: make([]uint64, v.Len()), Nulls: v.Nulls}, nil
 }
 
 func (d *Decoder) checkEnd(columns int) (failed int, err error) {

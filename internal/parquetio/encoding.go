@@ -33,7 +33,8 @@ func (h *hybrid) next(n int) (count int, value uint32, packed []byte, err error)
 	count = int(header >> 1)
 	size := int(h.width+7) / 8
 	if header&1 == 1 {
-		count, size = 8*count, count*int(h.width)
+		size = count * int(h.width)
+		count *= 8
 		if count >= n { // some writers cut the last group short
 			size = bitpack.ByteCount(uint(n) * h.width)
 		}
@@ -165,7 +166,8 @@ func decodeZeros(places []int32, src []byte, n int) ([]int32, error) {
 		}
 		for i, b := range packed {
 			for zeros := ^b; zeros != 0; zeros &= zeros - 1 {
-				if place := 8*i + bits.TrailingZeros8(zeros); place < count {
+				place := 8*i + bits.TrailingZeros8(zeros)
+				if place < count {
 					places = append(places, int32(at+place))
 				}
 			}

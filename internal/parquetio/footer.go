@@ -96,6 +96,38 @@ func (f *File) Bounds(group, field int) (column.Range, bool) {
 // It returns nil if no part has one.
 func (f *File) FieldIDs(field int) []int32 { return f.leaves[field].ids }
 
+// All lists the index of every column.
+func (f *File) All() []int {
+	all := make([]int, len(f.Fields))
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// Rows is the number of rows.
+func (f *File) Rows() (rows int64) {
+	for _, group := range f.Groups {
+		rows += group.Rows
+	}
+	return rows
+}
+
+// Annotate makes a column of plain bytes read as text or as UUIDs, where a table's schema knows
+// what its writer left out of the file. It does nothing to a column that cannot be of that kind.
+func (f *File) Annotate(field int, kind column.Kind) {
+	const uuidSize = 16
+	fits := kind == column.Text || kind == column.UUID && f.leaves[field].size == uuidSize
+	if f.Fields[field].Type.Kind != column.Binary || !fits {
+		return
+	}
+	// Other files may share the schema.
+	f.Fields = slices.Clone(f.Fields)
+	f.leaves = slices.Clone(f.leaves)
+	f.Fields[field].Type.Kind = kind
+	f.leaves[field].value.Kind = kind
+}
+
 func damaged(format string, args ...any) error {
 	return fault.Data("the file is damaged: "+format, args...)
 }
@@ -194,7 +226,8 @@ func (f *File) addGroups(meta *fileMetaData) error {
 	}
 	// Writers give an all-null column an arbitrary type, which must not clash with other files'.
 	for c := range f.Fields {
-		if field := &f.Fields[c]; rows > 0 && nulls[c] == rows && field.Type.Depth == 0 && field.Nullable {
+		field := &f.Fields[c]
+		if rows > 0 && nulls[c] == rows && field.Type.Depth == 0 && field.Nullable {
 			field.Type = column.Nothing
 		}
 	}

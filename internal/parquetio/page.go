@@ -285,7 +285,8 @@ func cutLevels(data []byte, encoding format.Encoding) (levels, rest []byte, err 
 
 func (p *pages) loadRepetitions(src []byte) (err error) {
 	starts := p.startsBuffer[:0]
-	switch depth := len(p.leaf.lists); depth {
+	depth := len(p.leaf.lists)
+	switch depth {
 	case 0:
 	case 1:
 		starts, err = decodeZeros(starts, src, p.count)

@@ -74,7 +74,8 @@ func (w *schemaWalk) node(path []string, l leaf, role naming, depth int) error {
 	}
 	e := w.rest[0]
 	w.rest = w.rest[1:]
-	if name := [...]string{named: e.Name, mapKey: "key", mapValue: "value"}[role]; name != "" || role == named {
+	name := [...]string{named: e.Name, mapKey: "key", mapValue: "value"}[role]
+	if name != "" || role == named {
 		if l.ids == nil && e.FieldID != 0 {
 			l.ids = make([]int32, len(path))
 		}

@@ -78,20 +78,3 @@ func (t *Table) Scan(ctx context.Context, columns []int, use func(rows int, colu
 		return nil
 	})
 }
-
-// All lists the place of every column.
-func (f *File) All() []int {
-	all := make([]int, len(f.Fields))
-	for i := range all {
-		all[i] = i
-	}
-	return all
-}
-
-// Rows is the number of rows.
-func (f *File) Rows() (rows int64) {
-	for _, group := range f.Groups {
-		rows += group.Rows
-	}
-	return rows
-}

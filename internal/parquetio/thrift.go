@@ -102,7 +102,8 @@ func (r *thriftReader) ReadField() (thrift.Field, error) {
 	case thrift.STRUCT:
 		r.open = append(r.open, 0)
 	case thrift.STOP:
-		if last := len(r.open) - 1; last >= 0 {
+		last := len(r.open) - 1
+		if last >= 0 {
 			r.open[last]--
 			if r.open[last] < 0 {
 				r.open = r.open[:last]

@@ -187,7 +187,8 @@ func (v *values) takePlain(plain []byte, from, n int) error {
 	v.widened = column.Resize(v.widened, n)
 	words := v.widened
 	v.out.Words = words
-	switch physical := v.leaf.physical; {
+	physical := v.leaf.physical
+	switch {
 	case physical == format.Int64 || physical == format.Double:
 		copy(unsafecast.Slice[byte](words), src) // in the page they may not be aligned, as vector code needs them
 	case physical == format.Boolean:

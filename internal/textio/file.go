@@ -39,7 +39,8 @@ var newline, carriageReturn = []byte("\n"), []byte("\r")
 // Extension returns the extension of a file of text, without that of its compression, or "" for any other file.
 func Extension(name string) string {
 	name = strings.ToLower(name)
-	switch extension := path.Ext(strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".zst")); extension {
+	extension := path.Ext(strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".zst"))
+	switch extension {
 	case ".csv", ".tsv", ".jsonl", ".ndjson", ".json":
 		return extension
 	}

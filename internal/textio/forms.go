@@ -225,7 +225,8 @@ func parseFloat(b []byte, mark byte) (uint64, bool) {
 		n, fraction = leadingDigits(n, rest[1:])
 		rest = rest[1+fraction:]
 	}
-	switch digits := whole + fraction; {
+	digits := whole + fraction
+	switch {
 	case digits == 0:
 		if !isNonFinite(unsigned) {
 			return 0, false

@@ -59,7 +59,8 @@ func (r *jsonReader) readLine(row int64) error {
 	if err := r.readObject(r.root, index); err != nil {
 		return err
 	}
-	if rest := trimSpace(r.data[r.at:r.end]); len(rest) > 0 {
+	rest := trimSpace(r.data[r.at:r.end])
+	if len(rest) > 0 {
 		return lineError(r.line, "it is not valid JSON at %.20q", rest)
 	}
 	return nil
