@@ -1,16 +1,12 @@
 package pipeline
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/estimate"
-	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/keys"
-	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -45,40 +41,22 @@ func (p *plan) codecs() codecs {
 	return c
 }
 
-// ofKeys returns the distinct codecs that number keys, with or without their labels.
-func (c *codecs) ofKeys() []*keys.Codec {
-	return slices.Compact([]*keys.Codec{c.tableKey, c.unlabelledKey})
-}
-
-// allowOverflow lets keys that do not fit in memory go to disk, if the estimator only adds up what it sees of each.
-func (c *codecs) allowOverflow(ws *workspace, p *plan) {
-	if p.header.Kind != sink.Values || !estimate.OnlyAdds(p.settings()) {
-		return
-	}
-	for _, codec := range c.ofKeys() {
-		if !codec.Overflows() { // as it does in a second pass
-			file := &spill.File{Dir: ws.spillDir}
-			ws.onClose(file.Close)
-			codec.Overflow(ws.budget.overflow, file)
-		}
+// limit has the values that do not fit in the budget go to disk.
+func (c *codecs) limit(b *budget, overflow *keys.Overflow) {
+	c.tableKey.Limit(b.keys, overflow)
+	c.unlabelledKey.Limit(b.keys, overflow)
+	columns := slices.DeleteFunc(slices.Concat(c.extra, c.late), (*keys.Codec).Direct)
+	for _, codec := range columns {
+		copies := int64(b.workers + 1) // each worker's decoder has one
+		codec.Limit(2*b.keys/copies/int64(len(columns)), overflow)
 	}
 }
 
-// err returns a failure of the disk that keys have overflowed to.
-func (c *codecs) err() error { return errors.Join(c.tableKey.Err(), c.unlabelledKey.Err()) }
-
-// checkKeyMemory refuses more distinct values than there is memory for, in the codecs that cannot overflow.
-func checkKeyMemory(p *pass) error {
-	var count, size int64
-	for _, codec := range append(p.codecs.ofKeys(), p.codecs.extra...) {
-		if !codec.Overflows() {
-			values, bytes := codec.Load()
-			count, size = count+values, size+bytes
-		}
+// checkScans has each scan of a table end with a failure of the disk that keys have overflowed to, as that may have spoiled its rows.
+func checkScans(table *sink.Table, overflow *keys.Overflow) {
+	scan := table.Scan
+	table.Scan = func(ctx context.Context, use func([]*column.Vector) error) error {
+		err := scan(ctx, use)
+		return cmp.Or(overflow.Err(), err)
 	}
-	if size <= p.ws.budget.keys {
-		return p.codecs.err()
-	}
-	return fault.Usage("there are over %s of text, lists or several parts, and this job must keep them in a quarter of the %s of memory; use fewer, or raise --memory",
-		Count(count, "distinct value"), humanize.IBytes(uint64(p.ws.budget.memory)))
 }

@@ -27,7 +27,8 @@ func deliver(ctx context.Context, p *pass) (*Result, error) {
 	}
 	summary.Shuffled = !p.guess
 	summary.BytesSpilled = p.spill.Spilled()
-	return &Result{Summary: summary, Table: table, spill: p.spill}, nil
+	p.ws.delivered = true
+	return &Result{Summary: summary, Table: table, spill: p.spill, overflow: p.ws.overflow}, nil
 }
 
 func writeOutputs(ctx context.Context, p *pass) (*sink.Table, error) {
@@ -40,9 +41,7 @@ func writeOutputs(ctx context.Context, p *pass) (*sink.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.codecs.err(); err != nil {
-		return nil, err
-	}
+	checkScans(table, p.ws.overflow)
 	countRows(table)
 	countLoneKeys(table, &p.loneKeys)
 	if p.annex != nil {

@@ -7,8 +7,6 @@ import (
 	"math"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -34,14 +32,17 @@ func example(ctx context.Context, p *pass, ref uint64) string {
 
 // explain puts the row references and codes in the error of a pass into words.
 func explain(ctx context.Context, p *pass, err error) error {
+	if cause := p.ws.overflow.Err(); cause != nil {
+		return cause
+	}
 	if e, ok := errors.AsType[*episode.PolicyError](err); ok {
 		return explainPolicyError(p, e, example(ctx, p, e.RowRef))
 	}
 	if e, ok := errors.AsType[*episode.TooLongError](err); ok {
-		b := &p.ws.budget
-		return fault.Usage("%s: one episode or stream has about %s, and the limit is %s with %s of memory; raise --memory to %s, or check --episode",
-			example(ctx, p, e.RowRef), Count(e.Rows, "row"), humanize.Comma(b.episodeRows), humanize.IBytes(uint64(b.memory)),
-			humanize.IBytes(uint64(e.Rows*b.rowSize)*21/10))
+		return p.ws.budget.explainTooLong(e, example(ctx, p, e.RowRef))
+	}
+	if e, ok := errors.AsType[*tooManyKeysError](err); ok {
+		return p.ws.budget.explainTooManyKeys(e, example(ctx, p, e.RowRef))
 	}
 	return err
 }

@@ -7,7 +7,7 @@ func (r *Resources) Shrink(rows int) {
 	r.adjust = func(b *budget, store storage.Store) storage.Store {
 		b.stored, b.table, b.sort = int64(rows)*100, rows*160, rows*100
 		b.taskRows, b.shuffleRows, b.groupRows = int64(rows), rows, 4*rows
-		b.overflow = int64(rows)
+		b.keys = int64(rows)
 		return store
 	}
 }

@@ -22,10 +22,10 @@ type lane struct {
 
 func (l *lane) fold(p *pass, e *episode.Episode) (err error) {
 	if !p.transforms {
-		return l.estimate(e)
+		return l.estimate(p, e)
 	}
 	if l.transformer == nil {
-		l.transformer, err = p.plan.layout.NewTransformer(p.plan.transform(&p.codecs), l.estimate)
+		l.transformer, err = p.plan.layout.NewTransformer(p.plan.transform(&p.codecs), func(e *episode.Episode) error { return l.estimate(p, e) })
 		if err != nil {
 			return err
 		}
@@ -34,7 +34,10 @@ func (l *lane) fold(p *pass, e *episode.Episode) (err error) {
 }
 
 // estimate gives an episode to the estimator. The summary describes the first metric, in total.
-func (l *lane) estimate(e *episode.Episode) error {
+func (l *lane) estimate(p *pass, e *episode.Episode) error {
+	if err := p.ws.budget.checkDistinctKeys(e); err != nil {
+		return err
+	}
 	g, err := l.folder.Fold(e)
 	if err != nil || e.Metric > 0 || e.Segment > 0 {
 		return err

@@ -1,13 +1,11 @@
 package pipeline_test
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/mcbatch/mcbatch/pipeline"
@@ -132,16 +130,5 @@ func TestAlphaOnManyKeys(t *testing.T) {
 		if !near(got[key].value, value, 1e-12) {
 			t.Fatalf("state %s: got %v, want %v", key, got[key].value, value)
 		}
-	}
-}
-
-func TestTDThatOutgrowsTheMemoryIsRefused(t *testing.T) {
-	t.Parallel()
-	opts := logOf(t, episodesOf(25_000, 20, func(s *step) { s.State = 20*s.Episode + int64(s.Step) }))
-	opts.Method = "td"
-	opts.Memory = pipeline.MinMemory
-	_, err := pipeline.Run(t.Context(), opts)
-	if !errors.Is(err, pipeline.ErrUsage) || !strings.Contains(err.Error(), "MiB for each million steps") {
-		t.Fatalf("got %v", err)
 	}
 }

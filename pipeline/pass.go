@@ -65,7 +65,7 @@ func newPass(ws *workspace, p *plan, tasks *reader.Plan, rules episode.Rules, gu
 		spill: store, shuffled: spill.Buckets{Store: store}, carried: spill.Buckets{Store: store},
 		codecs: p.codecs(), failures: map[string]error{},
 	}
-	ps.codecs.allowOverflow(ws, p)
+	ps.codecs.limit(b, ws.overflow)
 	if p.annex {
 		ps.annex = &sink.Annex{Store: store}
 	}
@@ -85,7 +85,7 @@ func (p *pass) env(header *sink.Header, annex *sink.Annex) *estimate.Env {
 	b := &p.ws.budget
 	return &estimate.Env{
 		Header: header, Codec: p.codecs.tableKey, Spill: p.spill, Annex: annex,
-		ExtraCodecs: slices.Concat(p.codecs.extra, p.codecs.late), Memory: b.estimator, Reserved: &p.reserved,
+		ExtraCodecs: slices.Concat(p.codecs.extra, p.codecs.late), Memory: b.estimator, Reserved: &p.reserved, Steps: p.expectedSteps(), OtherMemory: b.reserved,
 		Metrics: p.plan.metrics(),
 		Policy:  p.plan.boundPolicy(),
 		Workers: b.workers, TableMemory: b.table, SortMemory: b.sort, Baselines: p.plan.baselines, Note: p.ws.note,
@@ -274,8 +274,14 @@ func (p *pass) group(ctx context.Context) error {
 	var done atomic.Int64
 	return spill.EachBucket(ctx, len(p.workers), func(worker int, buckets iter.Seq[int]) error {
 		grouper := &episode.Grouper{Target: b.groupRows, Limit: b.episodeRows, Assembler: p.workers[worker].assembler, Scratch: scratch, Oversize: &oversize}
+		assemble := func(rows *episode.Batch) error {
+			if rows.Len() > b.groupRows { // so that only one worker's buffers grow to the size of the longest episode
+				return p.workers[0].assemble(rows)
+			}
+			return p.workers[worker].assemble(rows)
+		}
 		for bucket := range buckets {
-			if err := grouper.Group(ctx, &p.shuffled, bucket, p.workers[worker].assemble); err != nil {
+			if err := grouper.Group(ctx, &p.shuffled, bucket, assemble); err != nil {
 				return err
 			}
 			p.ws.report("grouping", done.Add(1), spill.Fanout)

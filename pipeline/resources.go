@@ -51,10 +51,10 @@ func (r *Resources) MemoryLimit() (int64, error) {
 type budget struct {
 	memory  int64
 	workers int
-	// stored is for spilled blocks, window for remote data on its way in, and keys for keys that are not one number.
+	// reserved is set aside for a policy.
+	reserved int64
+	// stored is for spilled blocks, window for remote data on its way in, and keys for each codec of keys that are not one number.
 	stored, window, keys int64
-	// overflow is how many bytes of keys a codec holds before it goes on to the disk, where it may.
-	overflow int64
 	// estimator is for what an estimator cannot spill. rowSize is what a row of an episode takes, stepCopy of it in the estimator.
 	estimator, rowSize, stepCopy int64
 	// table and sort are bytes for each worker.
@@ -80,6 +80,7 @@ func (b *budget) reserve(bytes int64) {
 	if all := b.memory; bytes > all/32 {
 		*b = divide(all-bytes, b.workers)
 		b.memory = all
+		b.reserved = bytes
 	}
 }
 
@@ -87,7 +88,7 @@ func divide(memory int64, workers int) budget {
 	perWorker := int(memory) / workers
 	return budget{
 		memory: memory, workers: workers, estimator: memory / 2,
-		stored: memory / 3, keys: min(memory/4, 32<<30), overflow: min(memory/12, 32<<30), window: min(memory/8, int64(workers)*24<<20),
+		stored: memory / 3, keys: min(memory/12, 32<<30), window: min(memory/8, int64(workers)*24<<20),
 		table: min(perWorker/8, 48<<20), sort: min(perWorker/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
 		shuffleRows: min(perWorker/2048, 1<<17), groupRows: min(perWorker/6/episode.RowSize, 1<<20),

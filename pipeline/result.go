@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcbatch/mcbatch/internal/arrowio"
 	"github.com/mcbatch/mcbatch/internal/column"
+	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/sink"
 )
@@ -16,7 +17,9 @@ type Result struct {
 	Summary Summary
 	// Table has the columns of the result file, and its header. It is nil after the dry run of a first update.
 	Table *sink.Table
-	spill *spill.Store
+	// spill and overflow are nil for a stored result.
+	spill    *spill.Store
+	overflow *keys.Overflow
 }
 
 // Open reads the footer of a stored result or policy.
@@ -38,5 +41,6 @@ func (r *Result) Records(ctx context.Context) array.RecordReader {
 func (r *Result) Close() {
 	if r.spill != nil {
 		r.spill.Close()
+		r.overflow.Close()
 	}
 }

@@ -2,9 +2,9 @@ package pipeline
 
 import (
 	"context"
+	"sync"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
-	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/reader"
 )
@@ -18,6 +18,8 @@ type worker struct {
 	mapper            *episode.Mapper
 	shuffler, carrier *episode.Shuffler
 	assembler         *episode.Assembler
+	// assembling is held in assemble, as other goroutines bring their longest episodes to the first worker.
+	assembling sync.Mutex
 
 	// rows counts those of the log that the worker has taken in.
 	rows int64
@@ -45,7 +47,7 @@ func newWorker(p *pass) *worker {
 		streamIsUnit: p.header.Settings.HasUnits() && p.header.Settings.Unit == "",
 		open:         p.openRows(),
 	}
-	w.assembler = &episode.Assembler{Rules: &p.rules, Tally: &first.tally, To: w, Keys: &keys.Unifier{Codec: p.codecs.rowKey}}
+	w.assembler = &episode.Assembler{Rules: &p.rules, Tally: &first.tally, To: w}
 	if p.episodes != nil {
 		first.lister = p.episodes.newLister(b.sort)
 	}
@@ -71,7 +73,7 @@ func (w *worker) scan(ctx context.Context, task *reader.Task) (err error) {
 // route sends a batch of the log on its way.
 func (w *worker) route(b *episode.Batch) error {
 	p := w.pass
-	if err := checkKeyMemory(p); err != nil {
+	if err := p.ws.overflow.Err(); err != nil {
 		return err
 	}
 	if w.night != nil {
@@ -126,11 +128,8 @@ func (w *worker) endReading() error {
 }
 
 func (w *worker) assemble(b *episode.Batch) error {
-	if w.pass.transforms { // which makes keys too
-		if err := checkKeyMemory(w.pass); err != nil {
-			return err
-		}
-	}
+	w.assembling.Lock()
+	defer w.assembling.Unlock()
 	return w.assembler.Runs(b, 0, len(b.IDs))
 }
 

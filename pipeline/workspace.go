@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcbatch/mcbatch/internal/fault"
+	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
@@ -20,9 +21,12 @@ type workspace struct {
 	store    *countingStore
 	budget   budget
 	spillDir string
-	opener   reader.Opener
-	started  time.Time
-	notes    []string
+	// overflow has the keys that do not fit in memory. Once a result is delivered, that closes it, as its table may still read them.
+	overflow  *keys.Overflow
+	delivered bool
+	opener    reader.Opener
+	started   time.Time
+	notes     []string
 
 	onProgress func(Progress)
 	progress   sync.Mutex
@@ -47,7 +51,10 @@ func openWorkspace(ctx context.Context, command spec.Command, opts *Options) (*w
 		store = opts.adjust(&budget, store)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	return &workspace{store: &countingStore{Store: store}, budget: budget, spillDir: opts.spillDir(), started: time.Now(), onProgress: opts.Progress, cancel: cancel}, ctx, nil
+	return &workspace{
+		store: &countingStore{Store: store}, budget: budget, spillDir: opts.spillDir(), overflow: keys.NewOverflow(opts.spillDir(), budget.keys/2),
+		started: time.Now(), onProgress: opts.Progress, cancel: cancel,
+	}, ctx, nil
 }
 
 func (ws *workspace) onClose(cleanup func()) { ws.cleanups = append(ws.cleanups, cleanup) }
@@ -56,6 +63,9 @@ func (ws *workspace) close() {
 	ws.cancel()
 	for _, cleanup := range slices.Backward(ws.cleanups) {
 		cleanup()
+	}
+	if !ws.delivered {
+		ws.overflow.Close()
 	}
 }
 

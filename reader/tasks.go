@@ -37,8 +37,8 @@ func (f releaseFunc) Release() { f() }
 
 // Plan is the tasks of a log.
 type Plan struct {
-	// Bytes is the sum over the tasks.
-	Bytes int64
+	// Values and Bytes are the sums over the splits.
+	Values, Bytes int64
 
 	layout   *Layout
 	tasks    []*Task
@@ -73,6 +73,7 @@ func (p *Plan) add(o *Object, s Split) {
 	t := p.tasks[len(p.tasks)-1]
 	t.values += s.Values
 	t.Bytes += s.Bytes
+	p.Values += s.Values
 	p.Bytes += s.Bytes
 	if len(t.splits) == 0 || t.splits[len(t.splits)-1].object != o {
 		t.splits = append(t.splits, split{object: o})

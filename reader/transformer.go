@@ -40,7 +40,6 @@ type Transformer struct {
 	// scanner has the formulas, and codes and weighs a deferred key as it does any other.
 	scanner *Scanner
 	parts   partReader
-	unifier keys.Unifier
 
 	// episodes holds the batch's episodes without their columns. ends has the row after each, a row for its cut included.
 	episodes []episode.Episode
@@ -58,7 +57,7 @@ func (y *Layout) NewTransformer(transform Transform, to func(*episode.Episode) e
 	if err != nil {
 		return nil, err
 	}
-	t := &Transformer{Transform: transform, to: to, scanner: s, parts: newPartReader(y, s.program), unifier: keys.Unifier{Codec: y.Codec}}
+	t := &Transformer{Transform: transform, to: to, scanner: s, parts: newPartReader(y, s.program)}
 	t.finals.parts = newPartReader(y, s.program)
 	t.out.labeller = keys.Labeller{From: y.Codec, To: transform.TableKey}
 	t.values.rewards = make([][]float64, len(y.metrics))
@@ -221,7 +220,6 @@ func (t *Transformer) evaluateKeys() (err error) {
 			return err
 		}
 		keyed = &s.batch.Rows
-		t.unifier.UnifyEach(keyed.Words[episode.Key], 0, t.ends)
 	}
 	v.keys = keyed.Words[episode.Key]
 	v.ratios = keyed.Floats(episode.Ratio)

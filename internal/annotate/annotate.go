@@ -69,7 +69,7 @@ type annotator struct {
 	oversize sync.Mutex
 
 	mutex sync.Mutex
-	// blocks hold whole episodes, and tallies the totals of each block's keys.
+	// blocks hold whole episodes, and tallies the totals of each block's keys, or the values of the Table.
 	blocks  []storedBlock
 	tallies []spill.Block
 	// fileRows has, for each file, the row after the last that is annotated.
@@ -94,6 +94,11 @@ func (*annotator) Load(context.Context, *sink.Result) error {
 }
 
 func (a *annotator) Finish(ctx context.Context) (*sink.Table, error) {
+	if a.Table != nil {
+		if err := a.tallyTable(ctx); err != nil {
+			return nil, err
+		}
+	}
 	starts := make([]uint64, 1, len(a.Files)+1)
 	for file, rows := range a.fileRows {
 		starts = append(starts, starts[file]+rows)
@@ -151,6 +156,10 @@ func (b *block) take(from *spill.Store, stored *spill.Block) error {
 	if err != nil {
 		return err
 	}
+	return b.decode(data)
+}
+
+func (b *block) decode(data []byte) error {
 	rowsort.Truncate(b.columns)
 	return b.segments.ReadColumns(b.columns, data)
 }

@@ -37,6 +37,8 @@ func newBlock(a *annotator) *block {
 
 func floats(words []uint64) []float64 { return unsafecast.Slice[float64](words) }
 
+func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
+
 func (f *folder) Fold(e *episode.Episode) (float64, error) {
 	steps := len(e.Keys)
 	if steps == 0 {
@@ -88,7 +90,7 @@ func (f *folder) flush() error {
 		f.block = newBlock(f.annotator)
 	}
 	for _, g := range floats(b.columns[stepReturn]) {
-		if !(math.Abs(g) <= math.MaxFloat64) {
+		if !isFinite(g) {
 			return errOverflow
 		}
 	}
@@ -105,7 +107,9 @@ func (f *folder) flush() error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.blocks = append(f.blocks, storedBlock{stored, oversize})
-	f.tallies = append(f.tallies, tally)
+	if f.leavesOneOut() {
+		f.tallies = append(f.tallies, tally)
+	}
 	for _, ref := range b.columns[position] {
 		file, row := episode.SplitRowRef(ref)
 		f.fileRows[file] = max(f.fileRows[file], uint64(row)+1)

@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/index"
 	"github.com/mcbatch/mcbatch/internal/rowsort"
 	"github.com/mcbatch/mcbatch/sink"
@@ -124,7 +123,7 @@ func (a *annotator) eachPart(ctx context.Context, use func(*totals) error) error
 	for t.part < t.parts {
 		t.keys.Reset()
 		t.byNumber = t.byNumber[:0]
-		err := a.eachTally(ctx, func(columns [][]uint64) error {
+		err := a.eachTally(func(columns [][]uint64) error {
 			t.add(columns)
 			if t.part == 0 && int64(len(t.byNumber)) > max(a.Memory/2/bytesPerKey, 1) { // the other parts are about as large
 				return errTooManyKeys
@@ -135,10 +134,10 @@ func (a *annotator) eachPart(ctx context.Context, use func(*totals) error) error
 			t.parts *= 2
 			continue
 		}
-		if err == nil {
-			err = use(t)
-		}
 		if err != nil {
+			return err
+		}
+		if err := use(t); err != nil {
 			return err
 		}
 		t.part++
@@ -147,45 +146,44 @@ func (a *annotator) eachPart(ctx context.Context, use func(*totals) error) error
 }
 
 // eachTally gives use columns of totals, in which a key may come many times.
-func (a *annotator) eachTally(ctx context.Context, use func([][]uint64) error) error {
-	columns := make([][]uint64, totalColumns)
-	if a.Table != nil {
-		return a.eachStoredValue(ctx, columns, use)
-	}
-	var segments episode.Segments
-	var buffer []byte
-	for i := 0; i < len(a.tallies) && a.leavesOneOut(); i++ {
-		data, err := a.Spill.Get(a.tallies[i], &buffer)
+func (a *annotator) eachTally(use func([][]uint64) error) error {
+	tally := &block{columns: make([][]uint64, totalColumns)}
+	for _, stored := range a.tallies {
+		data, err := a.Spill.Get(stored, &tally.data)
 		if err != nil {
 			return err
 		}
-		rowsort.Truncate(columns)
-		if err := segments.ReadColumns(columns, data); err != nil {
+		if err := tally.decode(data); err != nil {
 			return err
 		}
-		if err := use(columns); err != nil {
+		if err := use(tally.columns); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *annotator) eachStoredValue(ctx context.Context, columns [][]uint64, use func([][]uint64) error) error {
-	var spelled []byte
+// tallyTable stores the values of the log's keys as tallies, so that each key is looked up once, however many parts there are.
+func (a *annotator) tallyTable(ctx context.Context) error {
+	tally := &block{columns: make([][]uint64, totalColumns)}
+	var key []byte
 	return a.Table.ScanKeyed(ctx, a.Codec.Types, func(parts, rest []*column.Vector) error {
-		rowsort.Truncate(columns)
+		rowsort.Truncate(tally.columns)
 		for row, count := range rest[sink.EpisodeCount].Ints() {
-			spelled = column.AppendRowKey(spelled[:0], parts, row)
-			code, inLog := a.Codec.Find(spelled)
+			key = column.AppendRowKey(key[:0], parts, row)
+			code, inLog := a.Codec.Find(key)
+			if !inLog {
+				continue
+			}
 			stored := total{episodes: count}
-			if v := rest[sink.Value].FloatOrNaN(row); math.Abs(v) <= math.MaxFloat64 {
+			if v := rest[sink.Value].FloatOrNaN(row); isFinite(v) {
 				stored.sum = v
 				stored.visits = 1
 			}
-			if inLog {
-				appendTotal(columns, code, stored)
-			}
+			appendTotal(tally.columns, code, stored)
 		}
-		return use(columns)
+		stored, err := tally.store(a.Spill, tally.columns)
+		a.tallies = append(a.tallies, stored)
+		return err
 	})
 }

@@ -71,7 +71,7 @@ func (v *valuer) lookUp(b *block, part *totals) error {
 		if at := part.keys.Find(code); at >= 0 {
 			b.all[number] = part.byNumber[at]
 		}
-		if !(math.Abs(b.all[number].sum) <= math.MaxFloat64) {
+		if !isFinite(b.all[number].sum) {
 			return errOverflow
 		}
 	}

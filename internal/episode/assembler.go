@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/radix"
 )
 
@@ -25,8 +24,6 @@ type Assembler struct {
 	To Consumer
 	// Books, if not nil, is told of each episode in place of To.Record, and chooses the tally.
 	Books Books
-	// Keys, if not nil, gives the equal keys of an id one code.
-	Keys *keys.Unifier
 
 	rows    *Rows
 	id      ID
@@ -59,9 +56,6 @@ func (a *Assembler) runs(b *Batch, from, to int, pieces bool) error {
 		return nil
 	}
 	a.rows = &b.Rows
-	if a.Keys != nil {
-		a.Keys.UnifyEach(b.Words[Key], b.Start(from), b.Ends[from:to])
-	}
 	simple := (pieces || !a.Cuts()) && !a.FinalRow && !a.RewardOnArrival && a.EventID == 0
 	allRegular := simple && a.regular(b.Start(from), b.Ends[from:to])
 	a.clean = allRegular && !a.Filters || a.isClean(b.Start(from), b.Start(to))

@@ -27,13 +27,13 @@ func (m affine) then(next affine) affine {
 	if a < negligible {
 		a = 0
 	}
-	return affine{a, next.a*m.b + next.b}
+	return affine{a, next.apply(m.b)}
 }
 
 func (m affine) apply(v float64) float64 { return m.a*v + m.b }
 
 // affineTable composes the maps of each key in the order in which they come.
-// When it is full, it spills them as one generation, sorted by key.
+// It holds the latest in memory, and the earlier ones as generations that are sorted by key.
 type affineTable struct {
 	env     *Env
 	keys    index.Words
@@ -41,7 +41,7 @@ type affineTable struct {
 	numbers []int32
 
 	generations uint64
-	spilled     *spill.Sorter
+	sorted      *spill.Sorter
 }
 
 // affineKeySize is about the memory that a key takes in an affineTable, with room to grow.
@@ -49,85 +49,78 @@ const affineKeySize = 64
 
 // add follows the map of each key with another.
 func (t *affineTable) add(codes []uint64, maps []affine) error {
-	for i, number := range t.number(codes) {
+	t.numbers = t.keys.AddAll(t.numbers, codes)
+	for len(t.maps) < len(t.keys.Keys) {
+		t.maps = append(column.Room(t.maps, 1), identity)
+	}
+	for i, number := range t.numbers {
 		t.maps[number] = t.maps[number].then(maps[i])
 	}
 	if int64(len(t.maps))*affineKeySize < t.env.Memory/4 {
 		return nil
 	}
-	return t.spill()
+	return t.flush()
 }
 
-func (t *affineTable) number(codes []uint64) []int32 {
-	t.numbers = t.keys.AddAll(t.numbers, codes)
-	for len(t.maps) < len(t.keys.Keys) {
-		t.maps = append(column.Room(t.maps, 1), identity)
-	}
-	return t.numbers
+// generation takes one map for each of some keys. They come after those of earlier generations.
+type generation struct {
+	number     uint64
+	addRecord  func(key, value []byte) error
+	key, value []byte
 }
 
-func (t *affineTable) spill() error {
-	if t.spilled == nil {
-		t.spilled = spill.NewSorter(t.env.Spill)
-	}
-	sorted := t.spilled.Buffer(t.env.SortMemory)
-	var key, value []byte
+// newGeneration takes the Add of a run or a buffer of t.sorted.
+func (t *affineTable) newGeneration(addRecord func(key, value []byte) error) *generation {
+	t.generations++
+	return &generation{number: t.generations, addRecord: addRecord}
+}
+
+func (g *generation) add(key []byte, m affine) error {
+	g.key = append(g.key[:0], key...)
+	g.key = binary.BigEndian.AppendUint64(g.key, g.number)
+	g.value = binary.LittleEndian.AppendUint64(g.value[:0], math.Float64bits(m.a))
+	g.value = binary.LittleEndian.AppendUint64(g.value, math.Float64bits(m.b))
+	return g.addRecord(g.key, g.value)
+}
+
+// readAffine undoes generation.add.
+func readAffine(recordKey, value []byte) (key []byte, m affine) {
+	m.a = math.Float64frombits(binary.LittleEndian.Uint64(value))
+	m.b = math.Float64frombits(binary.LittleEndian.Uint64(value[8:]))
+	return recordKey[:len(recordKey)-8], m
+}
+
+// flush turns the maps in memory into a generation.
+func (t *affineTable) flush() error {
+	buffer := t.sorted.Buffer(t.env.SortMemory)
+	g := t.newGeneration(buffer.Add)
+	var key []byte
 	for number, m := range t.maps {
 		key = t.env.Codec.AppendKey(key[:0], t.keys.Keys[number])
-		key = binary.BigEndian.AppendUint64(key, t.generations)
-		value = binary.LittleEndian.AppendUint64(value[:0], math.Float64bits(m.a))
-		value = binary.LittleEndian.AppendUint64(value, math.Float64bits(m.b))
-		if err := sorted.Add(key, value); err != nil {
+		if err := g.add(key, m); err != nil {
 			return err
 		}
 	}
-	t.generations++
 	t.keys.Reset()
 	t.maps = t.maps[:0]
-	return sorted.Flush()
+	return buffer.Flush()
 }
 
-// close ends the maps.
+// close ends the maps, and frees their memory.
 func (t *affineTable) close() error {
-	if t.spilled == nil {
-		return nil
-	}
-	err := t.spill()
-	*t = affineTable{env: t.env, spilled: t.spilled}
+	err := t.flush()
+	*t = affineTable{sorted: t.sorted}
 	return err
 }
 
-// valueReader sets what the maps of some keys make of the initial value. It must be given all keys, in order.
-type valueReader func(values []float64, key []*column.Vector) error
-
-// newReader starts a pass over a closed table. Call stop at its end.
-func (t *affineTable) newReader(ctx context.Context, initial float64) (read valueReader, stop func()) {
-	if t.spilled == nil {
-		coder := t.env.Codec.NewCoder()
-		return func(values []float64, key []*column.Vector) error {
-			for i, number := range t.number(coder.Codes(key)) {
-				values[i] = t.maps[number].apply(initial)
-			}
-			return nil
-		}, func() {}
-	}
-	next, stop := iter.Pull2(t.spilledValues(ctx, initial))
-	return func(values []float64, _ []*column.Vector) (err error) {
-		for i := 0; i < len(values) && err == nil; i++ {
-			values[i], err, _ = next()
-		}
-		return err
-	}, stop
-}
-
-// spilledValues applies the generations of each key in turn.
-func (t *affineTable) spilledValues(ctx context.Context, initial float64) iter.Seq2[float64, error] {
+// values yields, in order of key, what the maps of a closed table make of the initial value.
+func (t *affineTable) values(ctx context.Context, initial float64) iter.Seq2[float64, error] {
 	errStopped := errors.New("stopped")
 	return func(yield func(float64, error) bool) {
 		var current []byte
 		value := initial
-		err := t.spilled.Each(ctx, func(key, data []byte) error {
-			key = key[:len(key)-8]
+		err := t.sorted.Each(ctx, func(recordKey, data []byte) error {
+			key, m := readAffine(recordKey, data)
 			if current != nil && !bytes.Equal(key, current) {
 				if !yield(value, nil) {
 					return errStopped
@@ -135,9 +128,7 @@ func (t *affineTable) spilledValues(ctx context.Context, initial float64) iter.S
 				value = initial
 			}
 			current = append(current[:0], key...)
-			a := math.Float64frombits(binary.LittleEndian.Uint64(data))
-			b := math.Float64frombits(binary.LittleEndian.Uint64(data[8:]))
-			value = affine{a, b}.apply(value)
+			value = m.apply(value)
 			return nil
 		})
 		if !errors.Is(err, errStopped) {

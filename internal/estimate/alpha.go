@@ -1,8 +1,8 @@
 package estimate
 
 import (
-	"cmp"
 	"context"
+	"iter"
 	"math"
 	"slices"
 
@@ -26,7 +26,7 @@ type constantAlpha struct {
 }
 
 func newConstantAlpha(env *Env) *constantAlpha {
-	return &constantAlpha{means: newMeans(env), records: spill.NewSorter(env.Spill), maps: affineTable{env: env}}
+	return &constantAlpha{means: newMeans(env), records: spill.NewSorter(env.Spill), maps: affineTable{env: env, sorted: spill.NewSorter(env.Spill)}}
 }
 
 func (c *constantAlpha) NewFolder() Folder {
@@ -38,15 +38,16 @@ func (c *constantAlpha) NewFolder() Folder {
 // The result's values are what its map has made of the initial value.
 func (c *constantAlpha) Load(ctx context.Context, result *sink.Result) error {
 	s := &c.Header.Settings
-	var addErr error
-	err := c.load(ctx, result, func(row *sink.Row) {
+	run := c.maps.sorted.Run()
+	earlier := c.maps.newGeneration(run.Add)
+	err := c.load(ctx, result, func(row *sink.Row) error {
 		a := math.Pow(1-s.Alpha, float64(row.Stats.Count))
-		m := affine{a, row.Value - a*s.Initial}
-		if addErr == nil {
-			addErr = c.maps.add([]uint64{c.Codec.Code(row.Key)}, []affine{m})
-		}
+		return earlier.add(row.Key, affine{a, row.Value - a*s.Initial})
 	})
-	return cmp.Or(err, addErr)
+	if err != nil {
+		return err
+	}
+	return run.Close()
 }
 
 func (c *constantAlpha) Finish(ctx context.Context) (*sink.Table, error) {
@@ -69,11 +70,19 @@ func (c *constantAlpha) Finish(ctx context.Context) (*sink.Table, error) {
 
 // scanValues scans the table of means, with the values of alpha in their place.
 func (c *constantAlpha) scanValues(ctx context.Context, use func([]*column.Vector) error) error {
-	read, stop := c.maps.newReader(ctx, c.Header.Settings.Initial)
+	next, stop := iter.Pull2(c.maps.values(ctx, c.Header.Settings.Initial))
 	defer stop()
-	return c.table(func(key, rest []*column.Vector) error {
+	return c.table(func(_, rest []*column.Vector) error {
 		c.Header.ClearErrors(rest)
-		return read(rest[sink.Value].Floats(), key)
+		values := rest[sink.Value].Floats()
+		for i := range values {
+			value, err, _ := next() // both tables have the same keys
+			if err != nil {
+				return err
+			}
+			values[i] = value
+		}
+		return nil
 	}).Scan(ctx, use)
 }
 
@@ -108,13 +117,13 @@ func (a *alphaFolder) Fold(e *episode.Episode) (float64, error) {
 
 // compose adds an episode to the current record, or to a new one unless it directly follows the last.
 func (a *alphaFolder) compose(e *episode.Episode) error {
-	stretch := e.Stretch
-	if stretch == 0 || stretch != a.stretch || len(a.maps) > maxAlphaKeys {
+	if e.Stretch == 0 || e.Stretch != a.stretch || len(a.maps) > maxAlphaKeys {
 		if err := a.emit(); err != nil {
 			return err
 		}
 	}
-	a.stretch, a.key = stretch, e.End.AppendKey(a.key[:0])
+	a.stretch = e.Stretch
+	a.key = e.End.AppendKey(a.key[:0])
 	a.numberAll(e.Keys)
 	rewards, gamma := e.Series(a.gamma)
 	a.returns = reducer.Returns(a.returns, rewards, gamma)
@@ -125,11 +134,7 @@ func (a *alphaFolder) compose(e *episode.Episode) error {
 			*m = usedAffine{identity, true}
 			a.touched = append(a.touched, a.numbers[t])
 		}
-		m.a *= 1 - a.alpha
-		if m.a < negligible {
-			m.a = 0
-		}
-		m.b += a.alpha * (a.returns[t] - m.b)
+		m.affine = m.then(affine{1 - a.alpha, a.alpha * a.returns[t]})
 	}
 	return nil
 }
@@ -153,7 +158,8 @@ func (a *alphaFolder) emit() error {
 	a.touched = a.touched[:0]
 	if len(a.maps) > maxAlphaKeys {
 		a.keys.Reset()
-		a.seen, a.maps = a.seen[:0], a.maps[:0]
+		a.seen = a.seen[:0]
+		a.maps = a.maps[:0]
 	}
 	return nil
 }

@@ -48,10 +48,11 @@ func (b *bootstrap) reserve(more, size, steps int64) error {
 	if b.Reserved.Add(more) <= b.Memory {
 		return nil
 	}
-	perMillion := 2e6 * float64(size) / float64(max(steps, 1))
+	// New states get rarer as a log goes on, so the rate so far errs on the large side.
+	whole := max(int64(float64(size)/float64(max(steps, 1))*float64(b.Steps)), b.Reserved.Load())
 	return fault.Usage("the states and transitions of TD or bootstrap must fit in half of the memory, and are past %s; "+
-		"raise --memory, which at the rate so far needs up to %s for each million steps, or use fewer states",
-		humanize.IBytes(uint64(b.Memory)), humanize.IBytes(uint64(perMillion)))
+		"raise --memory to %s, or use fewer states. That is an estimate for about %s at the rate so far, and less will do if later steps bring fewer new states",
+		humanize.IBytes(uint64(b.Memory)), fault.Memory(b.OtherMemory+whole*21/10), fault.Count(b.Steps, "step"))
 }
 
 func (b *bootstrap) NewFolder() Folder {
@@ -61,7 +62,10 @@ func (b *bootstrap) NewFolder() Folder {
 func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {
 	model := b.addModel()
 	if !result.Header.Settings.Bootstraps() { // it met no episode that was cut, so all its returns reach an end
-		return b.load(ctx, result, func(row *sink.Row) { model.markEnd(b.Codec.Code(row.Key)) })
+		return b.load(ctx, result, func(row *sink.Row) error {
+			model.markEnd(b.Codec.Code(row.Key))
+			return nil
+		})
 	}
 	if err := b.means.Load(ctx, result); err != nil {
 		return err
@@ -148,7 +152,9 @@ type bootstrapFolder struct {
 
 func (f *bootstrapFolder) Fold(e *episode.Episode) (float64, error) {
 	f.model.Add(e)
-	f.steps += int64(len(e.Keys))
+	if e.Metric == 0 && e.Segment == 0 {
+		f.steps += int64(len(e.Keys))
+	}
 	// All workers share the count, so it goes up in large steps.
 	if size := f.model.size(); size > f.reserved+1<<18 {
 		if err := f.estimator.reserve(size-f.reserved, size, f.steps); err != nil {

@@ -50,6 +50,8 @@ type Env struct {
 	// Memory is bytes for what estimators cannot spill. Those of one pass share it, and count in Reserved what they hold.
 	Memory   int64
 	Reserved *atomic.Int64
+	// Steps estimates those of the whole job, and OtherMemory is what its policy takes. They serve to say what memory it needs.
+	Steps, OtherMemory int64
 	// StateOnly says that the result will only be loaded, so that a table which Load does not read may be left empty.
 	StateOnly bool
 	// Baselines, if not nil, add the doubly robust estimate to an evaluation.
@@ -79,7 +81,4 @@ func New(env *Env) Estimator {
 
 // StoresState reports whether a finished result keeps what a merge would need. The models of TD and bootstrap
 // can be far larger than their tables, so only results that are meant for merging keep those. Alpha does not merge.
-func StoresState(s *spec.Settings) bool { return OnlyAdds(s) }
-
-// OnlyAdds reports whether the estimator only adds up what each episode shows of a key, and never looks a key up.
-func OnlyAdds(s *spec.Settings) bool { return s.Alpha == 0 && !s.Bootstraps() }
+func StoresState(s *spec.Settings) bool { return s.Alpha == 0 && !s.Bootstraps() }

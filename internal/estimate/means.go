@@ -95,14 +95,16 @@ func (f *meansFolder) Close() error {
 }
 
 func (m *means) Load(ctx context.Context, result *sink.Result) error {
-	return m.load(ctx, result, func(*sink.Row) {})
+	return m.load(ctx, result, func(*sink.Row) error { return nil })
 }
 
 // load adds a result's table, and shows each row to see.
-func (m *means) load(ctx context.Context, result *sink.Result, see func(*sink.Row)) error {
+func (m *means) load(ctx context.Context, result *sink.Result, see func(*sink.Row) error) error {
 	run := m.reducer.NewRun()
 	err := result.EachRow(ctx, m.Codec.Types, func(row *sink.Row) error {
-		see(row)
+		if err := see(row); err != nil {
+			return err
+		}
 		if m.Header.Units == nil {
 			row.Stats.Groups = reducer.Groups{}
 		}

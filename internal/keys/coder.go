@@ -8,7 +8,7 @@ import (
 )
 
 // Coder finds the codes of whole columns. Each goroutine has its own.
-// Only a key that is new to it is spelled out and taken to the shared codec.
+// Only a key that is new to it is encoded and looked up in the shared codec.
 type Coder struct {
 	// Numberer has numbered the last columns, unless the codec is direct.
 	Numberer
@@ -18,12 +18,11 @@ type Coder struct {
 	flat         column.Vector
 
 	// These hold the keys to ask the codec for: their bytes, and by shard their spans and places among the fresh rows.
-	key         []byte
-	spans       [shards][]uint64
-	places      [shards][]int32
-	learned     []int32
-	answers     []uint64
-	overflowing overflowBatch
+	key     []byte
+	spans   [shards][]uint64
+	places  [shards][]int32
+	learned []int32
+	answers []uint64
 }
 
 // NewCoder returns a coder for one goroutine.
@@ -59,7 +58,8 @@ func (c *Coder) ask(columns []*column.Vector) []uint64 {
 		c.places[shard] = append(c.places[shard], int32(i))
 	}
 	// Workers that took the shards in the same order would queue behind each other.
-	for turn, first := uint64(0), rand.Uint64N(shards); turn < shards; turn++ {
+	first := rand.Uint64N(shards)
+	for turn := range uint64(shards) {
 		shard := (first + turn) % shards
 		c.learned = column.Resize(c.learned, len(c.spans[shard]))
 		if len(c.learned) == 0 {
@@ -67,16 +67,15 @@ func (c *Coder) ask(columns []*column.Vector) []uint64 {
 		}
 		c.codec.numberAll(shard, c.learned, c.key, c.spans[shard])
 		for i, place := range c.places[shard] {
-			c.answers[place] = uint64(c.learned[i])*shards + shard
+			c.answers[place] = codeOf(shard, c.learned[i])
 			if c.learned[i] < 0 {
 				from, to := column.Bounds(c.spans[shard][i])
-				c.overflowing.add(c.key[from:to], &c.answers[place])
+				c.answers[place] = c.codec.overflow.code(c.key[from:to])
 			}
 		}
 		c.spans[shard] = c.spans[shard][:0]
 		c.places[shard] = c.places[shard][:0]
 	}
-	c.codec.overflow.write(&c.overflowing)
 	return c.answers
 }
 

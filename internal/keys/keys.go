@@ -13,18 +13,21 @@ import (
 	"github.com/mcbatch/mcbatch/internal/index"
 )
 
-// Codec translates between keys and codes. A single number is its own code.
-// Any other key is numbered, and stays in memory, unless it is packed or overflows. It is safe for concurrent use.
+// Codec translates between keys and codes, and gives each key one code. A single number is its own code, and a few small
+// numbers may be packed into one. Any other key is numbered in memory or, once that is full, overflows. It is safe for concurrent use.
 type Codec struct {
 	Types []column.Type
 
 	packer packer
 	// overflow is nil if all keys stay in memory.
-	overflow *overflow
+	overflow *Overflow
+	// shardSize is the bytes past which a shard takes no more keys, if they can overflow.
+	shardSize int64
 
 	// A code is a key's number in its shard, and then the shard. Codes are so nearly consecutive, and workers seldom wait.
-	shards      [shards]shard
-	keys, bytes atomic.Int64
+	shards [shards]shard
+	// numbered counts the keys of all shards.
+	numbered atomic.Int64
 }
 
 const shards = 16
@@ -37,19 +40,20 @@ type shard struct {
 // shardOf takes bits of the hash that an index does not use.
 func shardOf(key []byte) uint64 { return xxh3.Hash(key) >> 36 % shards }
 
+func codeOf(shard uint64, number int32) uint64 { return uint64(number)*shards + shard }
+
 // numberAll sets numbers to those that a shard has for spans of data. It adds the keys that are new or, if the shard is full, gives -1.
 func (c *Codec) numberAll(shard uint64, numbers []int32, data []byte, spans []uint64) {
 	s := &c.shards[shard]
 	s.Lock()
 	defer s.Unlock()
-	if c.overflow.isFull(s) {
+	if c.overflow != nil && s.Size() >= c.shardSize {
 		s.FindAll(numbers, data, spans)
 		return
 	}
-	keys, bytes := s.Len(), s.Size()
+	known := s.Len()
 	s.AddAll(numbers, data, spans)
-	c.keys.Add(int64(s.Len() - keys))
-	c.bytes.Add(s.Size() - bytes)
+	c.numbered.Add(int64(s.Len() - known))
 }
 
 // NewCodec returns a codec for keys with parts of those types.
@@ -59,6 +63,15 @@ func NewCodec(types []column.Type) *Codec {
 		c.packer.width = 63 / uint(len(types))
 	}
 	return c
+}
+
+// Limit has the keys that do not fit in about that much memory go to overflow.
+// Only the first call counts, as a key that has overflowed must not be numbered later.
+func (c *Codec) Limit(memory int64, overflow *Overflow) {
+	if c.overflow == nil {
+		c.overflow = overflow
+		c.shardSize = memory / shards
+	}
 }
 
 // Direct reports whether codes are the keys themselves, and so mean the same in every run.
@@ -93,20 +106,34 @@ func (c *Codec) Code(key []byte) uint64 {
 }
 
 func (c *Codec) number(key []byte) uint64 {
-	shard, number := shardOf(key), make([]int32, 1)
-	c.numberAll(shard, number, key, []uint64{column.Span(0, len(key))})
-	if number[0] >= 0 {
-		return uint64(number[0])*shards + shard
+	shard := shardOf(key)
+	var number [1]int32
+	c.numberAll(shard, number[:], key, []uint64{column.Span(0, len(key))})
+	if number[0] < 0 {
+		return c.overflow.code(key)
 	}
-	var batch overflowBatch
-	code := new(uint64)
-	batch.add(key, code)
-	c.overflow.write(&batch)
-	return *code
+	return codeOf(shard, number[0])
 }
 
-// Load returns how many keys are in memory, and the bytes that they take.
-func (c *Codec) Load() (keys, bytes int64) { return c.keys.Load(), c.bytes.Load() }
+// Find is Code that does not add a key that is new. It reports false if no row can have had the key.
+func (c *Codec) Find(key []byte) (code uint64, found bool) {
+	if c.Direct() || c.pack(key) != 0 {
+		return c.Code(key), true
+	}
+	shard := shardOf(key)
+	s := &c.shards[shard]
+	var number [1]int32
+	s.Lock()
+	s.FindAll(number[:], key, []uint64{column.Span(0, len(key))})
+	s.Unlock()
+	if number[0] < 0 && c.overflow != nil {
+		return c.overflow.find(key)
+	}
+	return codeOf(shard, number[0]), number[0] >= 0
+}
+
+// Numbered returns how many keys are in memory.
+func (c *Codec) Numbered() int { return int(c.numbered.Load()) }
 
 // Text spells the first parts of a key, for a message.
 func Text(types []column.Type, key []byte) string {

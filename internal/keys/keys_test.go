@@ -48,7 +48,7 @@ func TestCodesOfManyCompositeKeys(t *testing.T) {
 				t.Fatalf("%s has the codes %x, %x and %x", keys.Text(types, key), code, codes[1][row], codec.Code(key))
 			}
 		}
-		if held, _ := codec.Load(); held > rows*4/5 {
+		if held := codec.Numbered(); held > rows*4/5 {
 			t.Errorf("%d keys of %v are in memory", held, types)
 		}
 	}

@@ -9,8 +9,11 @@ import (
 	"github.com/mcbatch/mcbatch/internal/index"
 )
 
-// maxNumbers bounds what a Numberer remembers.
-const maxNumbers = 1 << 17
+// A Numberer starts again once it has this many keys, or bytes of them.
+const (
+	maxNumbers = 1 << 17
+	maxBytes   = 12 << 20
+)
 
 // Numberer gives rows with the same key the same small number, so that what is costly to learn of a key can be
 // kept by number. Each goroutine has its own. The zero value is ready to use.
@@ -25,20 +28,19 @@ type Numberer struct {
 	// seen has an entry for each number, and unseen counts those that no row has had, as a dictionary may hold any.
 	seen   []bool
 	unseen int
-	// served counts the rows since it last started afresh, and passing those that are still to be taken for new.
-	served, passing int
+	// served counts the rows since it last started again. bypass is the number of rows that will still be taken for new, without a lookup.
+	served, bypass int
 }
 
 // Number takes the next rows, and reports whether all that was kept by number may go.
 func (n *Numberer) Number(columns []*column.Vector) (forgot bool) {
-	if held := len(n.seen); held > maxNumbers || n.parts == nil {
-		// When keys hardly ever come again, numbering them only costs time.
-		passing := 32 * maxNumbers * int(column.Bit(n.served < held+held/4))
-		*n = Numberer{parts: make([]part, len(columns)), pairs: make([]pairs, len(columns)-1), passing: passing}
+	if n.parts == nil || n.isFull() {
+		n.restart(len(columns))
 	}
-	rows, forgot := columns[0].Len(), len(n.seen) == 0
-	if n.passing > 0 {
-		n.passing -= rows
+	rows := columns[0].Len()
+	forgot = len(n.seen) == 0
+	if n.bypass > 0 {
+		n.bypass -= rows
 		n.Fresh = column.Sequence(n.Fresh, 0, rows)
 		n.Numbers = n.Fresh
 		return forgot
@@ -54,15 +56,35 @@ func (n *Numberer) Number(columns []*column.Vector) (forgot bool) {
 		count = len(n.pairs[p].index.Keys)
 	}
 	n.unseen += count - len(n.seen)
-	if seen := column.Grow(&n.seen, count); n.unseen > 0 {
-		for row, number := range n.Numbers {
-			if !seen[number] {
-				seen[number], n.Fresh = true, append(n.Fresh, int32(row))
-			}
-		}
-		n.unseen -= len(n.Fresh)
+	seen := column.Grow(&n.seen, count)
+	if n.unseen == 0 {
+		return forgot
 	}
+	for row, number := range n.Numbers {
+		if !seen[number] {
+			seen[number] = true
+			n.Fresh = append(n.Fresh, int32(row))
+		}
+	}
+	n.unseen -= len(n.Fresh)
 	return forgot
+}
+
+func (n *Numberer) isFull() bool {
+	var size int64
+	for i := range n.parts {
+		size += n.parts[i].bytes.Size()
+	}
+	return len(n.seen) > maxNumbers || size > maxBytes
+}
+
+func (n *Numberer) restart(parts int) {
+	held := len(n.seen)
+	seldomRepeated := n.served < held+held/4
+	*n = Numberer{parts: make([]part, parts), pairs: make([]pairs, parts-1)}
+	if seldomRepeated { // numbering such keys only costs time
+		n.bypass = 32 * maxNumbers
+	}
 }
 
 // Learn keeps in known, by number, what has been learned of each of the numberer's fresh rows.
@@ -97,7 +119,8 @@ const maxGrid = 1 << 18
 // number replaces each of firsts with the number of its pair. All seconds are below count.
 func (p *pairs) number(firsts, seconds []int32, count int) {
 	if shift := bits.Len(uint(count)); shift != p.shift {
-		p.grid, p.shift = p.grid[:0], shift
+		p.grid = p.grid[:0]
+		p.shift = shift
 	}
 	for i := p.lookUp(firsts, seconds); i < len(firsts); i += 1 + p.lookUp(firsts[i+1:], seconds[i+1:]) {
 		at := int(firsts[i])<<p.shift | int(seconds[i])
@@ -129,7 +152,8 @@ func (p *part) number(v *column.Vector) []int32 {
 		return p.numbers
 	}
 	if p.dict != v.Dict {
-		p.dict, p.entries = v.Dict, p.numberFlat(p.entries, v.Dict)
+		p.dict = v.Dict
+		p.entries = p.numberFlat(p.entries, v.Dict)
 	}
 	p.numbers = column.Gather(p.numbers, p.entries, v.Index)
 	return p.numbers

@@ -1,144 +1,93 @@
 package keys
 
 import (
-	"bytes"
-	"encoding/binary"
-	"slices"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
-
-	"github.com/mcbatch/mcbatch/internal/spill"
 )
 
-// A key that overflows is appended to a file each time that it is met. Its code is the flag overflowed, its offset
-// in that file, and hashBits of its hash. So no index of such keys is needed, and one key can have several codes.
-// That does no harm between episodes, as tables are merged by the bytes of their keys. Within one, a Unifier mends it.
-const (
-	overflowed = 1 << 62
-	hashBits   = 20
-	hashMask   = 1<<hashBits - 1
-	// usualKeySize is how much of a key the first read fetches.
-	usualKeySize = 124
-)
+// overflowed marks a code that is the offset of its key in the file of an Overflow.
+const overflowed = 1 << 62
 
-type overflow struct {
-	// shardSize is the size in bytes past which a shard takes no more keys.
-	shardSize int64
-	file      *spill.File
-	used      atomic.Bool
-	err       atomic.Pointer[error]
+// Overflow keeps on disk the keys that do not fit in the memory of their codecs, each once.
+// The codecs of a job share one. It is safe for concurrent use.
+type Overflow struct {
+	keys keyFile
+	// indexes finds a key's code by its hash. There are several, so that workers seldom wait.
+	indexes [shards]diskIndex
+	seed    uint64
+	err     atomic.Pointer[error]
 }
 
-// Overflow has the keys that do not fit in about that many bytes go to a file. It must come before any key.
-func (c *Codec) Overflow(memory int64, file *spill.File) {
-	c.overflow = &overflow{shardSize: memory / shards, file: file}
-}
-
-// Overflows reports whether the codec's memory is bounded.
-func (c *Codec) Overflows() bool { return c.overflow != nil }
-
-// Err returns the first failure to write or read a key, after which codes and keys mean nothing.
-func (c *Codec) Err() error {
-	if c.overflow == nil || c.overflow.err.Load() == nil {
-		return nil
+// NewOverflow returns one that takes about that much memory once it is in use, and has its files in dir.
+func NewOverflow(dir string, memory int64) *Overflow {
+	o := &Overflow{seed: rand.Uint64()}
+	o.keys.file.Dir = dir
+	for i := range o.indexes {
+		o.indexes[i].dir = dir
+		o.indexes[i].memory = int(memory / shards)
 	}
-	return *c.overflow.err.Load()
+	return o
 }
 
-func (o *overflow) isFull(s *shard) bool { return o != nil && s.Size() >= o.shardSize }
+// Err returns the first failure of the disk, after which codes and keys mean nothing.
+func (o *Overflow) Err() error {
+	if err := o.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
 
-func (o *overflow) check(err error) {
+// Close frees the disk space.
+func (o *Overflow) Close() {
+	o.keys.file.Close()
+	for i := range o.indexes {
+		o.indexes[i].close()
+	}
+}
+
+// check records a failure, so that the loops over keys need not.
+func (o *Overflow) check(err error) {
 	if err != nil {
-		o.err.CompareAndSwap(nil, &err)
+		o.err.CompareAndSwap(nil, new(err))
 	}
 }
 
-// overflowBatch gathers keys for one write.
-type overflowBatch struct {
-	data  []byte
-	codes []*uint64
+// lock returns the hash of a key and its index, which the caller unlocks. As for ids, equal 128-bit hashes stand for equal keys.
+func (o *Overflow) lock(key []byte) (xxh3.Uint128, *diskIndex) {
+	hash := xxh3.Hash128Seed(key, o.seed)
+	index := &o.indexes[hash.Lo%shards]
+	index.Lock()
+	return hash, index
 }
 
-// add sets *code once the batch is written.
-func (b *overflowBatch) add(key []byte, code *uint64) {
-	*code = overflowed | uint64(len(b.data))<<hashBits | xxh3.Hash(key)&hashMask
-	b.codes = append(b.codes, code)
-	b.data = binary.LittleEndian.AppendUint32(b.data, uint32(len(key)))
-	b.data = append(b.data, key...)
-}
-
-func (o *overflow) write(b *overflowBatch) {
-	if len(b.codes) == 0 {
-		return
-	}
-	o.used.Store(true)
-	b.data = append(b.data, make([]byte, usualKeySize)...) // so that the first read of a key stays inside the file
-	offset, err := o.file.Append(b.data)
+// code adds the key if it is new.
+func (o *Overflow) code(key []byte) uint64 {
+	hash, index := o.lock(key)
+	defer index.Unlock()
+	code, err := index.find(hash)
 	o.check(err)
-	for _, code := range b.codes {
-		*code += uint64(offset) << hashBits
+	if code != 0 {
+		return code
 	}
-	b.data, b.codes = b.data[:0], b.codes[:0]
+	offset, err := o.keys.add(key)
+	o.check(err)
+	code = overflowed | uint64(offset)
+	o.check(index.add(hash, code))
+	return code
 }
 
-func (o *overflow) appendKey(dst []byte, code uint64) []byte {
-	offset := int64(code &^ overflowed >> hashBits)
-	var head [4 + usualKeySize]byte
-	o.check(o.file.ReadAt(head[:], offset))
-	size := int(binary.LittleEndian.Uint32(head[:]))
-	dst = append(dst, head[4:][:min(size, usualKeySize)]...)
-	if rest := size - usualKeySize; rest > 0 {
-		dst = slices.Grow(dst, rest)[:len(dst)+rest]
-		o.check(o.file.ReadAt(dst[len(dst)-rest:], offset+int64(len(head))))
-	}
+func (o *Overflow) find(key []byte) (code uint64, found bool) {
+	hash, index := o.lock(key)
+	defer index.Unlock()
+	code, err := index.find(hash)
+	o.check(err)
+	return code, code != 0
+}
+
+func (o *Overflow) appendKey(dst []byte, code uint64) []byte {
+	dst, err := o.keys.appendKey(dst, int64(code&^overflowed))
+	o.check(err)
 	return dst
-}
-
-// Unifier gives equal keys one code. Each goroutine has its own.
-type Unifier struct {
-	Codec *Codec
-	// places has the hash bits of each overflowed code above its place.
-	places     []uint64
-	key, other []byte
-}
-
-// UnifyEach is Unify for each run of codes. The first starts at start, and ends has the place after each.
-func (u *Unifier) UnifyEach(codes []uint64, start int, ends []int32) {
-	if o := u.Codec.overflow; o == nil || !o.used.Load() {
-		return
-	}
-	for _, end := range ends {
-		u.Unify(codes[start:end])
-		start = int(end)
-	}
-}
-
-// Unify changes the codes so that equal keys have equal ones. It reads keys only where their hash bits are equal.
-func (u *Unifier) Unify(codes []uint64) {
-	u.places = u.places[:0]
-	for place, code := range codes {
-		if code&(packed|overflowed) == overflowed {
-			u.places = append(u.places, code&hashMask<<32|uint64(place))
-		}
-	}
-	slices.Sort(u.places)
-	for i, entry := range u.places {
-		code := &codes[uint32(entry)]
-		for j := i - 1; j >= 0 && u.places[j]>>32 == entry>>32; j-- {
-			if earlier := codes[uint32(u.places[j])]; u.sameKey(earlier, *code) {
-				*code = earlier
-				break
-			}
-		}
-	}
-}
-
-func (u *Unifier) sameKey(a, b uint64) bool {
-	if a == b {
-		return true
-	}
-	u.key = u.Codec.AppendKey(u.key[:0], a)
-	u.other = u.Codec.AppendKey(u.other[:0], b)
-	return bytes.Equal(u.key, u.other)
 }

@@ -70,7 +70,6 @@ func (f *footprint) bytes() int64 {
 func (f *footprint) jobMemory() int64 { return f.bytes() / 2 * 3 }
 
 func (f *footprint) tooLarge(location string, memory int64) error {
-	const step = 64 << 20
-	return fault.Usage("the policy %s has %s, which take about %s, and must fit in two thirds of the %s of memory; raise --memory to %dMiB, or log its probabilities and give --target",
-		location, fault.Count(int64(f.rows), "row"), humanize.IBytes(uint64(f.bytes())), humanize.IBytes(uint64(memory)), (f.jobMemory()/step+1)*step>>20)
+	return fault.Usage("the policy %s has %s, which take about %s, and must fit in two thirds of the %s of memory; raise --memory to %s, or log its probabilities and give --target",
+		location, fault.Count(int64(f.rows), "row"), humanize.IBytes(uint64(f.bytes())), humanize.IBytes(uint64(memory)), fault.Memory(f.jobMemory()))
 }
