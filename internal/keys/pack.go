@@ -22,6 +22,8 @@ type packer struct {
 	full  atomic.Bool
 	// filter has a bit set for the hash of each key of first. It fits the processor's cache, which first does not.
 	filter []uint64
+	// largest is the largest of first. Keys that start with an id that counts up soon lie above it.
+	largest uint64
 }
 
 const (
@@ -66,10 +68,11 @@ func (c *Codec) packedCode(word uint64, key []byte) uint64 {
 		if len(p.codes) < numberedKeys && int(p.first.Add(word)) == len(p.codes) {
 			p.codes = append(p.codes, c.number(key))
 			column.Grow(&p.filter, filterBits/64)[bit/64] |= 1 << (bit % 64)
+			p.largest = max(p.largest, word)
 			p.full.Store(len(p.codes) == numberedKeys)
 		}
 	}
-	if p.filter[bit/64]>>(bit%64)&1 == 0 {
+	if word > p.largest || p.filter[bit/64]>>(bit%64)&1 == 0 {
 		return word
 	}
 	if n := p.first.Find(word); n >= 0 {
