@@ -93,54 +93,7 @@ func (v *Vector) Instant(i int) time.Time {
 	return time.Unix(n/(1e9/unit), n%(1e9/unit)*unit).UTC()
 }
 
-// GoType is the type that Value returns for t.
-func (t Type) GoType() reflect.Type {
-	switch {
-	case t.Depth > 0:
-		return reflect.SliceOf(t.Elem().GoType())
-	case t.Is(Null):
-		return reflect.TypeFor[any]()
-	case t.Is(Bool):
-		return reflect.TypeFor[bool]()
-	case t.Is(Int):
-		return reflect.TypeFor[int]()
-	case t.Is(Uint):
-		return reflect.TypeFor[uint64]()
-	case t.IsNumber():
-		return reflect.TypeFor[float64]()
-	case t.IsInstant():
-		return reflect.TypeFor[time.Time]()
-	}
-	return reflect.TypeFor[string]()
-}
-
-// TypeOf undoes GoType.
-func TypeOf(t reflect.Type) (Type, bool) {
-	if t == nil {
-		return Nothing, true
-	}
-	zero := reflect.Zero(t)
-	switch {
-	case t == reflect.TypeFor[time.Time]():
-		return Type{Kind: Timestamp, Unit: time.Microsecond}, true
-	case t.Kind() == reflect.Slice:
-		elem, ok := TypeOf(t.Elem())
-		return elem.List(), ok
-	case t.Kind() == reflect.Bool:
-		return Boolean, true
-	case t.Kind() == reflect.String:
-		return String, true
-	case zero.CanInt():
-		return Int64, true
-	case zero.CanUint():
-		return Uint64, true
-	case zero.CanFloat():
-		return Float64, true
-	}
-	return Type{}, false
-}
-
-// Value returns value i as a Go value, or nil for a null. A list that holds one is a []any.
+// Value returns value i as a Go value, or nil for a null. A list is a []any.
 func (v *Vector) Value(i int) any {
 	v, i = v.At(i)
 	word := v.Words[i]
@@ -150,8 +103,11 @@ func (v *Vector) Value(i int) any {
 		return nil
 	case t.Depth > 0:
 		from, to := Bounds(word)
-		elems := v.Elems.Slice(from, to)
-		return elems.values(t.GoType())
+		list := make([]any, to-from)
+		for at := range list {
+			list[at] = v.Elems.Value(from + at)
+		}
+		return list
 	case t.Is(Bool):
 		return word != 0
 	case t.Is(Int):
@@ -170,22 +126,24 @@ func (v *Vector) Value(i int) any {
 	return v.Text(i)
 }
 
-// values returns all values as a slice of that type, if it holds them.
-func (v *Vector) values(typ reflect.Type) any {
-	list := reflect.MakeSlice(typ, v.Len(), v.Len())
-	for i := range v.Len() {
-		elem := reflect.ValueOf(v.Value(i))
-		switch {
-		case elem.IsValid() && elem.Type().AssignableTo(typ.Elem()):
-			list.Index(i).Set(elem)
-		case typ != reflect.TypeFor[[]any]():
-			return v.values(reflect.TypeFor[[]any]())
-		}
+// ValueType returns the type that t has after a round trip through Go values.
+func (t Type) ValueType() Type {
+	switch {
+	case t.Depth > 0:
+		return t.Elem().ValueType().List()
+	case t.Is(Null, Bool, Uint):
+		return t
+	case t.Is(Int):
+		return Int64
+	case t.IsNumber():
+		return Float64
+	case t.IsInstant():
+		return Type{Kind: Timestamp, Unit: time.Microsecond}
 	}
-	return list.Interface()
+	return String
 }
 
-// AppendGo adds a Go value for which TypeOf gives v's type. An integer also serves for a float.
+// AppendGo undoes Value, for the types that ValueType gives. It takes any width of number and any slice.
 func (v *Vector) AppendGo(value any) error {
 	x := reflect.ValueOf(value)
 	t := v.Type
@@ -209,21 +167,13 @@ func (v *Vector) AppendGo(value any) error {
 	case t.Is(Uint) && x.CanUint():
 		v.AppendWord(x.Uint())
 	case t.Is(Float) && (x.CanFloat() || x.CanInt()):
-		v.AppendWord(math.Float64bits(x.Convert(t.GoType()).Float()))
-	case t.Is(Timestamp) && t.Unit == time.Microsecond && x.Type() == t.GoType():
+		v.AppendWord(math.Float64bits(x.Convert(reflect.TypeFor[float64]()).Float()))
+	case t.Is(Timestamp) && t.Unit == time.Microsecond && x.Type() == reflect.TypeFor[time.Time]():
 		v.AppendWord(uint64(value.(time.Time).UnixMicro()))
 	default:
 		return fmt.Errorf("%v is not of the type %v", value, t)
 	}
 	return nil
-}
-
-// Constant returns a dictionary that holds one Go value.
-func Constant(t Type, value any) (*Vector, error) {
-	dict := New(t)[0]
-	err := dict.AppendGo(value)
-	dict.AppendNull()
-	return dict, err
 }
 
 // HalfWord returns the word of a 16-bit float. Arrow's own conversion gets subnormals wrong.

@@ -1,6 +1,7 @@
 package formula_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -14,6 +15,7 @@ const benchmarkRows = 4096
 var benchmarkFields = []column.Field{
 	{Name: "id", Type: column.Int64}, {Name: "state", Type: column.Int64}, {Name: "reward", Type: column.Float64}, {Name: "sparse", Type: column.Float64},
 	{Name: "props", Type: column.String}, {Name: "obs", Type: column.Float32.List()}, {Name: "page", Type: column.String},
+	{Name: "tags.key", Struct: "tags", Type: column.String.List()}, {Name: "tags.value", Struct: "tags", Type: column.Int64.List()},
 }
 
 func benchmarkColumns(b *testing.B) []*column.Vector {
@@ -29,6 +31,9 @@ func benchmarkColumns(b *testing.B) []*column.Vector {
 			if err := columns[c].AppendGo(value); err != nil {
 				b.Fatal(err)
 			}
+		}
+		if err := errors.Join(columns[7].AppendGo([]string{"page", "user", "plan", "site"}), columns[8].AppendGo([]int{state, row, 1, 2})); err != nil {
+			b.Fatal(err)
 		}
 		pages.AppendBytes(fmt.Append(nil, "page-", row))
 		columns[6].Index = append(columns[6].Index, int32(state))
@@ -48,7 +53,7 @@ func BenchmarkEval(b *testing.B) {
 		"reward * 2 - state", "floor(state / 10)", "id % 1000", "state != 3", "sparse ?? 0", "state > 5 ? reward : 0", "bin(reward, 0.1)",
 		"from_unix(id * 10000 + state, 's').Hour()", "bitand(id * 10000 + state, 7)", "hash(id) % 10 < 8", "string(state)",
 		"split(props, ',')[0]", "string(fromJSON(props).page)", "float(fromJSON(props).n ?? 0)", "fromJSON(props).page != 'p7'", "upper(props)",
-		"sum(obs)", "bin(obs, 2)", "any(obs, # > state)", "tiles(obs, 10, 8)", "page == 'page-7' or page startsWith 'page-1'",
+		"tags.user", "obs[1]", "sum(obs)", "bin(obs, 2)", "any(obs, # > state)", "tiles(obs, 10, 8)", "page == 'page-7' or page startsWith 'page-1'",
 		"lag(page) ?? 'start'", "running_sum(reward)", "ever(page == 'page-7')", "path(page, 2)", "path_id(state)",
 	} {
 		b.Run(source, func(b *testing.B) {

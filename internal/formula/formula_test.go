@@ -314,7 +314,7 @@ func TestHash(t *testing.T) {
 	want := fmt.Sprint(xxh3.HashString("7") >> 1)
 	for _, typ := range []column.Type{column.Integer(8, false), column.Int32, column.Int64, column.Uint64, column.Float32, column.Float64, column.String} {
 		x := column.New(typ)
-		if err := x[0].AppendGo(reflect.ValueOf(map[bool]any{true: "7", false: 7}[typ == column.String]).Convert(typ.GoType()).Interface()); err != nil {
+		if err := x[0].AppendGo(map[column.Kind]any{column.Int: 7, column.Uint: uint64(7), column.Float: 7.0, column.Text: "7"}[typ.Kind]); err != nil {
 			t.Fatal(err)
 		}
 		f, err := formula.Compile("hash(x)", []column.Field{{Name: "x", Type: typ}})

@@ -63,33 +63,24 @@ func length(list *node) *node {
 	return eachRow(column.Int64, func(k *call, row int) uint64 { return uint64(k.args[0].ListLen(row)) }, list)
 }
 
-// pickElement takes from each list of the first argument the element at an index, or a null if there is none.
-func pickElement(index func(k *call, row int) int, args ...*node) *node {
+// element counts from the end if the index is negative, and is null if the list has no such element.
+func element(list, index *node) *node {
 	var places []int32
 	var taken, flat column.Vector
-	return apply(args[0].typ.Elem(), strict, func(k *call) {
+	return apply(list.typ.Elem(), strict, func(k *call) {
 		places = column.Fill(places, -1, k.out.Len())
-		for row, span := range k.args[0].Words {
-			from, to := column.Bounds(span)
-			at := index(k, row)
-			if at >= 0 && at < to-from {
-				places[row] = int32(from + at)
+		for row, at := range k.args[1].Ints() {
+			from, to := k.args[0].Bounds(row)
+			if at < 0 {
+				at += int64(to - from)
+			}
+			if at >= 0 && at < int64(to-from) {
+				places[row] = int32(from) + int32(at)
 			}
 		}
 		taken.Take(k.args[0].Elems, places)
 		k.adopt(taken.Flat(&flat))
-	}, args...).with(args[0].traits)
-}
-
-// element counts from the end if the index is negative.
-func element(list, index *node) *node {
-	return pickElement(func(k *call, row int) int {
-		at := int(k.args[1].Words[row])
-		if at < 0 {
-			at += k.args[0].ListLen(row)
-		}
-		return at
-	}, list, index)
+	}, list, index).with(list.traits)
 }
 
 func constantElements(list *node) []*node {
@@ -230,8 +221,5 @@ func libraryList(name string, args []*node) *node {
 	if name == "flatten" {
 		typ.Depth = 1
 	}
-	if typ.Kind != column.Null {
-		typ, _ = column.TypeOf(typ.GoType()) // what the library gives back
-	}
-	return library(typ)(name, args)
+	return library(typ.ValueType())(name, args)
 }

@@ -166,16 +166,8 @@ func positions(list *node) *node {
 
 // mapEntry finds the value under a key in a map, which is a list of keys and a list of values.
 func mapEntry(keys, values *node, key string) *node {
-	return pickElement(func(k *call, row int) int {
-		from, to := k.args[1].Bounds(row)
-		for at := to - 1; at >= from; at-- {
-			names, i := k.args[1].Elems.At(at)
-			if string(names.Bytes(i)) == key {
-				return at - from
-			}
-		}
-		return -1
-	}, values, keys)
+	matches := mapList(keys, func(name *node) *node { return compare("==", name, textLiteral(key)) })
+	return element(values, lastTrue(matches))
 }
 
 // QuoteColumn spells the name of a column for an expression.

@@ -173,10 +173,11 @@ func constant(dict *column.Vector, failure *Failure) *node {
 }
 
 func literal(typ column.Type, value any) *node {
-	dict, err := column.Constant(typ, value)
-	if err != nil {
+	dict := column.New(typ)[0]
+	if err := dict.AppendGo(value); err != nil {
 		panic(err) // callers pass a value of that type
 	}
+	dict.AppendNull()
 	return constant(dict, nil)
 }
 

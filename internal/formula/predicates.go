@@ -2,7 +2,6 @@ package formula
 
 import (
 	"github.com/expr-lang/expr/ast"
-	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -110,15 +109,14 @@ func lastTrue(flags *node) *node {
 	}, flags)
 }
 
-// groups is groupBy, of a list and the keys of its elements.
+// groups is groupBy, of a list and the keys of its elements. It is null if a key is.
 func groups(v []any) (any, error) {
-	keys, ok := v[1].([]string)
-	if !ok {
-		return nil, nil // a key is null
-	}
-	groups := map[string][]any{}
-	for i, key := range keys {
-		groups[key] = append(groups[key], runtime.Fetch(v[0], i))
+	groups := map[any][]any{}
+	for i, key := range v[1].([]any) {
+		if key == nil {
+			return nil, nil
+		}
+		groups[key] = append(groups[key], v[0].([]any)[i])
 	}
 	return groups, nil
 }

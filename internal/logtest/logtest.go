@@ -63,7 +63,7 @@ func Parquet(table string) ([]byte, error) {
 }
 
 func appendCell(v *column.Vector, cell string) error {
-	value := reflect.New(v.Type.GoType())
+	value := reflect.New(goType(v.Type))
 	switch {
 	case cell == "null":
 		return v.AppendGo(nil)
@@ -84,4 +84,16 @@ func appendCell(v *column.Vector, cell string) error {
 		return err
 	}
 	return v.AppendGo(value.Elem().Interface())
+}
+
+// goType is what a cell of JSON is decoded to.
+func goType(t column.Type) reflect.Type {
+	if t.Depth > 0 {
+		return reflect.SliceOf(goType(t.Elem()))
+	}
+	if t.Is(column.Null) {
+		return reflect.TypeFor[any]()
+	}
+	zeros := map[column.Kind]any{column.Bool: false, column.Int: 0, column.Uint: uint64(0), column.Float: 0.0, column.Timestamp: time.Time{}, column.Text: ""}
+	return reflect.TypeOf(zeros[t.ValueType().Kind])
 }
