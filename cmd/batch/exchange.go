@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -35,6 +37,9 @@ func (a *app) withExchange(c *cobra.Command, do action) action {
 			return err
 		}
 		result, err := sink.Open(ctx, a.opts.Store(), a.opts.Output)
+		if a.opts.DryRun && errors.Is(err, fs.ErrNotExist) { // the first update has made no table yet
+			return nil
+		}
 		if err != nil {
 			return err
 		}

@@ -9,7 +9,7 @@ import os
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -22,7 +22,7 @@ from ._files import ArrowStream, write_arrow, write_parquet
 Location: TypeAlias = str | os.PathLike[str]
 Input: TypeAlias = Location | ArrowStream | Sequence[Location | ArrowStream]
 Value: TypeAlias = Location | bool | int | float | timedelta | ArrowStream
-Flag: TypeAlias = Value | Sequence[Value] | Mapping[str, Value] | None
+Flag: TypeAlias = Value | Iterable[Value] | Mapping[str, Value] | None
 Summary: TypeAlias = dict[str, Any]
 Done: TypeAlias = subprocess.CompletedProcess[bytes]
 
@@ -72,7 +72,8 @@ def written_table(command: str, inputs: Sequence[Input], flags: Mapping[str, Fla
         document.touch()  # a command with wrong flags writes none
         done = _execute(command, inputs, {**flags, "json": True, "quiet": True, "exchange": folder.name})
         summary = _summary(done, document.read_bytes())
-        table = pa.ipc.open_stream(done.stdout).read_all().replace_schema_metadata({SUMMARY_KEY: json.dumps(summary)})
+        table = pa.ipc.open_stream(done.stdout).read_all() if done.stdout else pa.table({})
+        table = table.replace_schema_metadata({SUMMARY_KEY: json.dumps(summary)})
     except BaseException:
         folder.cleanup()
         raise
@@ -112,7 +113,8 @@ def _summary(done: Done, document: bytes) -> Summary:
     """Parse the JSON of a command that has succeeded, and log its notes."""
     _check(done, document)
     summary: Summary = json.loads(document)
-    for note in summary.get("notes") or []:
+    notes = summary.get("notes") if isinstance(summary, dict) else None  # show prints a list of rows
+    for note in notes or []:
         _log.warning("%s", note)
     return summary
 
@@ -158,12 +160,12 @@ def _spell_flag(flag: Flag, files: Iterator[Path]) -> list[str]:
             return [str(flag).lower()]
         case timedelta():
             return [f"{flag.total_seconds():f}s"]
-        case os.PathLike():
+        case str() | os.PathLike():
             return [os.fspath(flag)]
         case ArrowStream():
             return [str(_result_of(flag) or write_parquet(flag, next(files).with_suffix(".parquet")))]
         case Mapping():
             return [f"{name}={text}" for name, value in flag.items() for text in _spell_flag(value, files)]
-        case list() | tuple():
+        case Iterable():
             return [text for value in flag for text in _spell_flag(value, files)]
     return [str(flag)]

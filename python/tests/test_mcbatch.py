@@ -124,6 +124,7 @@ def test_keywords_become_flags() -> None:
         {"where": "b", "paid": True, "value": -5},
     ]
     assert mcbatch.run(THREE_EPISODES, state=["state", "step"]).column_names[:2] == ["state", "step"]
+    assert mcbatch.run(THREE_EPISODES, state=THREE_EPISODES.to_pandas().columns[1:3]).column_names[:2] == ["step", "state"]
 
 
 def test_outputs_are_written() -> None:
@@ -134,6 +135,7 @@ def test_outputs_are_written() -> None:
     assert values(mcbatch.run(config="job.yaml")) == VALUES
     assert values(mcbatch.show("configured.parquet")) == VALUES
     assert mcbatch.call("run", "-log.parquet", output="values.parquet")["keys"] == 3
+    assert len(mcbatch.call("show", "values.parquet")) == 3
 
 
 def test_update_adds_nights() -> None:
@@ -144,6 +146,13 @@ def test_update_adds_nights() -> None:
     assert table["value"].to_pylist() == pytest.approx(mcbatch.run("logs")["value"].to_pylist())
     with pytest.raises(mcbatch.UsageError, match="output"):
         mcbatch.update("logs")
+
+
+def test_dry_run_of_a_first_update() -> None:
+    table = mcbatch.update(BLACKJACK, output="nightly.parquet", dry_run=True)
+    assert len(table) == 0
+    assert mcbatch.summary(table)["dry_run"]
+    assert not Path("nightly.parquet").exists()
 
 
 def test_tables_stand_for_their_results() -> None:
