@@ -20,8 +20,9 @@ import (
 // Its state is the means and a Model, both of which add up.
 type bootstrap struct {
 	*means
-	mutex  sync.Mutex
-	models []*Model
+	mutex sync.Mutex
+	// models holds those of the folders, and loaded those of earlier results, largest first.
+	models, loaded []*Model
 	// reserved is its part of Env.Reserved.
 	reserved atomic.Int64
 }
@@ -60,7 +61,26 @@ func (b *bootstrap) NewFolder() Folder {
 }
 
 func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {
-	model := b.addModel()
+	model := newModel(&b.Header.Settings)
+	if err := b.readModel(ctx, result, model); err != nil {
+		return err
+	}
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	// Results mostly share their states, so joining them bounds the memory. A far larger model waits, as a join copies it.
+	var freed int64
+	size := model.size()
+	for n := len(b.loaded); n > 0 && b.loaded[n-1].size() <= 2*model.size(); n-- {
+		freed += b.loaded[n-1].size()
+		model = joinModels([]*Model{b.loaded[n-1], model})
+		b.loaded = b.loaded[:n-1]
+	}
+	b.loaded = append(b.loaded, model)
+	return b.reserve(model.size()-freed, size, result.Header.Summary.Rows.Counted)
+}
+
+// readModel adds the means of a result, and fills an empty model from it.
+func (b *bootstrap) readModel(ctx context.Context, result *sink.Result, model *Model) error {
 	if !result.Header.Settings.Bootstraps() { // it met no episode that was cut, so all its returns reach an end
 		return b.load(ctx, result, func(row *sink.Row) error {
 			model.markEnd(b.Codec.Code(row.Key))
@@ -74,7 +94,7 @@ func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {
 		if err := model.decode(data, column.Types(result.Header.Key), b.Codec); err != nil {
 			return result.Damaged(err)
 		}
-		return b.reserve(model.size(), model.size(), result.Header.Summary.Rows.Counted)
+		return nil
 	})
 }
 
@@ -84,8 +104,8 @@ func (b *bootstrap) Finish(ctx context.Context) (*sink.Table, error) {
 		return nil, err
 	}
 	b.addModel() // so that there is one, even if no episode came
-	model := joinModels(b.models)
-	b.models = nil
+	model := joinModels(append(b.models, b.loaded...))
+	b.models, b.loaded = nil, nil
 	if b.Annex != nil {
 		if err := b.Annex.Add(modelBlock, 0, model.encode(b.Codec)); err != nil {
 			return nil, err
