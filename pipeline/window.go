@@ -118,19 +118,33 @@ func checkWindows(p *pass) error {
 	return nil
 }
 
-// noteRowsPastWindow says where the window ends if that is not the latest row's day, as after a day with far more rows than the rest.
+// noteRowsPastWindow says where the window ends if that may surprise: before the latest row's day, as after a day with far
+// more rows than the rest, or long after the log's other days, as on a date that many wrong clocks agree on.
 func noteRowsPastWindow(p *pass) {
-	if p.rules.Window == 0 || p.rules.Mode != episode.Finish {
+	const longGap = 8
+	if p.rules.Window == 0 || p.rules.Mode == episode.Partial || p.rules.Clock == episode.NoClock {
 		return
 	}
+	calendar := p.calendar
+	if p.periods != nil {
+		calendar = p.periods.Calendar()
+	}
 	last := episode.DayOf(p.rules.Clock)
-	var later int64
-	for day, count := range p.calendar {
+	threshold := calendar.Threshold()
+	var earlier []episode.Day
+	var laterRows int64
+	for day, count := range calendar {
 		if day > last {
-			later += count.Timed
+			laterRows += count.Timed
+		}
+		if day < last && count.Timed >= threshold {
+			earlier = append(earlier, day)
 		}
 	}
-	if later > 0 {
-		p.ws.note("the window ends on %v and leaves out %s after it, as no later day has %d%% of the rows of a typical one", last, Count(later, "row"), 100/episode.StrayShare)
+	if len(earlier) > 0 && last-slices.Max(earlier) > longGap {
+		p.ws.note("the window ends on %v, long after the log's day before that, %v; if that date is wrong, leave its rows out with --where", last, slices.Max(earlier))
+	}
+	if laterRows > 0 && p.periods == nil { // update reports them as ahead of the clock
+		p.ws.note("the window ends on %v and leaves out %s after it, as no later day has %d%% of the rows of a typical one", last, Count(laterRows, "row"), 100/episode.StrayShare)
 	}
 }

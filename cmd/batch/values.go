@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/pipeline"
 )
 
@@ -56,8 +57,12 @@ func optionalNumber(into **float64) *parsed {
 
 func duration(into *pipeline.Duration) *parsed {
 	return &parsed{set: func(text string) error {
+		if text == spec.None { // which removes a setting that update remembers
+			*into = 0
+			return nil
+		}
 		if into.UnmarshalText([]byte(text)) != nil || *into <= 0 {
-			return errors.New("it must be a duration above zero, such as 90s, 30m, 12h or 7d")
+			return errors.New("it must be a duration above zero, such as 90s, 30m, 12h or 7d, or none")
 		}
 		return nil
 	}}

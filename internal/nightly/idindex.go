@@ -45,7 +45,7 @@ type idIndex struct {
 
 func (x *idIndex) add(r *episode.IDRange) error {
 	const blockSize = 1900 // just under a page of the store
-	if len(x.data) >= blockSize && r.ID != x.last {
+	if len(x.data) >= blockSize && r.ID.Compare(x.last) > 0 {
 		if err := x.flush(); err != nil {
 			return err
 		}

@@ -117,7 +117,7 @@ var Topics = []Topic{
 	}},
 	{"Night by night", []Option{
 		{Name: "dry-run", Commands: Update, Usage: "read only the new files, say what else would be read and why, and write nothing"},
-		{Name: "rebuild", Commands: Update, Usage: "start again from the listed files, with the stored settings and any that are given"},
+		{Name: "rebuild", Commands: Update, Usage: "start again from the listed files, with the stored settings and any that are given, such as --window none"},
 		{Name: "on-gone", Commands: Update, Usage: "what to do, this time, with the episodes of files that are no longer listed (default keep, and forget in a table)", Choices: []string{"keep", "forget"}},
 		{Name: "on-late", Commands: Update, Usage: "what to do, this time, with late rows whose days cannot be recomputed, as files are gone", Choices: []string{episode.Drop}},
 		{Name: "on-changed", Commands: Update, Usage: "what to do, this time, with changed files whose days cannot be recomputed; new takes no new file for one that has moved, and rewrite takes one with a part of its rows for that", Choices: []string{"skip", "new", "rewrite"}},
