@@ -104,6 +104,14 @@ func TestLargePagesInEveryCodec(t *testing.T) {
 		t.Run(codec.String(), func(t *testing.T) {
 			data := largePages(t, codec)
 			check(t, scanLargePages(t, data, bytes.NewReader(data), 0))
+			file, err := parquetio.ReadFooter(bytes.NewReader(data), int64(len(data)))
+			check(t, err)
+			// By this estimate workers take turns, which they need to only with pages that are held whole.
+			held, err := parquetio.PageBytes(bytes.NewReader(data), parquetio.Slice{File: file, Columns: []int{0, 1}})
+			check(t, err)
+			if _, isLZ4 := codec.(*lz4.Codec); isLZ4 && held < 2*8*largeRows || !isLZ4 && held > 0 {
+				t.Errorf("two pages are estimated at %d bytes", held)
+			}
 		})
 	}
 }

@@ -76,13 +76,20 @@ func trimSpace(b []byte) []byte {
 // precedesToken has the bytes that may stand between two tokens of a line.
 var precedesToken = [256]bool{' ': true, '\t': true, '\r': true, ':': true, ',': true}
 
-// next returns the next token as it is spelled.
-func (r *jsonReader) next() ([]byte, error) {
+// nextStart returns the index of the next token in the line, or of the line's end.
+func (r *jsonReader) nextStart() int {
 	line := r.data[:r.end]
 	start := r.at
 	for start < len(line) && precedesToken[line[start]] {
 		start++
 	}
+	return start
+}
+
+// next returns the next token as it is spelled.
+func (r *jsonReader) next() ([]byte, error) {
+	line := r.data[:r.end]
+	start := r.nextStart()
 	_, err := r.tokens.ReadToken()
 	if err != nil {
 		err = r.readNonFinite(line[start:], err)
@@ -221,6 +228,9 @@ func (r *jsonReader) readObject(n *node, index int) error {
 		if err != nil {
 			return err
 		}
+		if member == nil && !r.learning && r.skipContainer() {
+			continue
+		}
 		token, err := r.next()
 		if err != nil {
 			return err
@@ -229,6 +239,18 @@ func (r *jsonReader) readObject(n *node, index int) error {
 			return err
 		}
 	}
+}
+
+// skipContainer passes over the next value if it is a valid object or array, which takes half the time of its tokens.
+// If that runs past the line's end, the next token fails.
+func (r *jsonReader) skipContainer() bool {
+	start := r.nextStart()
+	if start == r.end || r.data[start] != '{' && r.data[start] != '[' {
+		return false
+	}
+	value, err := r.tokens.ReadValue()
+	r.at = min(start+len(value), r.end)
+	return err == nil
 }
 
 // wantedMember returns the node for the name at that position of the object with that serial number, or nil if it is to be skipped.

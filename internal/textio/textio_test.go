@@ -339,6 +339,14 @@ func TestJSONLineCutAnywhere(t *testing.T) {
 	}
 }
 
+func TestSkippedMembersAreChecked(t *testing.T) {
+	r := reading{name: "log.jsonl", sample: `{"n":1}`}
+	r.expect(t, `{"harmless":{"a":[1,{"n":"}"}]},"n":2}`+"\n"+`{"harmless":[{"a":NaN}],"n":3}`, "n:int64 = 2 3")
+	r.expect(t, `{"harmless":[1,`+"\n"+`2],"n":2}`, "error: line 1: the JSON ends too soon")
+	r.expect(t, `{"harmless":[1,`+"\n"+`{"n":2}`, "error: line 1: the JSON ends too soon")
+	r.expect(t, `{"harmless":[1 2],"n":2}`, "error: line 1: it is not valid JSON")
+}
+
 func TestRowsThatTheSampleDidNotShow(t *testing.T) {
 	r := reading{name: "log.jsonl", sample: `{"n":1,"s":"x","z":null}`, blockSize: 100}
 	for _, line := range []string{`{"n":1.5}`, `{"n":"1"}`, `{"n":[1]}`, `{"s":{}}`, `{"z":0}`, `{"new":0}`, `{"n":1,"N":2}`} {
