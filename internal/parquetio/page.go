@@ -156,8 +156,8 @@ func (p *pages) next(skip int64) (skipped int64, err error) {
 	return skipped, err
 }
 
-// body returns the page's first bytes, which are stored as they are, and the rest decompressed.
-func (p *pages) body(stored int, compressed bool) (head, rest []byte, err error) {
+// body returns the page's first bytes, which are stored as they are, and the rest, which it decompresses into a buffer.
+func (p *pages) body(buffer *[]byte, stored int, compressed bool) (head, rest []byte, err error) {
 	size := int(p.header.CompressedSize)
 	compressed = compressed && p.chunk.codec != format.Uncompressed
 	data, err := p.stored(size, compressed && stored == 0)
@@ -175,8 +175,8 @@ func (p *pages) body(stored int, compressed bool) (head, rest []byte, err error)
 		return data[:stored], data[stored:], nil
 	}
 	size = int(p.header.UncompressedSize) - stored
-	p.page = column.Resize(p.page, size+padding)[:size]
-	return data[:stored], p.page, decompress(p.chunk.codec, p.page, data[stored:])
+	*buffer = column.Resize(*buffer, size+padding)[:size]
+	return data[:stored], *buffer, decompress(p.chunk.codec, *buffer, data[stored:])
 }
 
 func (h *pageHeader) checkCRC(checksum func() uint32) error {
@@ -199,7 +199,7 @@ func (p *pages) stored(size int, briefly bool) ([]byte, error) {
 }
 
 func (p *pages) loadDictionary() error {
-	_, data, err := p.body(0, true)
+	_, data, err := p.body(&p.dictData, 0, true) // where text stays, so that it is not held twice
 	if err != nil {
 		return err
 	}
@@ -252,7 +252,7 @@ func (p *pages) sections() (rep, def, data []byte, err error) {
 		if min(v2.RepetitionSize, v2.DefinitionSize) < 0 {
 			return nil, nil, nil, errShortPage
 		}
-		levels, data, err := p.body(int(v2.RepetitionSize)+int(v2.DefinitionSize), v2.IsCompressed.V || !v2.IsCompressed.Valid)
+		levels, data, err := p.body(&p.page, int(v2.RepetitionSize)+int(v2.DefinitionSize), v2.IsCompressed.V || !v2.IsCompressed.Valid)
 		if err != nil {
 			return nil, nil, nil, err
 		}
@@ -261,7 +261,7 @@ func (p *pages) sections() (rep, def, data []byte, err error) {
 	if p.streamCount() > 0 {
 		data, err = p.streamLevels()
 	} else {
-		_, data, err = p.body(0, true)
+		_, data, err = p.body(&p.page, 0, true)
 	}
 	if err == nil && len(p.leaf.lists) > 0 {
 		rep, data, err = cutLevels(data, p.header.V1.RepetitionEncoding)
