@@ -7,6 +7,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/parquetio"
@@ -22,12 +25,18 @@ type Output struct {
 	URL string
 }
 
+// otherExtensions are those by which a user asks for another format than Parquet.
+var otherExtensions = []string{".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".arrow", ".feather", ".xlsx", ".html"}
+
 // Create starts a file of a kind, and refuses to replace a file of any other kind.
 // A nightly output is exclusive, and is the only one that may replace a nightly result.
 func Create(ctx context.Context, store storage.Store, location, kind string, nightly bool) (*Output, error) {
 	object, err := store.Stat(ctx, location)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
+	}
+	if object.Size == 0 && slices.Contains(otherExtensions, strings.ToLower(path.Ext(location))) {
+		return nil, fault.Usage("%s would hold Parquet; name it .parquet, or print the table with --format and no output", location)
 	}
 	out := &Output{URL: object.URL}
 	if object.Size > 0 {

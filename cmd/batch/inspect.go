@@ -54,7 +54,7 @@ func describeInspection(found *pipeline.Inspection) (l lines) {
 	l.add("files", "%d", s.Objects)
 	l.add("columns", "%s", strings.Join(columns, "\n"))
 	for _, p := range found.Proposals {
-		l.add("proposal", "%s: %s", shellescape.QuoteCommand([]string{"--" + p.Flag, p.Value}), p.Reason)
+		l.add("proposal", "--%s %s: %s", p.Flag, quote(p.Value), p.Reason)
 	}
 	l.add("roles", "%s", cmp.Or(spellFlags(&pipeline.Settings{Roles: s.Settings.Roles}), "none found"))
 	if found.Problem != "" {

@@ -68,7 +68,8 @@ func execute(ctx context.Context, args []string) int {
 		code = exitUsage
 	case !a.started:
 		code = exitUsage
-		err = fmt.Errorf("%s; see %s --help", strings.TrimSpace(err.Error()), command.CommandPath())
+		message := strings.ReplaceAll(err.Error(), "\n\t", " ") // as cobra lists the commands that may have been meant
+		err = fmt.Errorf("%s; see %s --help", strings.TrimSpace(message), command.CommandPath())
 	}
 	say("batch: %s", err)
 	if a.json {
@@ -90,7 +91,8 @@ func (a *app) root() *cobra.Command {
 		Short: "Turn logs of episodes into tables of state values",
 		Long: `Turn logs of episodes into tables of state values, by Monte Carlo prediction.
 
-Inputs are Parquet, Arrow, CSV or JSON lines files, folders or globs, local or s3://bucket/key.
+Inputs are files (Parquet, Arrow, CSV, JSON lines), folders, globs, or Delta or Iceberg tables,
+local or s3://bucket/key.
 Exit codes: 0 done, 1 storage or system failure (worth a retry), 2 usage, 3 the data.`,
 		Example: `  batch simulate blackjack -o logs
   batch run logs -o values.parquet

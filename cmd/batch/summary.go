@@ -97,10 +97,18 @@ func spellFlags(s *pipeline.Settings) string {
 			words = append(words, "--"+flag.Name)
 		}
 		for _, value := range flag.Values {
-			words = append(words, "--"+flag.Name, value)
+			words = append(words, "--"+flag.Name, quote(value))
 		}
 	}
-	return shellescape.QuoteCommand(words)
+	return strings.Join(words, " ")
+}
+
+// quote quotes a word for a shell. Where double quotes are safe, they keep an expression such as event == 'purchase' readable.
+func quote(word string) string {
+	if strings.Contains(word, "'") && !strings.ContainsAny(word, "\"$`\\!") {
+		return `"` + word + `"`
+	}
+	return shellescape.Quote(word)
 }
 
 func describe(s *pipeline.Summary) (l lines) {

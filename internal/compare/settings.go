@@ -21,7 +21,7 @@ func (c *Comparison) SettingDifferences() []SettingDifference {
 
 // Notes says what a reader of the comparison should know of its two sides.
 func (c *Comparison) Notes() (notes []string) {
-	for _, side := range slices.Compact([]*sink.Result{c.Baseline, c.Result}) {
+	for _, side := range []*sink.Result{c.Baseline, c.Result} {
 		if lack := side.Header.Lack(); lack != "" {
 			notes = append(notes, side.Location+": "+lack)
 		}
@@ -29,7 +29,7 @@ func (c *Comparison) Notes() (notes []string) {
 	for _, d := range c.SettingDifferences() {
 		notes = append(notes, fmt.Sprintf("--%s was %s, and is %s", d.Name, d.Before, d.Now))
 	}
-	return notes
+	return slices.Compact(notes) // both sides may be one file
 }
 
 func settingDifferences(h, baseline *sink.Header) (all []SettingDifference) {
