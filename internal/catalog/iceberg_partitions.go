@@ -74,7 +74,7 @@ func (p icebergPartitions) parse(spec partitionSpec, values []any) (_ *Partition
 			return nil, nil, fmt.Errorf("in the partition column %s, %w", source.Name, err)
 		}
 		partition.Values[c] = dict
-		meanings[i] = fmt.Sprint(dict.Words, dict.Data, dict.Nulls)
+		meanings[i] = fmt.Sprintf("%v %x %v", dict.Words, dict.Data, dict.Nulls)
 	}
 	return partition, meanings, nil
 }

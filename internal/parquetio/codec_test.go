@@ -1,12 +1,15 @@
 package parquetio
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"slices"
 	"testing"
 
+	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
 
@@ -44,4 +47,26 @@ func TestHadoopLZ4(t *testing.T) {
 			t.Errorf("%s, cut short: got %v", name, err)
 		}
 	}
+}
+
+func FuzzSnappy(f *testing.F) {
+	for _, repeats := range []int{1, 20, 12_000} {
+		f.Add(snappy.Encode(nil, bytes.Repeat([]byte("state,reward;"), repeats)))
+	}
+	f.Fuzz(func(t *testing.T, block []byte) {
+		size, err := snappy.DecodedLen(block)
+		if err != nil || size > 1<<20 {
+			return
+		}
+		want, wantErr := snappy.Decode(nil, block)
+		page := io.NewSectionReader(bytes.NewReader(block), 0, int64(len(block)))
+		r, err := newSnappyReader(bufio.NewReaderSize(page, streamBuffer), page, size)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := io.ReadAll(r)
+		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got, want) {
+			t.Errorf("got %d bytes, %v; want %d, %v", len(got), err, len(want), wantErr)
+		}
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
@@ -83,6 +84,14 @@ func withoutChecksums(t testing.TB) [][]byte {
 func mustNotCrash(t *testing.T, read func([]byte) (leaves, error), data []byte) {
 	if _, err := read(data); err != nil && !errors.Is(err, fault.ErrData) {
 		t.Errorf("damage gave an error that invites a retry: %v", err)
+	}
+}
+
+func TestAnotherFormatIsNotCalledDamaged(t *testing.T) {
+	for data, want := range map[string]string{"state,reward\n1,2\n": "not a Parquet file", "PAR1, and then cut off": "cut short"} {
+		if _, err := readParquet([]byte(data)); !errors.Is(err, fault.ErrData) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v", data, err)
+		}
 	}
 }
 

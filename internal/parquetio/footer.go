@@ -148,7 +148,7 @@ func ReadFooter(r io.ReaderAt, size int64) (_ *File, err error) {
 	case string(trailer[4:]) == "PARE":
 		return nil, ErrEncrypted
 	case string(trailer[4:]) != Magic:
-		return nil, damaged("it does not end as Parquet does, so it was cut short or is still being written")
+		return nil, explainWrongEnd(r)
 	case offset < int64(len(Magic)):
 		return nil, damaged("its footer is longer than the file")
 	case length > maxFooterSize:
@@ -179,6 +179,17 @@ func ReadFooter(r io.ReaderAt, size int64) (_ *File, err error) {
 	}
 	arrowio.SetTicks(file.Fields, file.Metadata)
 	return file, nil
+}
+
+func explainWrongEnd(r io.ReaderAt) error {
+	start := make([]byte, len(Magic))
+	if _, err := r.ReadAt(start, 0); err != nil {
+		return err
+	}
+	if !strings.HasPrefix(string(start), "PAR") { // an encrypted file starts with PARE
+		return fault.Data("it is not a Parquet file")
+	}
+	return damaged("it does not end as Parquet does, so it was cut short or is still being written")
 }
 
 // restoreUUIDs gives their type back to the UUIDs that a Writer wrote as text.

@@ -39,7 +39,7 @@ func newSnappyReader(stored *bufio.Reader, page *io.SectionReader, size int) (*s
 func (r *snappyReader) Read(p []byte) (int, error) {
 	if len(r.unread) == 0 {
 		if r.decoded == r.size {
-			return 0, io.EOF
+			return 0, r.end()
 		}
 		if err := r.decodeNext(); err != nil {
 			return 0, err
@@ -49,6 +49,14 @@ func (r *snappyReader) Read(p []byte) (int, error) {
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
 	return n, nil
+}
+
+// end returns io.EOF unless the block has bytes left over.
+func (r *snappyReader) end() error {
+	if _, err := r.stored.Peek(1); err != nil {
+		return err
+	}
+	return snappy.ErrCorrupt
 }
 
 func (r *snappyReader) decodeNext() error {
@@ -79,7 +87,8 @@ func (r *snappyReader) decodeRest() error {
 		return err
 	}
 	r.unread = whole[r.decoded:]
-	return nil
+	_, err = io.Copy(io.Discard, r.stored) // it feeds the page's checksum
+	return err
 }
 
 // storedLength returns how many bytes of data hold the elements that decompress to size bytes, or to a few more.
