@@ -94,8 +94,8 @@ func newColumnReader(y *Layout) *columnReader {
 
 // scanTask waits until a task has been fetched, and gives use its chunks in turn.
 func (r *columnReader) scanTask(ctx context.Context, t *Task, use func(chunk) error) error {
-	if t.streamed != nil {
-		defer t.streamed.Release()
+	if t.freeRows != nil {
+		defer t.freeRows()
 	}
 	if t.fetched != nil {
 		select {

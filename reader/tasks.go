@@ -19,8 +19,8 @@ type Task struct {
 	// fetched is closed once the ranges of a remote task are in memory, or err is set.
 	fetched chan struct{}
 	err     error
-	// streamed, if not nil, holds the rows of a streamed split, which only this task has.
-	streamed interface{ Release() }
+	// freeRows, if not nil, frees the rows of a streamed split, which only this task has.
+	freeRows func()
 }
 
 // split is the part of a task that lies in one object.
@@ -30,10 +30,6 @@ type split struct {
 	// ranges holds the extents that were fetched ahead.
 	ranges []byteRange
 }
-
-type releaseFunc func()
-
-func (f releaseFunc) Release() { f() }
 
 // Plan is the tasks of a log.
 type Plan struct {
@@ -133,7 +129,7 @@ func (p *Plan) expand(ctx context.Context, t *Task, yield func(*Task) bool) bool
 			stream = ahead
 		}
 		return t.splits[0].splits[0].Stream(stream, func(s Split) bool {
-			wanted = yield(&Task{Bytes: s.Bytes, splits: []split{{object: o, splits: []Split{s}}}, streamed: releaseFunc(s.Release)})
+			wanted = yield(&Task{Bytes: s.Bytes, splits: []split{{object: o, splits: []Split{s}}}, freeRows: s.Release})
 			if !wanted {
 				s.Release()
 			}
@@ -162,8 +158,8 @@ func (p *Plan) splitsFrom(ctx context.Context, object int, row int64) iter.Seq[*
 		}
 		p.expand(ctx, &Task{splits: []split{*holder}}, func(t *Task) bool {
 			more := t.err == nil && yield(&t.splits[0])
-			if more && t.streamed != nil {
-				t.streamed.Release()
+			if more && t.freeRows != nil {
+				t.freeRows()
 			}
 			return more
 		})
@@ -199,7 +195,8 @@ func (p *Plan) fetch(ctx context.Context, t *Task) {
 			})
 		}
 	}
-	if fetched := t.fetched; fetched != nil {
+	fetched := t.fetched
+	if fetched != nil {
 		p.fetching.Go(func() {
 			requests.Wait()
 			close(fetched)
