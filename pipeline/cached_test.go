@@ -123,6 +123,26 @@ func TestAFileThatVanishesAsAPartOfItComesAgain(t *testing.T) {
 	}
 }
 
+// Without ids no audit would notice, as every row is an episode of its own.
+func TestAPartOfAVanishedFileWithoutIDs(t *testing.T) {
+	t.Parallel()
+	j := newNightlyJob(t)
+	j.State, j.Reward, j.Order = []string{"states"}, "rewards", []string{"time"}
+	j.Episode, j.Step, j.Terminated, j.Truncated = []string{"none"}, "none", "none", "none"
+	var rows []messyRow
+	for i := range int64(200) {
+		rows = append(rows, messyRow{Time: firstDay*dayMillis + i, States: []string{"home"}, Rewards: []float64{float64(i)}})
+	}
+	writeFile(t, j.path("original"), rows)
+	j.update()
+	j.remove("original")
+	writeFile(t, j.path("part"), rows[60:])
+	j.mustStop("some of its rows but not all")
+	j.OnChanged = "rewrite"
+	j.update()
+	sameTable(t, "update", j.merged(), j.run())
+}
+
 func TestAFileThatOutlivesItsPartialCopyStillCounts(t *testing.T) {
 	t.Parallel()
 	j := newNightlyJob(t)

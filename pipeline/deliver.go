@@ -21,7 +21,7 @@ func deliver(ctx context.Context, p *pass) (*Result, error) {
 	addNotes(ctx, p)
 	summary := newSummary(p.ws, p.plan, &p.header, p.header.Summary)
 	if p.periods != nil {
-		summary.Changes = p.plan.history.Report(p.rules.Timed)
+		summary.Changes = p.plan.history.Report()
 		own.Keys = p.header.Summary.Keys
 		summary.Summary, summary.Total = own, &p.header.Summary
 	}

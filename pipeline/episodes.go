@@ -35,7 +35,7 @@ const (
 
 func newEpisodeList(store *spill.Store, id []column.Field, severalPerID bool, files ledger.Files) *episodeList {
 	hashed := len(id) > 1 || len(id) == 1 && !id[0].Type.IsWord()
-	return &episodeList{spill.NewSorter(store), id, hashed, len(id) == 0 || severalPerID, files}
+	return &episodeList{sorter: spill.NewSorter(store), id: id, hashed: hashed, located: len(id) == 0 || severalPerID, files: files}
 }
 
 // episodeLister adds the records of one goroutine.
@@ -89,35 +89,43 @@ func (l *episodeList) table(settings *Settings) *sink.Table {
 
 func (l *episodeList) scan(ctx context.Context, columns []*column.Vector, use func([]*column.Vector) error) error {
 	const batchRows = 1 << 14
-	ids, rest := columns[:len(l.id)], columns[len(l.id):]
 	var name []byte
-	err := l.sorter.Each(ctx, func(key, value []byte) (err error) {
+	err := l.sorter.Each(ctx, func(key, value []byte) error {
 		if key[8] == nameRecord {
 			name = append(name[:0], value...)
 			return nil
 		}
-		word := func(i int) uint64 { return binary.LittleEndian.Uint64(value[8*i:]) }
-		if l.hashed {
-			_, err = column.AppendFromKey(ids, name)
-		} else if len(ids) == 1 {
-			ids[0].AppendWord(word(0))
-		}
-		rest[0].AppendWord(word(1))
-		rest[1].AppendWord(word(2))
-		rest[2].AppendBytes([]byte(episode.Ending(word(3)).String()))
-		if l.located {
-			file, row := episode.SplitRowRef(binary.BigEndian.Uint64(key))
-			rest[3].AppendBytes([]byte(l.files[file].Name))
-			rest[4].AppendWord(uint64(row + 1))
-		}
-		if err != nil || rest[0].Len() < batchRows {
+		if err := l.appendRow(columns, binary.BigEndian.Uint64(key), name, value); err != nil {
 			return err
+		}
+		if columns[0].Len() < batchRows {
+			return nil
 		}
 		defer column.Clear(columns)
 		return use(columns)
 	})
-	if err != nil || rest[0].Len() == 0 {
+	if err != nil || columns[0].Len() == 0 {
 		return err
 	}
 	return use(columns)
+}
+
+// appendRow adds the episode whose last row is ref. Its record is as addEpisode wrote it, and name spells its id if that is hashed.
+func (l *episodeList) appendRow(columns []*column.Vector, ref uint64, name, record []byte) (err error) {
+	ids, rest := columns[:len(l.id)], columns[len(l.id):]
+	word := func(i int) uint64 { return binary.LittleEndian.Uint64(record[8*i:]) }
+	if l.hashed {
+		_, err = column.AppendFromKey(ids, name)
+	} else if len(ids) == 1 {
+		ids[0].AppendWord(word(0))
+	}
+	rest[0].AppendWord(word(1))
+	rest[1].AppendWord(word(2))
+	rest[2].AppendBytes([]byte(episode.Ending(word(3)).String()))
+	if l.located {
+		file, row := episode.SplitRowRef(ref)
+		rest[3].AppendBytes([]byte(l.files[file].Name))
+		rest[4].AppendWord(uint64(row + 1))
+	}
+	return err
 }

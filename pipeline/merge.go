@@ -43,7 +43,8 @@ func planMerge(ctx context.Context, ws *workspace, opts *Options) (*plan, error)
 		mode = episode.Partial
 	}
 	p := newPlan(priors[0].Header.Kind, mode, opts)
-	p.priors, p.stage = priors, opts.Shard
+	p.priors = priors
+	p.stage = opts.Shard
 	if err := p.joinPriors(); err != nil {
 		return nil, err
 	}
@@ -53,7 +54,8 @@ func planMerge(ctx context.Context, ws *workspace, opts *Options) (*plan, error)
 	if err := p.bindWithoutLog(ctx, ws); err != nil {
 		return nil, err
 	}
-	if p.baselines, err = sharedBaselines(ctx, priors); err != nil {
+	p.baselines, err = sharedBaselines(ctx, priors)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.numberFiles(); err != nil {
@@ -68,12 +70,14 @@ func planMerge(ctx context.Context, ws *workspace, opts *Options) (*plan, error)
 
 // joinPriors gives the header settings and a schema that hold those of all priors, and picks the priors of the plan's stage.
 func (p *plan) joinPriors() error {
-	h, first := &p.header, p.priors[0]
+	h := &p.header
+	first := p.priors[0]
 	h.Schema = first.Header.Schema
 	h.Settings = first.Header.Settings.Overlay(&h.Settings)
 	var ignore []string
 	if !h.Shape.HasOrder && h.Settings.Window == 0 { // an order that only told update the time is not needed again
-		h.Order, ignore = nil, []string{"order"}
+		h.Order = nil
+		ignore = []string{"order"}
 	}
 	for i, prior := range p.priors {
 		if name, mine, theirs := h.Settings.Difference(&prior.Header.Settings, ignore...); name != "" {
@@ -96,6 +100,7 @@ func (p *plan) joinPriors() error {
 	return h.Settings.Resolve(p.mode)
 }
 
+// differentSettings names the result that a prior differs from, or else blames the flag.
 func differentSettings(priors []*ledger.Prior, prior *ledger.Prior, name, mine, theirs string) error {
 	for _, other := range priors {
 		if found, a, b := other.Header.Settings.Difference(&prior.Header.Settings); found == name {

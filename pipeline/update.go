@@ -19,7 +19,7 @@ import (
 	"github.com/mcbatch/mcbatch/sink"
 )
 
-// DefaultKeepIDs is how long, by the log's own clock, Update keeps the id of a counted episode at the least.
+// DefaultKeepIDs is how long, by the log's own clock, Update keeps the id of a stream at the least. Other ids are kept for good.
 const DefaultKeepIDs = nightly.DefaultKeepIDs
 
 // Changes is what an update has found in the log.
@@ -39,7 +39,7 @@ func update(ctx context.Context, ws *workspace, opts Options) (*Result, error) {
 	if err := p.createOutputs(ctx, ws, &opts); err != nil {
 		return nil, err
 	}
-	revised, err := recall(ctx, p, &opts)
+	revised, err := recallSettings(ctx, p, &opts)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func update(ctx context.Context, ws *workspace, opts Options) (*Result, error) {
 	if err := compareListing(ctx, ws, p, &opts, periods); err != nil {
 		return nil, err
 	}
-	if err := openPool(ctx, ws, p); err != nil {
+	if err := openFiles(ctx, ws, p); err != nil {
 		return nil, err
 	}
 	switch {
@@ -60,16 +60,16 @@ func update(ctx context.Context, ws *workspace, opts Options) (*Result, error) {
 	if err := p.history.Fetch(ctx); err != nil {
 		return nil, err
 	}
-	return repair(ctx, ws, p, opts.DryRun)
+	return passUntilDone(ctx, ws, p, opts.DryRun)
 }
 
-// repair makes passes over a growing pool, until one has touched no period that it has not undone.
-func repair(ctx context.Context, ws *workspace, unbound *plan, dryRun bool) (*Result, error) {
+// passUntilDone makes passes, each with the rows of more stale periods, until one touches no other period.
+func passUntilDone(ctx context.Context, ws *workspace, unbound *plan, dryRun bool) (*Result, error) {
 	notes := len(ws.notes)
 	for {
 		ws.notes = ws.notes[:notes]
 		p := new(*unbound)
-		if err := bindPool(ctx, ws, p); err != nil {
+		if err := bindFiles(ctx, ws, p); err != nil {
 			return nil, err
 		}
 		done, err := execute(ctx, ws, p)
@@ -78,7 +78,7 @@ func repair(ctx context.Context, ws *workspace, unbound *plan, dryRun bool) (*Re
 		case again && dryRun && p.history.Repairs():
 			return preview(ws, p), nil
 		case again:
-			err = openPool(ctx, ws, unbound)
+			err = openFiles(ctx, ws, unbound)
 		case err == nil && dryRun:
 			defer done.spill.Close()
 			return preview(ws, p), checkCounted(ctx, done)
@@ -97,7 +97,7 @@ func unchanged(ws *workspace, p *plan, upToDate bool) *Result {
 	result := &Result{Summary: newSummary(ws, p, &p.header, sink.Summary{})}
 	s := &result.Summary
 	s.UpToDate = upToDate
-	s.Changes = p.history.Report(p.header.Timed())
+	s.Changes = p.history.Report()
 	if previous := p.output.Previous; previous != nil {
 		result.Table = &previous.Table
 		s.Total = &previous.Header.Summary
@@ -106,6 +106,7 @@ func unchanged(ws *workspace, p *plan, upToDate bool) *Result {
 	return result
 }
 
+// preview is the result of a dry run.
 func preview(ws *workspace, p *plan) *Result {
 	result := unchanged(ws, p, false)
 	result.Summary.DryRun = true
@@ -113,12 +114,13 @@ func preview(ws *workspace, p *plan) *Result {
 	return result
 }
 
-// recall takes the settings of the last update, and its result unless that is to be rebuilt.
+// recallSettings takes the settings of the last update, and its result unless that is to be rebuilt.
 // It reports whether there are new settings to record, even without new rows.
-func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err error) {
+func recallSettings(ctx context.Context, p *plan, opts *Options) (revised bool, err error) {
 	s := p.settings()
 	p.header.Nightly = &sink.Nightly{FindsOrder: len(opts.Order) == 0}
-	switch previous := p.output.Previous; {
+	previous := p.output.Previous
+	switch {
 	case previous == nil:
 	case opts.Rebuild:
 		p.header.Nightly.Revision = previous.Header.Nightly.Revision + 1
@@ -130,7 +132,7 @@ func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 			return false, err
 		}
 	}
-	if previous := p.output.Previous; previous != nil {
+	if previous != nil {
 		was := previous.Header.Nightly.MaxDropped
 		p.maxDropped = cmp.Or(p.maxDropped, was)
 		revised = revised || p.maxDropped != was
@@ -146,6 +148,7 @@ func recall(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 	return revised, s.Resolve(p.mode)
 }
 
+// findsOrder reports whether the order is left to be inferred, as it has never been given.
 func findsOrder(stored *sink.Header, given *Options) bool {
 	return len(given.Order) == 0 && (stored.Nightly.FindsOrder || len(stored.Settings.Order) == 0)
 }
@@ -175,6 +178,7 @@ func withoutOverruled(stored *sink.Header, given *Options) Settings {
 	return s
 }
 
+// resume makes the last result the plan's prior, and refuses settings that differ from its own.
 func resume(ctx context.Context, p *plan, opts *Options) (revised bool, err error) {
 	previous := p.output.Previous
 	prior, err := ledger.OpenPrior(ctx, previous)
@@ -191,7 +195,7 @@ func resume(ctx context.Context, p *plan, opts *Options) (revised bool, err erro
 	if len(s.Order) == 0 {
 		s.Order = []string{spec.None}
 	}
-	if name, now, before := departure(s, previous.Header); name != "" {
+	if name, now, before := changedSetting(s, previous.Header); name != "" {
 		return false, fault.Usage("%s was computed with --%s %s, not %s; leave the flag out, or use --rebuild to start again from the listed files", previous.Location, name, before, now)
 	}
 	return s.FirstStep != was.FirstStep || s.KeepIDs != was.KeepIDs || s.Choices != was.Choices, nil
@@ -221,8 +225,8 @@ func compareListing(ctx context.Context, ws *workspace, p *plan, opts *Options, 
 	return p.history.Compare(ctx, p.listing)
 }
 
-// openPool opens the files that the next pass reads.
-func openPool(ctx context.Context, ws *workspace, p *plan) (err error) {
+// openFiles opens the files that the next pass reads.
+func openFiles(ctx context.Context, ws *workspace, p *plan) (err error) {
 	p.log, err = p.openLog(ctx, ws, p.history.Entries())
 	if err != nil {
 		return err
@@ -231,8 +235,8 @@ func openPool(ctx context.Context, ws *workspace, p *plan) (err error) {
 	return nil
 }
 
-// bindPool binds the files of a pass, and makes sure that they go with the result so far.
-func bindPool(ctx context.Context, ws *workspace, p *plan) error {
+// bindFiles binds the files of a pass, and makes sure that they go with the result so far.
+func bindFiles(ctx context.Context, ws *workspace, p *plan) error {
 	p.files = p.history.Number(p.log.Objects)
 	if len(p.log.Objects) == 0 {
 		prior := p.priors[0]
@@ -245,18 +249,31 @@ func bindPool(ctx context.Context, ws *workspace, p *plan) error {
 	if err := p.bind(ctx, ws); err != nil {
 		return err
 	}
-	h := &p.header
+	if err := checkUpdatable(&p.header); err != nil {
+		return err
+	}
+	if len(p.priors) == 0 {
+		return nil
+	}
+	return joinPrior(p)
+}
+
+// checkUpdatable refuses a log in which update could not tell how far episodes have come.
+func checkUpdatable(h *sink.Header) error {
 	if !h.Shape.HasEnd && !h.Shape.Lists && h.Settings.Idle == 0 {
 		return fault.Usage("update cannot tell when an episode has ended; give an end flag with --terminated, or a longest pause with --idle")
 	}
 	if h.Shape.Stream && h.Shape.HasOrder && !h.Order[0].IsWord() {
 		return fault.Usage("update remembers how far each stream has come, so --order must start with a time or a number, not %v; convert it, such as with --order 'date(ts)'", h.Order[0])
 	}
-	if len(p.priors) == 0 {
-		return nil
-	}
+	return nil
+}
+
+// joinPrior widens the schema of the new files to hold the last result, or refuses files that do not go with it.
+func joinPrior(p *plan) error {
+	h := &p.header
 	prior := p.priors[0]
-	if name, now, before := departure(&h.Settings, prior.Header); name != "" {
+	if name, now, before := changedSetting(&h.Settings, prior.Header); name != "" {
 		return fault.Data("%s was computed with --%s %s, and the new files have the column %s; give --%[2]s %[3]s to go on without it, or use --rebuild", prior.Location, name, before, now)
 	}
 	if times := p.layout.UnusedTimes(); times != "" && h.Nightly.FindsOrder {
@@ -269,13 +286,15 @@ func bindPool(ctx context.Context, ws *workspace, p *plan) error {
 	return p.widenKey()
 }
 
-// departure returns a setting that has changed in a way that would have changed the table so far, or "".
-func departure(s *Settings, previous *sink.Header) (name, now, before string) {
+// changedSetting returns a setting that has changed in a way that would have changed the table so far, or "".
+func changedSetting(s *Settings, previous *sink.Header) (name, now, before string) {
+	// Each of these spells out what the result has done so far, for files in which it could no longer be inferred.
 	var harmless []string
 	if s.Reward == previous.Settings.Reward+" ?? 0" && previous.Summary.Episodes.Invalid == 0 {
 		harmless = append(harmless, "reward")
 	}
-	if was := previous.Settings.State; len(was) == 1 && slices.Equal(s.State, []string{was[0] + ".key," + was[0] + ".value"}) && len(previous.Key)-previous.ActionParts == 2 {
+	was := previous.Settings.State
+	if len(was) == 1 && slices.Equal(s.State, []string{was[0] + ".key," + was[0] + ".value"}) && len(previous.Key)-previous.ActionParts == 2 {
 		harmless = append(harmless, "state")
 	}
 	if !previous.Shape.HasOrder && previous.Forgotten == nil && previous.ListOrder == nil && slices.Equal(s.Order, []string{spec.None}) {

@@ -9,7 +9,7 @@ import (
 	"github.com/mcbatch/mcbatch/reader"
 )
 
-// shortcut is a guess at the row groups that a window makes needless. The pass that skips them must bear it out.
+// shortcut is a guess, from their statistics, at the row groups that a window makes needless. The pass that skips them must confirm it.
 type shortcut struct {
 	// skipped holds the groups that end before horizon.
 	skipped []reader.GroupTimes
@@ -53,11 +53,14 @@ func (c *shortcut) holds(p *pass) bool {
 			ahead = max(ahead, count.Timed)
 		}
 	}
-	return episode.StrayShare*p.calendar[last].Timed >= c.fullestDay(p.calendar) && (ahead == 0 || c.typicalIsOver(p, episode.StrayShare*ahead))
+	lastDayCounts := episode.StrayShare*p.calendar[last].Timed >= c.fullestDay(p.calendar)
+	noLaterDayCounts := ahead == 0 || c.typicalIsOver(p, episode.StrayShare*ahead)
+	return lastDayCounts && noLaterDayCounts
 }
 
 // fullestDay bounds the rows of any day.
 func (c *shortcut) fullestDay(read episode.Calendar) (most int64) {
+	// steps holds by how much the skipped rows that may lie on a day differ from those of the day before.
 	steps := map[episode.Day]int64{}
 	for day := range read {
 		steps[day] = 0
@@ -88,8 +91,10 @@ func (c *shortcut) typicalIsOver(p *pass, rows int64) bool {
 		skipped += g.Rows
 		first = min(first, episode.DayOf(g.First))
 	}
+	// small bounds the skipped rows that lie on small days.
 	small := skipped
-	if days := int64(episode.DayOf(c.horizon) - first); days < skipped/rows {
+	days := int64(episode.DayOf(c.horizon) - first)
+	if days < skipped/rows {
 		small = days * rows
 	}
 	if p.rules.Filters || slices.ContainsFunc(c.skipped, func(g reader.GroupTimes) bool { return !g.Exact }) {
@@ -106,7 +111,9 @@ func checkWindows(p *pass) error {
 		if h.Clock == nil || h.Summary.Rows.CarriedOut == h.Summary.Rows.Read {
 			continue
 		}
-		if own, last := episode.DayOf(*h.Clock), episode.DayOf(r.Clock); r.Window > 0 && own != last {
+		own := episode.DayOf(*h.Clock)
+		last := episode.DayOf(r.Clock)
+		if r.Window > 0 && own != last {
 			return fault.Data("the window of %s ends on %v, and that of all inputs on %v; compute each with --partial", prior.Location, own, last)
 		}
 		differs := r.Clock < *h.Clock || r.Clock > *h.Clock && h.Summary.Episodes.Unfinished > 0

@@ -23,6 +23,7 @@ type file struct {
 	numbers []*int
 }
 
+// reading is a range of row groups, and the result that read it. That is nil for the job itself.
 type reading struct {
 	groups [2]int
 	by     *Prior
@@ -31,7 +32,38 @@ type reading struct {
 // NumberFiles joins the files of a log and of earlier results, and numbers them in input order, so that their rows sort as in a single pass.
 // It refuses a row group that was read twice and, unless episodes are distinct, two versions of a file.
 func NumberFiles(objects []*reader.Object, priors []*Prior, distinctEpisodes bool) (Files, error) {
-	var files Files
+	files := gatherFiles(objects, priors)
+	slices.SortFunc(files, func(a, b file) int { return CompareSources(&a.Source, &b.Source) })
+	readBy := map[string]*Prior{}
+	for number := range files {
+		f := &files[number]
+		for _, n := range f.numbers {
+			*n = number
+		}
+		if err := f.joinGroups(); err != nil {
+			return nil, err
+		}
+		if len(f.readers) == 0 || f.readers[0].by == nil {
+			continue
+		}
+		by := f.readers[0].by
+		other := readBy[f.Location()]
+		if other != nil && other != by && !distinctEpisodes {
+			return nil, fault.Data("%s and %s read different versions of %s, so its rows may be in both; compute one of them again, or give --distinct-episodes if the versions share no episode",
+				other.Location, by.Location, f.Name)
+		}
+		readBy[f.Location()] = by
+	}
+	return files, nil
+}
+
+// CompareSources gives the input order of two files.
+func CompareSources(a, b *sink.Source) int {
+	return cmp.Or(reader.ComparePaths(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
+}
+
+// gatherFiles lists each version of a file once, with all who have read it.
+func gatherFiles(objects []*reader.Object, priors []*Prior) (files Files) {
 	type identity struct {
 		url, version string
 		size         int64
@@ -39,15 +71,14 @@ func NumberFiles(objects []*reader.Object, priors []*Prior, distinctEpisodes boo
 	places := map[identity]int{}
 	add := func(s sink.Source, path string, by *Prior, number *int) {
 		id := identity{s.Location(), s.Version, s.Size}
-		at, known := places[id]
-		if !known {
-			at, places[id] = len(files), len(files)
-			files = append(files, file{Source: sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version}, path: path})
+		if _, known := places[id]; !known {
+			places[id] = len(files)
+			files.Add(sink.Source{Name: s.Name, URL: s.URL, Size: s.Size, Version: s.Version}, path)
 		}
-		o := &files[at]
-		o.numbers = append(o.numbers, number)
+		f := &files[places[id]]
+		f.numbers = append(f.numbers, number)
 		for _, groups := range s.Groups {
-			o.readers = append(o.readers, reading{groups, by})
+			f.readers = append(f.readers, reading{groups, by})
 		}
 	}
 	for _, p := range priors {
@@ -59,29 +90,7 @@ func NumberFiles(objects []*reader.Object, priors []*Prior, distinctEpisodes boo
 	for _, o := range objects {
 		add(sourceOf(o), o.Path, nil, &o.Number)
 	}
-	slices.SortFunc(files, func(a, b file) int {
-		return cmp.Or(reader.ComparePaths(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
-	})
-	read := map[string]*Prior{}
-	for number := range files {
-		o := &files[number]
-		for _, n := range o.numbers {
-			*n = number
-		}
-		if err := o.joinGroups(); err != nil {
-			return nil, err
-		}
-		if len(o.readers) == 0 || o.readers[0].by == nil {
-			continue
-		}
-		by := o.readers[0].by
-		if other := read[o.Location()]; other != nil && other != by && !distinctEpisodes {
-			return nil, fault.Data("%s and %s read different versions of %s, so its rows may be in both; compute one of them again, or give --distinct-episodes if the versions share no episode",
-				other.Location, by.Location, o.Name)
-		}
-		read[o.Location()] = by
-	}
-	return files, nil
+	return files
 }
 
 // Add adds the next file in input order. Messages call it by that path.
@@ -101,19 +110,20 @@ func sourceOf(o *reader.Object) sink.Source {
 }
 
 // joinGroups sets Groups to those that go into this result, and refuses one that was read twice.
-func (o *file) joinGroups() error {
-	slices.SortFunc(o.readers, func(a, b reading) int { return a.groups[0] - b.groups[0] })
-	for i, r := range o.readers {
-		if i > 0 && r.groups[0] < o.readers[i-1].groups[1] {
+func (f *file) joinGroups() error {
+	slices.SortFunc(f.readers, func(a, b reading) int { return a.groups[0] - b.groups[0] })
+	for i, r := range f.readers {
+		if i > 0 && r.groups[0] < f.readers[i-1].groups[1] {
 			return fault.Data("%s and %s both hold row group %d of %s, which would be counted twice; leave one of them out",
-				o.readers[i-1].by.name(), r.by.name(), r.groups[0], o.Name)
+				f.readers[i-1].by.name(), r.by.name(), r.groups[0], f.Name)
 		}
-		switch last := len(o.Groups) - 1; {
+		last := len(f.Groups) - 1
+		switch {
 		case r.by != nil && !r.by.Taken:
-		case last >= 0 && o.Groups[last][1] == r.groups[0]:
-			o.Groups[last][1] = r.groups[1]
+		case last >= 0 && f.Groups[last][1] == r.groups[0]:
+			f.Groups[last][1] = r.groups[1]
 		default:
-			o.Groups = append(o.Groups, r.groups)
+			f.Groups = append(f.Groups, r.groups)
 		}
 	}
 	return nil

@@ -22,7 +22,7 @@ type idBlock struct {
 	data   []byte
 }
 
-// add passes by a range that is open, as its rows are carried.
+// add skips a range that is open, as its rows are carried.
 func (b *idBlock) add(idRange *episode.IDRange) error {
 	// No power of two, or the planes that flush fills would all compete for one set of the cache.
 	const blockRanges = 30_000
@@ -52,7 +52,8 @@ func (b *idBlock) flush() error {
 	var last episode.ID
 	for i, place := range b.order {
 		next := &b.ranges[place.Value]
-		high, low := next.ID.High-last.High, next.ID.Low
+		high := next.ID.High - last.High
+		low := next.ID.Low
 		if high == 0 {
 			low -= last.Low
 		}

@@ -49,7 +49,8 @@ func (o *OpenRows) Store(carried *spill.Buckets, bucket int, annex *sink.Annex) 
 	}
 	o.rows.Reset()
 	err := carried.Drain(bucket, &o.buffer, func(segment []byte) error {
-		if _, err := o.segments.Read(&o.rows, segment); err != nil || o.rows.Len() < blockRows {
+		_, err := o.segments.Read(&o.rows, segment)
+		if err != nil || o.rows.Len() < blockRows {
 			return err
 		}
 		return flush()
@@ -105,7 +106,8 @@ func (p *Prior) OpenBlocks(stage, stages int) (batches [][]sink.Block) {
 			continue
 		}
 		if size >= batchSize {
-			batches, size = append(batches, nil), 0
+			batches = append(batches, nil)
+			size = 0
 		}
 		last := &batches[len(batches)-1]
 		*last = append(*last, block)
@@ -142,7 +144,8 @@ func (o *OpenRows) decode(p *Prior, data []byte) error {
 		return errOpenRows
 	}
 	for c := range o.Extra {
-		if data, err = o.decodeExtra(c, p.Header.Extra[c].Type, data); err != nil {
+		data, err = o.decodeExtra(c, p.Header.Extra[c].Type, data)
+		if err != nil {
 			return err
 		}
 	}
@@ -161,7 +164,8 @@ func (o *OpenRows) decode(p *Prior, data []byte) error {
 	refs := rows.Words[episode.RowRef]
 	for i, ref := range refs {
 		var valid bool
-		if refs[i], valid = p.Renumber(ref); !valid {
+		refs[i], valid = p.Renumber(ref)
+		if !valid {
 			return errOpenRows
 		}
 	}
@@ -169,7 +173,8 @@ func (o *OpenRows) decode(p *Prior, data []byte) error {
 }
 
 func (o *OpenRows) hasColumnsOfSchema() bool {
-	s, rows := o.Schema, &o.rows
+	s := o.Schema
+	rows := &o.rows
 	has := func(c int) bool { return len(rows.Words[c]) > 0 }
 	needsOrderKeys := len(s.Order) > 1 || len(s.Order) == 1 && !s.Order[0].IsWord()
 	return has(episode.Step) == s.Shape.HasStep && has(episode.Order) == (len(s.Order) > 0) && has(episode.Ratio) == o.Weighted &&
@@ -178,7 +183,8 @@ func (o *OpenRows) hasColumnsOfSchema() bool {
 
 // decodeExtra gives extra column c, which was stored with that type, the job's codes. It returns the data after the column's list.
 func (o *OpenRows) decodeExtra(c int, stored column.Type, data []byte) (rest []byte, err error) {
-	words, codec := o.rows.Extra[c], o.Extra[c]
+	words := o.rows.Extra[c]
+	codec := o.Extra[c]
 	types := []column.Type{stored}
 	var codes []uint64
 	switch {

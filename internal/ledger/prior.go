@@ -1,4 +1,4 @@
-// Package ledger keeps the books of results: which files, shards, ids and open rows each holds, so that nothing is lost or counted twice.
+// Package ledger records which files, shards, ids and open rows each result holds, so that nothing is lost or counted twice.
 package ledger
 
 import (

@@ -27,7 +27,8 @@ func OpenPriors(ctx context.Context, store storage.Store, inputs []string, outpu
 	}
 	var replaced storage.Object
 	if output != "" {
-		if replaced, err = store.Stat(ctx, output); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		replaced, err = store.Stat(ctx, output)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -48,9 +49,10 @@ func OpenPriors(ctx context.Context, store storage.Store, inputs []string, outpu
 		return nil, fault.Usage("there are no results in %s", strings.Join(inputs, ", "))
 	}
 	slices.SortStableFunc(priors, func(a, b *Prior) int { return cmp.Compare(a.Digest, b.Digest) })
+	first := priors[0]
 	for i, p := range priors {
 		p.Number = i + 1
-		if first := priors[0]; p.Header.Kind != first.Header.Kind {
+		if p.Header.Kind != first.Header.Kind {
 			return nil, fault.Data("%s is of the kind %q and %s of the kind %q, so they cannot be added up", first.Location, first.Header.Kind, p.Location, p.Header.Kind)
 		}
 	}
@@ -75,7 +77,8 @@ func openListed(ctx context.Context, store storage.Store, e reader.Entry, output
 		return nil, err
 	}
 	// An estimator's results have an annex, unless it was left out.
-	switch h := result.Header; {
+	h := result.Header
+	switch {
 	case !sink.IsResult(h.Kind) && h.Annex == nil && inFolder:
 		return nil, nil
 	case !sink.IsResult(h.Kind) && h.Annex == nil:

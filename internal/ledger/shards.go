@@ -19,60 +19,77 @@ func (p *Prior) SameMerge(other *Prior) bool {
 	})
 }
 
+// dividedJob is a job that was divided into shards or stages, and the result that holds each of those.
+type dividedJob struct {
+	kind, of string
+	count    int
+	holders  map[int]*Prior
+}
+
+// firstHolder names the job in messages.
+func (j *dividedJob) firstHolder() string {
+	return j.holders[slices.Min(slices.Collect(maps.Keys(j.holders)))].Location
+}
+
 // JoinShards returns the sets of shards or stages that a merge of the priors leaves incomplete.
 // Each must be there at most once and, unless the merge is partial, all must be there.
 func JoinShards(priors []*Prior, partial bool) (sets []sink.ShardSet, err error) {
-	type divided struct {
-		kind, of string
-		count    int
+	jobs, err := dividedJobs(priors)
+	if err != nil {
+		return nil, err
 	}
-	var jobs []divided
-	holders := map[divided]map[int]*Prior{}
+	for _, j := range jobs {
+		set := sink.ShardSet{Kind: j.kind, Of: j.of, Count: j.count}
+		for _, i := range slices.Sorted(maps.Keys(j.holders)) {
+			if j.holders[i].Taken {
+				set.Have = append(set.Have, i)
+			}
+		}
+		if len(set.Have) > 0 && len(set.Have) < j.count {
+			sets = append(sets, set)
+		}
+	}
+	incomplete := slices.DeleteFunc(jobs, func(j *dividedJob) bool { return len(j.holders) >= j.count })
+	if len(incomplete) > 0 && !partial {
+		return nil, missingShard(incomplete)
+	}
+	return sets, nil
+}
+
+func dividedJobs(priors []*Prior) (jobs []*dividedJob, err error) {
 	for _, p := range priors {
 		for _, set := range p.Header.ShardSets {
-			d := divided{set.Kind, set.Of, set.Count}
-			if holders[d] == nil {
-				jobs, holders[d] = append(jobs, d), map[int]*Prior{}
+			at := slices.IndexFunc(jobs, func(j *dividedJob) bool { return j.kind == set.Kind && j.of == set.Of && j.count == set.Count })
+			if at < 0 {
+				at = len(jobs)
+				jobs = append(jobs, &dividedJob{set.Kind, set.Of, set.Count, map[int]*Prior{}})
 			}
+			holders := jobs[at].holders
 			for _, i := range set.Have {
-				if other := holders[d][i]; other != nil {
-					return nil, fault.Data("%s and %s both hold %s %d/%d; leave one of them out", other.Location, p.Location, d.kind, i, d.count)
+				if holders[i] != nil {
+					return nil, fault.Data("%s and %s both hold %s %d/%d; leave one of them out", holders[i].Location, p.Location, set.Kind, i, set.Count)
 				}
-				holders[d][i] = p
+				holders[i] = p
 			}
 		}
 	}
 	// A missing stage also takes shards with it, so it is the one to name.
-	slices.SortStableFunc(jobs, func(a, b divided) int { return cmp.Compare(b.kind, a.kind) })
-	var incomplete []divided
-	for _, d := range jobs {
-		set := sink.ShardSet{Kind: d.kind, Of: d.of, Count: d.count}
-		for _, i := range slices.Sorted(maps.Keys(holders[d])) {
-			if holders[d][i].Taken {
-				set.Have = append(set.Have, i)
-			}
-		}
-		if len(set.Have) > 0 && len(set.Have) < d.count {
-			sets = append(sets, set)
-		}
-		if len(holders[d]) < d.count {
-			incomplete = append(incomplete, d)
-		}
-	}
-	if len(incomplete) == 0 || partial {
-		return sets, nil
-	}
-	d := incomplete[0]
-	holder := func(d divided) string { return holders[d][slices.Min(slices.Collect(maps.Keys(holders[d])))].Location }
-	if len(incomplete) > 1 && incomplete[1].kind == d.kind {
-		return nil, fault.Data("%s and %s are %ss that saw different listings of their input, or differ in number; run all %[3]ss again over input that does not change, or with one --snapshot of a table", holder(d), holder(incomplete[1]), d.kind)
+	slices.SortStableFunc(jobs, func(a, b *dividedJob) int { return cmp.Compare(b.kind, a.kind) })
+	return jobs, nil
+}
+
+func missingShard(incomplete []*dividedJob) error {
+	j := incomplete[0]
+	if len(incomplete) > 1 && incomplete[1].kind == j.kind {
+		return fault.Data("%s and %s are %ss that saw different listings of their input, or differ in number; run all %[3]ss again over input that does not change, or with one --snapshot of a table",
+			j.firstHolder(), incomplete[1].firstHolder(), j.kind)
 	}
 	missing := 0
-	for holders[d][missing] != nil {
+	for j.holders[missing] != nil {
 		missing++
 	}
-	return nil, fault.Data("%s %d/%d is missing: only %d of the %[1]ss that go with %[5]s are here; run the rest, remove it if it is left from another job, or merge with --partial",
-		d.kind, missing, d.count, len(holders[d]), holder(d))
+	return fault.Data("%s %d/%d is missing: only %d of the %[1]ss that go with %[5]s are here; run the rest, remove it if it is left from another job, or merge with --partial",
+		j.kind, missing, j.count, len(j.holders), j.firstHolder())
 }
 
 // ByteRange is one shard's part of a listing, whose files are laid end to end and cut into equal parts.
@@ -102,10 +119,12 @@ func CutShard(entries []reader.Entry, index, count int) *ByteRange {
 		at, _ := bits.Div64(high, low, uint64(count))
 		return int64(at)
 	}
-	r.from, r.to = border(index), border(index+1)
+	r.from = border(index)
+	r.to = border(index + 1)
 	r.Set = sink.ShardSet{Kind: sink.Shards, Of: sink.Checksum(described), Count: count, Have: []int{index}}
 	for i, e := range entries {
-		if start := r.starts[e.URL]; i == 0 || i == len(entries)-1 || start < r.to && start+e.Size > r.from {
+		start := r.starts[e.URL]
+		if i == 0 || i == len(entries)-1 || start < r.to && start+e.Size > r.from {
 			r.Entries = append(r.Entries, e)
 		}
 	}

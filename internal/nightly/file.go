@@ -39,6 +39,8 @@ type File struct {
 	resurvey bool
 	// copied says that it has gone, and that a file which was read before has its very rows.
 	copied bool
+	// foundInPart says that it has vanished, and that fresh files have some of its rows but not all.
+	foundInPart bool
 	// removed says why this update takes its rows out.
 	removed removal
 	// number is its place in input order.

@@ -1,7 +1,6 @@
 package nightly
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +13,6 @@ import (
 	"github.com/mcbatch/mcbatch/internal/ledger"
 	"github.com/mcbatch/mcbatch/internal/spill"
 	"github.com/mcbatch/mcbatch/internal/storage"
-	"github.com/mcbatch/mcbatch/reader"
 	"github.com/mcbatch/mcbatch/sink"
 )
 
@@ -156,9 +154,7 @@ func (h *History) legacy() *Period {
 // keptFiles returns the files whose rows the result will hold, in input order.
 func (h *History) keptFiles() []*File {
 	files := slices.DeleteFunc(slices.Clone(h.Files), (*File).isRemoved)
-	slices.SortFunc(files, func(a, b *File) int {
-		return cmp.Or(reader.ComparePaths(a.Name, b.Name), cmp.Compare(a.Version, b.Version))
-	})
+	slices.SortFunc(files, func(a, b *File) int { return ledger.CompareSources(&a.Source, &b.Source) })
 	return files
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
@@ -89,24 +88,27 @@ func (m matcher) matchSamples(gone []*File) {
 // matchInPart is for a file that vanishes just as a part of its rows appears in new ones. It may have been rewritten without
 // the rest. It may as well have expired while that part was delivered again, so the user must say which.
 func (m matcher) matchInPart(ctx context.Context, gone []*File) error {
-	dropsLateRows := m.OnLate == episode.Drop && m.log.hasIDs
 	for _, f := range gone {
-		if f.isRemoved() || !f.vanished() || f.Samples.count(m.isInFresh) == 0 {
-			continue
-		}
-		inPlace, err := f.readable(ctx, m.store)
+		f.foundInPart = !f.isRemoved() && f.vanished() && f.Samples.count(m.isInFresh) > 0
 		switch {
-		case err != nil:
-			return err
+		case !f.foundInPart:
 		case m.OnChanged == takeAsRewrite:
 			f.removed = replaced
-		case !inPlace && m.OnGone != keep && !dropsLateRows:
-			return fault.Data("%s is gone, and the new files have some of its rows but not all; use --on-changed rewrite if the rest were deleted on purpose, "+
-				"or else put the file back, or use --on-gone keep", f.Name)
+		case m.log.hasIDs || m.OnGone == keep: // with ids, the audit stops if those rows are of counted episodes
+		default:
+			inPlace, err := f.readable(ctx, m.store)
+			if err != nil {
+				return err
+			}
+			if !inPlace {
+				return fault.Data("%s is gone; %s; use --on-gone keep if those rows are new", f.Name, foundInPart)
+			}
 		}
 	}
 	return nil
 }
+
+const foundInPart = "the new files have some of its rows but not all, and --on-changed rewrite takes the rest for deleted"
 
 // mayHoldAllRows is false if the counts and sums of some day prove that rows of the files are in no other.
 func (m matcher) mayHoldAllRows(gone []*File) bool {

@@ -39,6 +39,8 @@ func (b *blockage) String() string {
 		return what + " cannot be recomputed, as late rows of it were dropped"
 	case b.file.Skipped:
 		return fmt.Sprintf("%s cannot be recomputed without %s as it was before it changed", what, b.file.Name)
+	case b.file.foundInPart:
+		return fmt.Sprintf("%s cannot be recomputed without %s, which is gone; %s", what, b.file.Name, foundInPart)
 	}
 	return fmt.Sprintf("%s cannot be recomputed without %s, which is gone", what, b.file.Name)
 }

@@ -49,7 +49,7 @@ type Read struct {
 }
 
 // Report describes what has been decided so far.
-func (h *History) Report(timed bool) *Report {
+func (h *History) Report() *Report {
 	r := &Report{Recomputed: []Recomputed{}, LateRows: h.lateRows, RowsScanned: h.scannedRows.Load(), Files: FileCounts{Skipped: h.skippedFiles}}
 	clock := h.clock
 	if !h.surveyed {
@@ -77,10 +77,10 @@ func (h *History) Report(timed bool) *Report {
 			continue
 		}
 		days := Recomputed{Reason: p.staleReason}
-		if timed && !p.Legacy {
+		if h.log.timed && !p.Legacy {
 			days.From = p.From.String()
 		}
-		if timed {
+		if h.log.timed {
 			days.To = p.To.String()
 		}
 		r.Recomputed = append(r.Recomputed, days)
