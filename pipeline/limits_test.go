@@ -102,3 +102,23 @@ func TestTextKeysOnDisk(t *testing.T) {
 		})
 	}
 }
+
+// Bootstrap holds only the states of the episodes that are cut. TD is refused for as many states.
+func TestBootstrapOnManyStates(t *testing.T) {
+	t.Parallel()
+	const episodes, length = 30_000, 20
+	opts := logOf(t, episodesOf(episodes, length, func(s *step) {
+		s.State = length*s.Episode + int64(s.Step)
+		s.Reward = 1
+		if s.Episode == 0 && s.Terminated { // it is cut at the start of the next
+			s.Terminated = false
+			s.State = length
+		}
+	}))
+	opts.OnUnfinished = "bootstrap"
+	opts.Memory = pipeline.MinMemory
+	got := tableOf(t)(pipeline.Run(t.Context(), opts))
+	if len(got) != episodes*length-1 || !near(got["0"].value, 2*length-1, 1e-12) || got["41"].value != length-1 {
+		t.Errorf("there are %d states, of which 0 has %v and 41 has %v", len(got), got["0"], got["41"])
+	}
+}

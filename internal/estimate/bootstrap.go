@@ -3,7 +3,7 @@ package estimate
 import (
 	"context"
 	"errors"
-	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -17,30 +17,22 @@ import (
 )
 
 // bootstrap solves for values that rest on other values: batch TD(0), or Monte Carlo with episodes cut short.
-// Its state is the means and a Model, both of which add up.
+// Its state is the means and a model, both of which add up.
 type bootstrap struct {
 	*means
-	mutex sync.Mutex
 	// models holds those of the folders, and loaded those of earlier results, largest first.
-	models, loaded []*Model
+	models, loaded []*model
+	loading        sync.Mutex
 	// reserved is its part of Env.Reserved.
 	reserved atomic.Int64
 }
 
 func newBootstrap(env *Env) *bootstrap {
-	if env.Annex == nil {
-		return &bootstrap{means: newMeans(env)}
+	var columns []string
+	if env.Annex != nil { // the main columns show the solution, so the means need columns of their own
+		columns = []string{"_sum", "_residue", "_spread", "_cross", "_squares"}
 	}
-	// The main columns show the solution, so the means need columns of their own.
-	return &bootstrap{means: newMeans(env, "_sum", "_residue", "_spread", "_cross", "_squares")}
-}
-
-func (b *bootstrap) addModel() *Model {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	model := newModel(&b.Header.Settings)
-	b.models = append(b.models, model)
-	return model
+	return &bootstrap{means: newMeans(env, columns...)}
 }
 
 // reserve counts more bytes of a model, which has that size after that many steps, and refuses them if they do not fit.
@@ -57,45 +49,39 @@ func (b *bootstrap) reserve(more, size, steps int64) error {
 }
 
 func (b *bootstrap) NewFolder() Folder {
-	return &bootstrapFolder{estimator: b, means: b.newFolder(), model: b.addModel()}
+	own := newModel(&b.Header.Settings)
+	b.models = append(b.models, own)
+	return &bootstrapFolder{estimator: b, means: b.newFolder(), model: own}
 }
 
 func (b *bootstrap) Load(ctx context.Context, result *sink.Result) error {
-	model := newModel(&b.Header.Settings)
-	if err := b.readModel(ctx, result, model); err != nil {
-		return err
-	}
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	// Results mostly share their states, so joining them bounds the memory. A far larger model waits, as a join copies it.
-	var freed int64
-	size := model.size()
-	for n := len(b.loaded); n > 0 && b.loaded[n-1].size() <= 2*model.size(); n-- {
-		freed += b.loaded[n-1].size()
-		model = joinModels([]*Model{b.loaded[n-1], model})
-		b.loaded = b.loaded[:n-1]
-	}
-	b.loaded = append(b.loaded, model)
-	return b.reserve(model.size()-freed, size, result.Header.Summary.Rows.Counted)
-}
-
-// readModel adds the means of a result, and fills an empty model from it.
-func (b *bootstrap) readModel(ctx context.Context, result *sink.Result, model *Model) error {
-	if !result.Header.Settings.Bootstraps() { // it met no episode that was cut, so all its returns reach an end
-		return b.load(ctx, result, func(row *sink.Row) error {
-			model.markEnd(b.Codec.Code(row.Key))
-			return nil
-		})
-	}
 	if err := b.means.Load(ctx, result); err != nil {
 		return err
 	}
+	// A result that met no episode that was cut may have no model.
 	return result.ReadKind(ctx, modelBlock, func(data []byte) error {
-		if err := model.decode(data, column.Types(result.Header.Key), b.Codec); err != nil {
+		earlier := newModel(&b.Header.Settings)
+		if err := earlier.decode(data, column.Types(result.Header.Key), b.Codec); err != nil {
 			return result.Damaged(err)
 		}
-		return nil
+		return b.addLoaded(earlier, result.Header.Summary.Rows.Counted)
 	})
+}
+
+// addLoaded takes the model of a result with that many steps.
+// Results mostly share their states, so joining them bounds the memory. A far larger model waits, as a join copies it.
+func (b *bootstrap) addLoaded(m *model, steps int64) error {
+	b.loading.Lock()
+	defer b.loading.Unlock()
+	var freed int64
+	size := m.size()
+	for n := len(b.loaded); n > 0 && b.loaded[n-1].size() <= 2*m.size(); n-- {
+		freed += b.loaded[n-1].size()
+		m = joinModels([]*model{b.loaded[n-1], m})
+		b.loaded = b.loaded[:n-1]
+	}
+	b.loaded = append(b.loaded, m)
+	return b.reserve(m.size()-freed, size, steps)
 }
 
 func (b *bootstrap) Finish(ctx context.Context) (*sink.Table, error) {
@@ -103,32 +89,33 @@ func (b *bootstrap) Finish(ctx context.Context) (*sink.Table, error) {
 	if err := b.combine(ctx); err != nil {
 		return nil, err
 	}
-	b.addModel() // so that there is one, even if no episode came
-	model := joinModels(append(b.models, b.loaded...))
+	empty := newModel(&b.Header.Settings) // so that there is one, even if no episode came
+	whole := joinModels(slices.Concat(b.models, b.loaded, []*model{empty}))
 	b.models, b.loaded = nil, nil
 	if b.Annex != nil {
-		if err := b.Annex.Add(modelBlock, 0, model.encode(b.Codec)); err != nil {
+		if err := b.Annex.Add(modelBlock, 0, whole.encode(b.Codec)); err != nil {
 			return nil, err
 		}
 	}
-	solution, err := b.solve(ctx, model)
+	solved, err := b.solve(ctx, whole)
 	// The episodes that are still to come may lead to an end.
 	if errors.Is(err, fault.ErrData) && (b.Header.Partial || len(b.Header.ShardSets) > 0) {
 		b.Note("the values are null so far: %v", err)
-		solution, err = &Solution{Values: Values{Initial: math.NaN()}, Bootstrapped: true}, nil
+		return b.tableOfNulls(), nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	if solution.Unvisited > 0 {
-		b.Note("returns were cut at %s that no step starts from; their value is taken for 0", fault.Count(int64(solution.Unvisited), "state"))
+	if solved.unvisited > 0 {
+		b.Note("returns were cut at %s that no step starts from; their value is taken for 0", fault.Count(int64(solved.unvisited), "state"))
 	}
-	return b.tableOf(solution), nil
+	return b.tableOf(solved, whole.bootstrapped), nil
 }
 
-func (b *bootstrap) solve(ctx context.Context, model *Model) (*Solution, error) {
-	coder, parts := b.Codec.NewCoder(), len(b.Header.Key)
-	solution, err := model.solve(ctx, func(use func(codes []uint64, visits []int64, means []float64)) error {
+func (b *bootstrap) solve(ctx context.Context, whole *model) (*solution, error) {
+	coder := b.Codec.NewCoder()
+	parts := len(b.Header.Key)
+	solved, err := whole.solve(ctx, func(use func(codes []uint64, visits []int64, means []float64)) error {
 		return b.scan(ctx, func(columns []*column.Vector) error {
 			use(coder.Codes(columns[:parts]), columns[parts+sink.Count].Ints(), columns[parts+sink.Value].Floats())
 			return nil
@@ -138,40 +125,45 @@ func (b *bootstrap) solve(ctx context.Context, model *Model) (*Solution, error) 
 		return nil, fault.Data("the values have no solution: with gamma 1, no episode is seen to end from %s or from any state that it leads to; use a --gamma below 1",
 			keys.Text(b.Codec.Types, b.Codec.AppendKey(nil, endless.code)))
 	}
-	return solution, err
+	return solved, err
 }
 
-func (b *bootstrap) tableOf(solution *Solution) *sink.Table {
-	coder, unsolved := b.Codec.NewCoder(), math.IsNaN(solution.Initial)
-	table := b.table(func(key, rest []*column.Vector) error {
-		if solution.Bootstrapped {
+// tableOf has no standard errors if values rest on others, as those of the means do not hold then.
+func (b *bootstrap) tableOf(solved *solution, bootstrapped bool) *sink.Table {
+	coder := b.Codec.NewCoder()
+	return b.table(func(key, rest []*column.Vector) error {
+		if bootstrapped {
 			b.Header.ClearErrors(rest)
 		}
-		if unsolved {
-			setAllNull(rest[sink.Value])
-			return nil
-		}
 		values, sums := rest[sink.Value].Floats(), rest[sink.Sum].Floats()
-		solution.Get(values, coder.Codes(key))
+		solved.replace(values, coder.Codes(key))
 		for i, count := range rest[sink.Count].Ints() {
 			sums[i] = values[i] * float64(count)
 		}
 		return b.checkSums(key, rest)
 	})
-	table.Fields[len(b.Header.Key)+sink.Value].Nullable = unsolved
+}
+
+func (b *bootstrap) tableOfNulls() *sink.Table {
+	table := b.table(func(_, rest []*column.Vector) error {
+		b.Header.ClearErrors(rest)
+		setAllNull(rest[sink.Value])
+		return nil
+	})
+	table.Fields[len(b.Header.Key)+sink.Value].Nullable = true
 	return table
 }
 
 type bootstrapFolder struct {
 	estimator *bootstrap
 	means     *meansFolder
-	model     *Model
+	model     *model
 	// reserved is how much of the model's size is counted in Env.Reserved, and steps how many it has taken.
 	reserved, steps int64
 }
 
 func (f *bootstrapFolder) Fold(e *episode.Episode) (float64, error) {
-	f.model.Add(e)
+	f.model.add(e)
 	if e.Metric == 0 && e.Segment == 0 {
 		f.steps += int64(len(e.Keys))
 	}
@@ -186,6 +178,6 @@ func (f *bootstrapFolder) Fold(e *episode.Episode) (float64, error) {
 }
 
 func (f *bootstrapFolder) Close() error {
-	f.model.Close()
+	f.model.close()
 	return f.means.Close()
 }

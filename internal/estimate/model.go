@@ -1,73 +1,75 @@
 package estimate
 
 import (
-	"context"
 	"math"
+	"slices"
 	"sync"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/spec"
 )
 
-// Model gathers the M of the equations V = g + M V, where g is the mean of the rewards that visits saw.
+// model gathers the M of the equations V = g + M V, where g is the mean of the rewards that visits saw.
 // A visit whose return goes on at another key adds the discount so far to M.
 // Batch TD(0) is the case in which every return is cut after one step.
 // Each goroutine has its own, and joinModels joins them.
-type Model struct {
+type model struct {
 	visitor
 	td, bootstrapped bool
 	// stepwise says that episodes bring a discount for each step, in place of gamma.
 	stepwise bool
 
-	// ends says, for each key, that some visit's return was seen to its end.
+	// ends says, for each state, that a step of TD from it ended an episode, or that a discount after it was too small to matter.
 	ends  []bool
 	links links
 	// discounts has the powers of gamma, down to those too small to matter.
 	discounts []float64
+	// longest is the most steps of an episode, for which buffers have grown.
+	longest int64
 	// products has room for the discount from each step to a cut.
 	products []float64
 }
 
-func newModel(s *spec.Settings) *Model {
+func newModel(s *spec.Settings) *model {
 	td := s.Method == spec.TD
-	return &Model{visitor: newVisitor(s), td: td, bootstrapped: td, stepwise: s.StepwiseDiscounts(), discounts: []float64{1}}
+	return &model{visitor: newVisitor(s), td: td, bootstrapped: td, stepwise: s.StepwiseDiscounts(), discounts: []float64{1}}
 }
 
-// Add takes an episode.
-func (m *Model) Add(e *episode.Episode) {
+// add takes an episode. For Monte Carlo, only the states of those that are cut take memory.
+func (m *model) add(e *episode.Episode) {
+	if !m.td && !e.Cut {
+		return
+	}
 	cut := int32(-1)
 	if e.Cut {
 		cut = m.number(e.CutKey)
 	}
 	m.numberAll(e.Keys)
 	column.Grow(&m.ends, len(m.seen))
+	if len(e.Keys) == 0 {
+		return
+	}
+	m.bootstrapped = true
+	m.longest = max(m.longest, int64(len(e.Keys)))
 	switch {
-	case len(e.Keys) == 0:
-	case m.stepwise && (m.td || e.Cut):
+	case m.stepwise:
 		m.addDiscounted(e.Discounts, cut)
-		m.bootstrapped = true
 	case m.td:
 		m.addSteps(cut)
-	case e.Cut:
-		m.addCutReturns(cut)
-		m.bootstrapped = true
 	default:
-		for _, state := range m.numbers {
-			m.ends[state] = true
-		}
+		m.addCutReturns(cut)
 	}
-	m.links.tidy(len(m.ends))
+	m.links.compact(len(m.ends))
 }
 
 // addSteps counts links, which is exact. solve discounts them.
-func (m *Model) addSteps(cut int32) {
+func (m *model) addSteps(cut int32) {
 	queued := column.Room(m.links.queued, len(m.numbers))
 	from := m.numbers[0]
 	for _, to := range m.numbers[1:] {
-		queued, from = append(queued, link{from, to}), to
+		queued = append(queued, link{from, to})
+		from = to
 	}
 	if cut < 0 {
 		m.ends[from] = true
@@ -77,7 +79,7 @@ func (m *Model) addSteps(cut int32) {
 	m.links.queued = queued
 }
 
-func (m *Model) addCutReturns(cut int32) {
+func (m *model) addCutReturns(cut int32) {
 	steps := len(m.numbers)
 	for n := len(m.discounts); n <= steps && m.discounts[n-1]*m.gamma > negligible; n++ {
 		m.discounts = append(m.discounts, m.discounts[n-1]*m.gamma)
@@ -95,18 +97,23 @@ func (m *Model) addCutReturns(cut int32) {
 }
 
 // addDiscounted links each visit to the next step for TD, or else to the cut, with the product of the discounts between.
-func (m *Model) addDiscounted(discounts []float64, cut int32) {
-	for t, next := len(discounts)-1, 1.0; t >= 0 && !m.td; t-- {
-		next *= discounts[t]
-		column.Grow(&m.products, len(discounts))[t] = next
+func (m *model) addDiscounted(discounts []float64, cut int32) {
+	if !m.td {
+		m.products = column.Resize(m.products, len(discounts))
+		product := 1.0
+		for t, discount := range slices.Backward(discounts) {
+			product *= discount
+			m.products[t] = product
+		}
+		discounts = m.products
 	}
 	for _, t := range m.counted() {
-		from, to, weight := m.numbers[t], cut, discounts[t]
-		if !m.td {
-			weight = m.products[t]
-		} else if int(t)+1 < len(m.numbers) {
+		from := m.numbers[t]
+		to := cut
+		if m.td && int(t)+1 < len(m.numbers) {
 			to = m.numbers[t+1]
 		}
+		weight := discounts[t]
 		if to < 0 || math.Abs(weight) < negligible {
 			m.ends[from] = true
 			continue
@@ -117,22 +124,23 @@ func (m *Model) addDiscounted(discounts []float64, cut int32) {
 }
 
 // size is about the most memory that the model will take, until it is solved.
-func (m *Model) size() int64 {
-	const stateSize, linkSize = 64, 24
+func (m *model) size() int64 {
+	const stateSize, linkSize, stepSize = 64, 24, 48
 	l := &m.links
 	links := len(l.targets) + len(l.queued) + countLinks(l.parts)/4 // a part holds only targets
-	return stateSize*int64(len(m.ends)) + linkSize*int64(links)
+	return stateSize*int64(len(m.ends)) + linkSize*int64(links) + stepSize*m.longest
 }
 
-// Close ends the episodes. A short queue waits for those of the other models.
-func (m *Model) Close() {
-	if l := &m.links; len(l.parts) > 0 || len(l.queued) >= linksPerState*len(m.ends) {
+// close ends the episodes. A short queue waits for those of the other models.
+func (m *model) close() {
+	l := &m.links
+	if len(l.parts) > 0 || len(l.queued) >= linksPerState*len(m.ends) {
 		l.sum(len(m.ends))
 	}
 }
 
 // join adds another closed model, and frees it.
-func (m *Model) join(other *Model) {
+func (m *model) join(other *model) {
 	m.bootstrapped = m.bootstrapped || other.bootstrapped
 	m.numberAll(other.keys.Keys)
 	column.Grow(&m.ends, len(m.seen))
@@ -140,28 +148,11 @@ func (m *Model) join(other *Model) {
 		m.ends[own] = m.ends[own] || other.ends[n]
 	}
 	m.links.join(len(m.ends), &other.links, m.numbers)
-	*other = Model{}
+	*other = model{}
 }
-
-// Solution is the values that a model implies.
-type Solution struct {
-	Values
-	// Bootstrapped says that values may rest on others, as they always may in TD.
-	Bootstrapped bool
-	// Unvisited counts the keys at which returns were cut and that have no visit. Their value is taken for zero.
-	Unvisited int
-}
-
-// endlessError says that a key leads only to keys from which no episode was seen to end.
-type endlessError struct{ code uint64 }
-
-func (*endlessError) Error() string { return "the values have no solution" }
-
-// meanScanner gives use keys, their numbers of visits, and their means of the rewards that those saw.
-type meanScanner func(use func(codes []uint64, visits []int64, means []float64)) error
 
 // joinModels joins closed models in pairs, and uses them up.
-func joinModels(models []*Model) *Model {
+func joinModels(models []*model) *model {
 	for ; len(models) > 1; models = models[:(len(models)+1)/2] {
 		var pairs sync.WaitGroup
 		for i := range len(models) / 2 {
@@ -172,39 +163,4 @@ func joinModels(models []*Model) *Model {
 	whole := models[0]
 	whole.links.sum(len(whole.ends))
 	return whole
-}
-
-// solve solves a joined model, and uses it up.
-func (m *Model) solve(ctx context.Context, means meanScanner, workers int) (*Solution, error) {
-	step := 1.0
-	if m.td && !m.stepwise {
-		step = m.gamma
-	}
-	states := len(m.ends)
-	solution := &Solution{Bootstrapped: m.bootstrapped, Unvisited: states}
-	gains, scales := vector(states), vector(states)
-	err := means(func(codes []uint64, visits []int64, means []float64) {
-		m.numberAll(codes)
-		for i, state := range m.numbers {
-			gains[state] = means[i]
-			scales[state] = step / float64(visits[i])
-		}
-		solution.Unvisited -= len(codes)
-	})
-	if err != nil {
-		return nil, err
-	}
-	for state, scale := range scales {
-		_, weights := m.links.row(state)
-		floats.Scale(scale, weights)
-		// Nothing follows a state that has no visit, or any state of TD at gamma 0.
-		m.ends[state] = m.ends[state] || scale == 0
-	}
-	system, endless := newSystem(m.links.matrix, m.ends, workers)
-	if endless >= 0 && m.gamma == 1 {
-		return nil, &endlessError{m.keys.Keys[endless]}
-	}
-	solution.keys = m.keys
-	solution.values, err = system.solve(ctx, gains)
-	return solution, err
 }

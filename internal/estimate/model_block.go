@@ -7,17 +7,11 @@ import (
 	"github.com/mcbatch/mcbatch/internal/keys"
 )
 
-// modelBlock is the kind of the annex's block that holds a Model. docs/format.md has the layout.
+// modelBlock is the kind of the annex's block that holds a model. docs/format.md has the layout.
 const modelBlock = "model"
 
-// markEnd records that a visit of the key saw its return to the end.
-func (m *Model) markEnd(code uint64) {
-	state := m.number(code)
-	column.Grow(&m.ends, len(m.seen))[state] = true
-}
-
-// encode spells a joined model.
-func (m *Model) encode(codec *keys.Codec) []byte {
+// encode returns the block of a joined model.
+func (m *model) encode(codec *keys.Codec) []byte {
 	lengths := make([]uint32, len(m.ends))
 	for state := range lengths {
 		targets, _ := m.links.row(state)
@@ -32,7 +26,7 @@ func (m *Model) encode(codec *keys.Codec) []byte {
 }
 
 // decode fills an empty model, whose keys were stored with those types.
-func (m *Model) decode(data []byte, types []column.Type, codec *keys.Codec) error {
+func (m *model) decode(data []byte, types []column.Type, codec *keys.Codec) error {
 	var bootstrapped []bool
 	var lengths []uint32
 	l := &m.links
