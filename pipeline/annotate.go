@@ -66,7 +66,7 @@ func planAnnotation(ctx context.Context, ws *workspace, opts *Options) (*plan, e
 	if err := p.findLog(ctx, ws, opts); err != nil {
 		return nil, err
 	}
-	if values != nil && (opts.Reward == spec.None && opts.Outcome == "" || opts.Reward+opts.Outcome == "" && p.log.LacksRewards(&p.settings().Roles)) {
+	if values != nil && hasNoRewards(p, opts) {
 		scoreOnly(ws, p, opts, values.Header)
 	}
 	if err := p.bind(ctx, ws); err != nil {
@@ -81,11 +81,13 @@ func planAnnotation(ctx context.Context, ws *workspace, opts *Options) (*plan, e
 	if err != nil {
 		return nil, err
 	}
-	err = p.numberFiles()
+	if err := p.numberFiles(); err != nil {
+		return nil, err
+	}
 	for _, file := range p.files {
 		p.annotation.Files = append(p.annotation.Files, file.Name)
 	}
-	return p, err
+	return p, nil
 }
 
 // openValues returns nil without --values.
@@ -129,6 +131,14 @@ func inheritSettings(s *Settings, values *sink.Result) error {
 		return fault.Usage("%s was computed with --%s %s, not %s, so its values are of other returns; leave the flag out", values.Location, name, before, now)
 	}
 	return nil
+}
+
+// hasNoRewards reports whether the user has switched the reward off, or has named none and the log lacks the stored one.
+func hasNoRewards(p *plan, opts *Options) bool {
+	if opts.Outcome != "" {
+		return false
+	}
+	return opts.Reward == spec.None || opts.Reward == "" && p.log.LacksRewards(&p.settings().Roles)
 }
 
 // scoreOnly plans for a log without rewards. How its episodes ended then makes no difference.

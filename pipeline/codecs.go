@@ -23,13 +23,15 @@ func (p *plan) codecs() codecs {
 	h := &p.header
 	c := codecs{rowKey: keys.NewCodec(h.RowKey())}
 	if p.layout == nil {
-		c.tableKey, c.unlabelledKey = c.rowKey, c.rowKey
+		c.tableKey = c.rowKey
+		c.unlabelledKey = c.rowKey
 		for _, f := range h.Extra {
 			c.extra = append(c.extra, keys.NewCodec([]column.Type{f.Type}))
 		}
 		return c
 	}
-	c.tableKey, c.unlabelledKey = p.layout.Codec, p.layout.Codec
+	c.tableKey = p.layout.Codec
+	c.unlabelledKey = p.layout.Codec
 	c.extra = p.layout.ExtraCodecs
 	c.late = p.layout.LateCodecs
 	if !h.OpaqueKeys && !h.DeferredKey {

@@ -110,23 +110,12 @@ func readBaselines(ctx context.Context, ws *workspace, p *plan, location string)
 	if err != nil {
 		return nil, err
 	}
-	h := &p.header
-	key, theirKey := h.Key[h.Labels:], result.Header.Key[result.Header.Labels:]
-	types := column.Types(key)
-	h.MadeFrom["q"] = result.Header.Sample
-	fits := result.Header.ActionParts == h.ActionParts && len(theirKey) == len(key)
-	for i := 0; fits && i < len(types); i++ {
-		own, theirs := types[i], theirKey[i].Type
-		if column.DifferInWidth(own, theirs) {
-			return nil, fault.Usage("%s is %v in --q %s and %v in the log, where the same numbers are not equal; give them one type", key[i].Name, theirs, location, own)
-		}
-		types[i], fits = column.Widen(own, theirs)
+	p.header.MadeFrom["q"] = result.Header.Sample
+	types, err := commonKeyTypes(&p.header, result)
+	if err != nil {
+		return nil, err
 	}
-	if !fits || !slices.Equal(column.Names(theirKey)[:len(types)-h.ActionParts], column.Names(key)[:len(types)-h.ActionParts]) {
-		return nil, fault.Usage("--q %s is keyed by %s; it must hold action values keyed by %s, from batch run --action", location,
-			strings.Join(column.Names(theirKey), ", "), strings.Join(column.Names(key), ", "))
-	}
-	if err := result.CheckKeyUnits(h, "the log"); err != nil {
+	if err := result.CheckKeyUnits(&p.header, "the log"); err != nil {
 		return nil, err
 	}
 	if err := p.layout.SetKeyTypes(types); err != nil {
@@ -138,23 +127,49 @@ func readBaselines(ctx context.Context, ws *workspace, p *plan, location string)
 	}
 	b := new(estimate.Baselines)
 	for _, metric := range metrics {
-		guess, err := readGuess(ctx, result, metric, types, p.layout.Policy)
+		baseline, err := readBaseline(ctx, result, metric, types, p.layout.Policy)
 		if err != nil {
 			return nil, err
 		}
-		b.ByMetric = append(b.ByMetric, guess)
+		b.ByMetric = append(b.ByMetric, baseline)
 	}
 	return b, nil
 }
 
-// matchMetrics returns the metric of q that serves each reward. One reward goes with one metric, whatever their names.
-func matchMetrics(ctx context.Context, q *sink.Result, rewards []string) (metrics []string, err error) {
-	metrics = []string{""}
-	if q.Header.HasMetric() {
-		metrics, err = listMetrics(ctx, q)
+// commonKeyTypes returns the types that hold the states and actions of both a log and action values.
+func commonKeyTypes(log *sink.Header, q *sink.Result) ([]column.Type, error) {
+	own, theirs := log.Key[log.Labels:], q.Header.Key[q.Header.Labels:]
+	mismatch := fault.Usage("--q %s is keyed by %s; it must hold action values keyed by %s, from batch run --action", q.Location,
+		strings.Join(column.Names(theirs), ", "), strings.Join(column.Names(own), ", "))
+	if q.Header.ActionParts != log.ActionParts || len(theirs) != len(own) {
+		return nil, mismatch
 	}
-	if err != nil || len(rewards) == 1 && len(metrics) == 1 {
-		return metrics, err
+	var types []column.Type
+	for i, f := range own {
+		if column.DifferInWidth(f.Type, theirs[i].Type) {
+			return nil, fault.Usage("%s is %v in --q %s and %v in the log, where the same numbers are not equal; give them one type", f.Name, theirs[i].Type, q.Location, f.Type)
+		}
+		wide, fits := column.Widen(f.Type, theirs[i].Type)
+		isState := i < len(own)-log.ActionParts
+		if !fits || isState && f.Name != theirs[i].Name {
+			return nil, mismatch
+		}
+		types = append(types, wide)
+	}
+	return types, nil
+}
+
+// matchMetrics returns the metric of q that serves each reward. One reward goes with one metric, whatever their names.
+func matchMetrics(ctx context.Context, q *sink.Result, rewards []string) ([]string, error) {
+	metrics, err := listMetrics(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	if !q.Header.HasMetric() {
+		metrics = []string{""}
+	}
+	if len(rewards) == 1 && len(metrics) == 1 {
+		return metrics, nil
 	}
 	if slices.ContainsFunc(rewards, func(name string) bool { return !slices.Contains(metrics, name) }) {
 		return nil, fault.Usage("--q %s must have a metric with the name of each reward; give the same --reward NAME=EXPR to batch run and to batch evaluate", q.Location)
@@ -162,26 +177,26 @@ func matchMetrics(ctx context.Context, q *sink.Result, rewards []string) (metric
 	return rewards, nil
 }
 
-// readGuess reads the action values of one metric, over all segments, with their keys in those types.
-func readGuess(ctx context.Context, q *sink.Result, metric string, types []column.Type, target *policy.Policy) (*estimate.Guess, error) {
+// readBaseline reads the action values of one metric, over all segments, with their keys in those types.
+func readBaseline(ctx context.Context, q *sink.Result, metric string, types []column.Type, target *policy.Policy) (*estimate.Baseline, error) {
 	wanted, err := chooseLabels(ctx, q, metric)
 	if err != nil {
 		return nil, err
 	}
-	guess := &estimate.Guess{Q: make([]float64, target.Entries()), V: make([]float64, target.States())}
+	baseline := &estimate.Baseline{Q: make([]float64, target.Entries()), V: make([]float64, target.States())}
 	finder := policy.Finder{Policy: target}
 	labels := q.Header.Labels
 	var rows []int32
 	var own []byte
-	return guess, q.ScanKeyed(ctx, append(column.Types(q.Header.Key[:labels]), types...), func(key, rest []*column.Vector) error {
+	return baseline, q.ScanKeyed(ctx, append(column.Types(q.Header.Key[:labels]), types...), func(key, rest []*column.Vector) error {
 		rows = column.Sequence(rows, 0, key[0].Len())
 		pairs, probabilities := finder.Find(key[labels:], rows)
 		for i, pair := range pairs {
 			own = column.AppendRowKey(own[:0], key[:labels], i)
 			value := rest[sink.Value].FloatOrNaN(i)
 			if bytes.Equal(own, wanted) && probabilities[i] > 0 && math.Abs(value) <= math.MaxFloat64 {
-				guess.Q[pair.Entry()] = value
-				guess.V[pair.State()] += probabilities[i] * value
+				baseline.Q[pair.Entry()] = value
+				baseline.V[pair.State()] += probabilities[i] * value
 			}
 		}
 		return nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -81,49 +80,10 @@ func Improve(ctx context.Context, opts Improvement) (*Result, error) {
 	return &Result{Summary: summary, Table: table}, nil
 }
 
-// chooseLabels returns how the keys start that the policy is made from: those of one metric, and of the total over all segments.
-func chooseLabels(ctx context.Context, q *sink.Result, metric string) ([]byte, error) {
-	labels := column.New(column.Types(q.Header.Key[:q.Header.Labels])...)
-	values := map[string]string{"by": "all"}
-	var metrics []string
-	var err error
-	if q.Header.HasMetric() {
-		metrics, err = listMetrics(ctx, q)
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case slices.Contains(metrics, metric):
-		values["metric"] = metric
-	case metric == "" && len(metrics) == 1:
-		values["metric"] = metrics[0]
-	case len(metrics) > 0:
-		return nil, fault.Usage("%s has the metrics %s; name the one to improve with --metric", q.Location, strings.Join(metrics, ", "))
-	case metric != "":
-		return nil, fault.Usage("%s has no metrics, so --metric does not apply", q.Location)
-	}
-	for i, v := range labels {
-		v.AppendBytes([]byte(values[q.Header.Key[i].Name]))
-	}
-	return column.AppendRowKey(nil, labels, 0), nil
-}
-
-func listMetrics(ctx context.Context, q *sink.Result) (metrics []string, err error) {
-	err = q.Scan(ctx, func(columns []*column.Vector) error {
-		for i := range columns[0].Len() {
-			if len(metrics) == 0 || metrics[len(metrics)-1] != string(columns[0].Bytes(i)) {
-				metrics = append(metrics, string(columns[0].Bytes(i)))
-			}
-		}
-		return nil
-	})
-	return metrics, err
-}
-
 // policyBuilder gathers the actions of one state at a time, as a result is sorted by state.
 type policyBuilder struct {
 	improver policy.Improver
-	// labels is how the keys to use start.
+	// labels is the prefix of the keys to use.
 	labels []byte
 	out    []*column.Vector
 
@@ -156,7 +116,8 @@ func (b *policyBuilder) scan(ctx context.Context, q *sink.Result, use func([]*co
 				b.state = append(b.state[:0], state...)
 			}
 			b.trials = append(b.trials, policy.Trial{Value: values.FloatOrNaN(i), Visits: float64(count), Evidence: q.Header.Evidence(columns, i)})
-			b.keys = column.AppendRowKey(append(b.keys, state...), columns[stateParts:parts], i)
+			b.keys = append(b.keys, state...)
+			b.keys = column.AppendRowKey(b.keys, columns[stateParts:parts], i)
 			b.keyEnds = append(b.keyEnds, len(b.keys))
 		}
 		defer column.Clear(b.out)

@@ -8,10 +8,8 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 	"sync"
 
-	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/rowsort"
 	"github.com/mcbatch/mcbatch/internal/spill"
@@ -30,36 +28,6 @@ type Job struct {
 	Files  []string
 	Copier *reader.Copier
 }
-
-// The columns of steps. A float that is not known is NaN.
-const (
-	// position is a row reference in a block, and the row's number in the whole log in the sorter.
-	position = iota
-	step
-	key
-	reward
-	stepReturn
-	value
-	episodes
-	advantage
-	// The columns from here on are not sorted.
-	discount
-	kind
-
-	columnCount
-	sortedCount = discount
-)
-
-// StepSize is the most memory, in bytes, that annotating takes for a step of a long episode.
-const StepSize = 24 * columnCount
-
-// The values of the column kind.
-const (
-	innerStep = iota
-	lastStep
-	// cutState follows the last step of an episode whose return goes on with the value of this state.
-	cutState
-)
 
 type annotator struct {
 	*estimate.Env
@@ -117,49 +85,4 @@ func (a *annotator) Finish(ctx context.Context) (*sink.Table, error) {
 		return nil, err
 	}
 	return a.table(sorter, starts), nil
-}
-
-// block is whole episodes as columns.
-type block struct {
-	columns    [][]uint64
-	everyVisit bool
-
-	segments episode.Segments
-	data     []byte
-	visits
-}
-
-func (b *block) rows() int { return len(b.columns[kind]) }
-
-// episodes yields the first row of each episode and the row after its last, which may be that of a cut.
-func (b *block) episodes() iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		for start, kinds := 0, b.columns[kind]; start < len(kinds); {
-			end := start + 1 + slices.IndexFunc(kinds[start:], func(kind uint64) bool { return kind != innerStep })
-			if !yield(start, end) {
-				return
-			}
-			start = end
-		}
-	}
-}
-
-// store spills any columns.
-func (b *block) store(to *spill.Store, columns [][]uint64) (spill.Block, error) {
-	b.data = b.segments.AppendColumns(b.data[:0], columns, 0, len(columns[0]))
-	return to.Put(b.data)
-}
-
-// take replaces the block's rows with those that were spilled, and frees their place.
-func (b *block) take(from *spill.Store, stored *spill.Block) error {
-	data, err := from.Take(stored, &b.data)
-	if err != nil {
-		return err
-	}
-	return b.decode(data)
-}
-
-func (b *block) decode(data []byte) error {
-	rowsort.Truncate(b.columns)
-	return b.segments.ReadColumns(b.columns, data)
 }

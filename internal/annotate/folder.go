@@ -1,17 +1,13 @@
 package annotate
 
 import (
-	"math"
-
-	"github.com/parquet-go/bitpack/unsafecast"
-
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/estimate"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/rowsort"
-	"github.com/mcbatch/mcbatch/internal/spec"
 	"github.com/mcbatch/mcbatch/internal/spill"
+	"github.com/mcbatch/mcbatch/reducer"
 )
 
 // folder gathers episodes into blocks.
@@ -30,14 +26,6 @@ func (a *annotator) NewFolder() estimate.Folder {
 	}
 	return f
 }
-
-func newBlock(a *annotator) *block {
-	return &block{columns: make([][]uint64, columnCount), everyVisit: a.Header.Settings.Visit == spec.EveryVisit}
-}
-
-func floats(words []uint64) []float64 { return unsafecast.Slice[float64](words) }
-
-func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }
 
 func (f *folder) Fold(e *episode.Episode) (float64, error) {
 	steps := len(e.Keys)
@@ -60,7 +48,8 @@ func (f *folder) Fold(e *episode.Episode) (float64, error) {
 	gamma := *f.Header.Settings.Gamma
 	column.Fill(floats(own[discount]), gamma, rows)
 	copy(floats(own[discount]), e.Discounts)
-	first := estimate.FillReturns(floats(own[stepReturn]), e, gamma)
+	series, seriesGamma := e.Series(gamma)
+	first := reducer.Returns(floats(own[stepReturn]), series, seriesGamma)[0]
 	own[kind][rows-1] = lastStep
 	if e.Cut {
 		own[kind][steps] = cutState

@@ -31,7 +31,7 @@ var (
 	}
 )
 
-// fields names the table's columns. One of the log gives way to one of the table's own.
+// fields names the table's columns. A column of the log gets a prefix if its name is taken.
 func (a *annotator) fields() []column.Field {
 	taken := column.Names(slices.Concat(placeFields, stepFields, figureFields))
 	named := func(fields []column.Field, prefix string, nullable bool) []column.Field {
@@ -56,7 +56,7 @@ func (a *annotator) table(sorter *rowsort.Sorter, starts []uint64) *sink.Table {
 	return &sink.Table{Header: a.Header, Fields: fields, Scan: func(ctx context.Context, use func([]*column.Vector) error) error {
 		log := a.Copier.Open(ctx)
 		defer log.Close()
-		b := &builder{annotator: a, starts: starts, log: log, keys: keySpeller{codec: a.Codec, values: column.New(a.Codec.Types[:keyParts]...)}}
+		b := &builder{annotator: a, starts: starts, log: log, keys: keyDecoder{codec: a.Codec, values: column.New(a.Codec.Types[:keyParts]...)}}
 		return sorter.Each(ctx, func(steps [][]uint64) error { return b.emit(steps, use) })
 	}}
 }
@@ -67,7 +67,7 @@ type builder struct {
 	starts []uint64
 	file   int
 	log    *reader.Cursor
-	keys   keySpeller
+	keys   keyDecoder
 
 	name, rows, steps column.Vector
 	figures           [sortedCount - reward]column.Vector
@@ -112,12 +112,13 @@ func (b *builder) build(steps [][]uint64, from, to int) error {
 	if err != nil {
 		return err
 	}
-	key, err := b.keys.spell(steps[key][from:to])
+	key, err := b.keys.decode(steps[key][from:to])
 	if err != nil {
 		return err
 	}
 	b.columns = append(b.columns[:0], &b.name, &b.rows)
-	b.columns = append(append(b.columns, id...), &b.steps)
+	b.columns = append(b.columns, id...)
+	b.columns = append(b.columns, &b.steps)
 	b.columns = append(b.columns, key...)
 	for c := reward; c < sortedCount; c++ {
 		b.columns = append(b.columns, b.figure(c, steps[c][from:to]))
@@ -128,26 +129,22 @@ func (b *builder) build(steps [][]uint64, from, to int) error {
 
 // figure makes a vector of a column's words, which it may change.
 func (b *builder) figure(c int, words []uint64) *column.Vector {
-	v, nulls := &b.figures[c-reward], &b.nulls[c-reward]
+	v := &b.figures[c-reward]
 	*v = column.Vector{Type: figureFields[c-reward].Type, Words: words}
-	switch {
-	case c == episodes && b.Model != nil, b.Rewardless && c != value && c != episodes:
-		v.Nulls = column.Fill(*nulls, true, len(words))
-		*nulls = v.Nulls
-		clear(words)
-	case c != episodes && slices.ContainsFunc(floats(words), math.IsNaN):
-		v.Nulls = column.Resize(*nulls, len(words))
-		*nulls = v.Nulls
-		for i, f := range floats(words) {
-			v.Nulls[i] = math.IsNaN(f)
-			words[i] *= column.Bit(!v.Nulls[i])
-		}
+	absent := b.Model != nil && c == episodes || b.Rewardless && c != value && c != episodes
+	if !absent && (c == episodes || !slices.ContainsFunc(floats(words), math.IsNaN)) {
+		return v
+	}
+	v.Nulls = column.Grow(&b.nulls[c-reward], len(words))[:len(words)]
+	for i, f := range floats(words) {
+		v.Nulls[i] = absent || math.IsNaN(f)
+		words[i] *= column.Bit(!v.Nulls[i])
 	}
 	return v
 }
 
-// keySpeller turns codes into the columns of their keys, and remembers the latest keys.
-type keySpeller struct {
+// keyDecoder turns codes into the columns of their keys, and remembers the latest keys.
+type keyDecoder struct {
 	codec *keys.Codec
 	// values has the parts of each key that known has numbered.
 	known  index.Words
@@ -160,7 +157,7 @@ type keySpeller struct {
 	taken   []*column.Vector
 }
 
-func (s *keySpeller) spell(codes []uint64) ([]*column.Vector, error) {
+func (s *keyDecoder) decode(codes []uint64) ([]*column.Vector, error) {
 	const maxKnown, maxBytes = 1 << 17, 8 << 20
 	if len(s.values) == 0 { // a linear model has no key
 		return nil, nil

@@ -59,7 +59,8 @@ func (b *block) numberKeys() {
 func (b *block) countOwn(start, end int) {
 	returns := floats(b.columns[stepReturn])[start:end]
 	for t, number := range b.numbers[start:end] {
-		if own := &b.own[number]; b.everyVisit || own.visits == 0 {
+		own := &b.own[number]
+		if b.everyVisit || own.visits == 0 {
 			own.sum += returns[t]
 			own.visits++
 			own.episodes = 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/rowsort"
@@ -102,7 +103,7 @@ func (v *valuer) lookUp(b *block, part *totals) error {
 func (b *block) setAdvantages(start, end int, lambda float64) {
 	rewards, returns, discounts := floats(b.columns[reward]), floats(b.columns[stepReturn]), floats(b.columns[discount])
 	values, advantages := floats(b.columns[value]), floats(b.columns[advantage])
-	// onward is what follows the reward of the step in hand.
+	// onward is the lambda-return from the next step.
 	var onward float64
 	if b.columns[kind][end-1] == cutState {
 		end--
@@ -114,7 +115,7 @@ func (b *block) setAdvantages(start, end int, lambda float64) {
 		}
 	}
 	for row := end - 1; row >= start; row-- {
-		target := returns[row] // which may be of a kind that the next return does not give
+		target := returns[row] // as --horizon and --return max cannot be computed from the next return
 		if lambda < 1 {
 			target = rewards[row] + discounts[row]*onward
 		}
@@ -133,6 +134,7 @@ func (b *block) setAdvantages(start, end int, lambda float64) {
 // sort hands over the steps of the block with that number, in chunks of bounded size.
 func (v *valuer) sort(b *block, number int) error {
 	const chunkBits = 30
+	chunkRows := 2 * v.blockRows
 	rank := uint64(number) << chunkBits
 	flush := func() error {
 		defer rowsort.Truncate(v.out)
@@ -144,21 +146,22 @@ func (v *valuer) sort(b *block, number int) error {
 		return v.sorter.Add(&v.buffers, rank, v.out)
 	}
 	kinds := b.columns[kind]
-	for from, to := 0, 0; from < len(kinds); from = to {
-		limit := min(len(kinds), from+2*v.blockRows-len(v.out[position]))
-		for to < limit && kinds[to] != cutState {
-			to++
+	for from := 0; from < len(kinds); {
+		to := min(len(kinds), from+chunkRows-len(v.out[position]))
+		next := to
+		if cut := slices.Index(kinds[from:to], cutState); cut >= 0 { // which is no step
+			to = from + cut
+			next = to + 1
 		}
 		for c := range v.out {
 			v.out[c] = append(v.out[c], b.columns[c][from:to]...)
 		}
-		if to < limit {
-			to++
-		} else if to < len(kinds) {
+		from = next
+		if len(v.out[position]) == chunkRows || from == len(kinds) {
 			if err := flush(); err != nil {
 				return err
 			}
 		}
 	}
-	return flush()
+	return nil
 }

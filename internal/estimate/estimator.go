@@ -16,7 +16,7 @@ import (
 // Estimator makes a table from episodes, and from the stored state of earlier results.
 // Up to rounding, the table does not depend on how the episodes are divided among folders and results.
 type Estimator interface {
-	// NewFolder returns the folder of one worker. It is called from one goroutine.
+	// NewFolder returns the folder of one worker. Calls must not be concurrent.
 	NewFolder() Folder
 	// Load adds an earlier result. It is safe for concurrent use.
 	Load(context.Context, *sink.Result) error
@@ -35,9 +35,9 @@ type Folder interface {
 type Env struct {
 	// Header becomes that of the table. The estimator sets its Columns, Observed and Details.
 	Header *sink.Header
-	// Codec spells the keys of episodes.
+	// Codec encodes the keys of episodes.
 	Codec *keys.Codec
-	// ExtraCodecs spells the values in Episode.Extra.
+	// ExtraCodecs encodes the values in Episode.Extra.
 	ExtraCodecs []*keys.Codec
 	// Metrics names the metrics that Episode.Metric numbers. It is empty if the key has none.
 	Metrics []string
@@ -64,7 +64,8 @@ type Env struct {
 
 // New returns the estimator that the header asks for.
 func New(env *Env) Estimator {
-	switch s := &env.Header.Settings; {
+	s := &env.Header.Settings
+	switch {
 	case env.Header.Kind == sink.Evaluation:
 		return newPolicyEvaluation(env)
 	case s.IsLinear():

@@ -56,7 +56,7 @@ func finite(f float64) *float64 {
 	return &f
 }
 
-func newEstimates(all *Evaluator, h *sink.Header, metric string, robust bool, note func(format string, args ...any)) PolicyEstimates {
+func newEstimates(all *evaluator, h *sink.Header, metric string, robust bool, note func(format string, args ...any)) PolicyEstimates {
 	basis := reducer.Basis{Returns: h.Range(metric), ByUnit: h.ByUnit()}
 	var logged, weighted interval.Estimate
 	all.Logged.Estimate(&logged, &basis)
@@ -76,7 +76,8 @@ func newEstimates(all *Evaluator, h *sink.Header, metric string, robust bool, no
 	unnormalized := func(stats *reducer.Stats) *interval.Estimate {
 		estimate := new(interval.Estimate)
 		stats.Estimate(estimate, &basis)
-		estimate.Samples, estimate.Weights = weighted.Samples, weighted.Weights
+		estimate.Samples = weighted.Samples
+		estimate.Weights = weighted.Weights
 		estimate.Weights.Kind = interval.Unnormalized
 		return estimate
 	}
@@ -84,7 +85,7 @@ func newEstimates(all *Evaluator, h *sink.Header, metric string, robust bool, no
 	e.add("ordinary", unnormalized(&all.Ordinary))
 	e.add("weighted", &weighted)
 	e.add("per-decision", unnormalized(&all.PerDecision))
-	e.add("weighted per-decision", &interval.Estimate{Value: all.WeightedPerDecision(), StdErr: math.NaN()})
+	e.add("weighted per-decision", &interval.Estimate{Value: all.weightedPerDecision(), StdErr: math.NaN()})
 	if robust {
 		e.add("doubly robust", unnormalized(&all.DoublyRobust))
 	}
@@ -102,7 +103,7 @@ func (e *PolicyEstimates) add(name string, estimate *interval.Estimate) {
 }
 
 // unsupported says why the estimates have no intervals, or very wide ones.
-func unsupported(all *Evaluator, weighted *interval.Estimate, ratios interval.Weights) []string {
+func unsupported(all *evaluator, weighted *interval.Estimate, ratios interval.Weights) []string {
 	const leastSamples = 30
 	reasons := []string{}
 	add := func(format string, args ...any) { reasons = append(reasons, fmt.Sprintf(format, args...)) }

@@ -2,22 +2,11 @@ package estimate
 
 import (
 	"github.com/mcbatch/mcbatch/internal/column"
-	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/index"
 	"github.com/mcbatch/mcbatch/internal/keys"
 	"github.com/mcbatch/mcbatch/internal/linear"
 	"github.com/mcbatch/mcbatch/internal/spec"
 )
-
-// FillReturns sets dst to the return from each step of an episode, and returns the first.
-func FillReturns(dst []float64, e *episode.Episode, gamma float64) (first float64) {
-	rewards, gamma := e.Series(gamma)
-	for t := len(rewards) - 1; t >= 0; t-- {
-		first = rewards[t] + gamma*first
-		dst[t] = first
-	}
-	return first
-}
 
 // featureColumns says where the features lie in Episode.Extra.
 type featureColumns struct {
@@ -48,7 +37,7 @@ func newFeatureColumns(features []spec.Feature) (f featureColumns) {
 	return f
 }
 
-// indicatorCache finds something for the value of each code of a group, and asks for it only once.
+// indicatorCache remembers, by the code of a group's value, what ask has returned for its indicator.
 type indicatorCache[T any] struct {
 	group  int
 	prefix string

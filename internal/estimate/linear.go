@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/dustin/go-humanize"
-	"github.com/parquet-go/bitpack/unsafecast"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/episode"
@@ -86,10 +85,11 @@ func (l *linearFit) fitOf(labels string) (*linear.Fit, error) {
 		return fit, nil
 	}
 	fit, err := linear.NewFit(len(l.columns.numeric), l.reserve)
-	if err == nil {
-		l.fits[labels] = fit
+	if err != nil {
+		return nil, err
 	}
-	return fit, err
+	l.fits[labels] = fit
+	return fit, nil
 }
 
 // labelsOf returns the key of the labels of an episode that has steps.
@@ -98,7 +98,7 @@ func labelsOf(env *Env, e *episode.Episode) string {
 		return ""
 	}
 	labels := column.New(column.Types(env.Header.Key)...)
-	_, _ = column.AppendFromKey(labels, env.Codec.AppendKey(nil, e.Keys[0])) // the codec has spelled it itself
+	_, _ = column.AppendFromKey(labels, env.Codec.AppendKey(nil, e.Keys[0])) // the codec has encoded it itself
 	return string(column.AppendRowKey(nil, labels, 0))
 }
 
@@ -129,29 +129,9 @@ func (l *linearFit) Finish(ctx context.Context) (*sink.Table, error) {
 	defer l.Reserved.Add(-l.reserved.Load())
 	details := LinearDetails{HeldOut: []HeldOutError{}}
 	for _, labels := range slices.Sorted(maps.Keys(l.fits)) {
-		fit := l.fits[labels]
-		l.fits[labels] = nil
-		if err := l.store(ctx, labels, fit); err != nil {
+		if err := l.finishFit(ctx, labels, columns, &details); err != nil {
 			return nil, err
 		}
-		if l.StateOnly {
-			continue
-		}
-		model, err := fit.Solve(*l.Header.Settings.Ridge)
-		if err != nil {
-			return nil, overflowOfFit(err)
-		}
-		if err := l.appendRows(columns, labels, model); err != nil {
-			return nil, err
-		}
-		if model.HeldOut == nil {
-			continue
-		}
-		heldOut := HeldOutError{HeldOut: *model.HeldOut}
-		for _, label := range columns[:l.Header.Labels] {
-			heldOut.Labels = append(heldOut.Labels, label.Text(label.Len()-1))
-		}
-		details.HeldOut = append(details.HeldOut, heldOut)
 	}
 	if len(details.HeldOut) == 0 && len(l.fits) > 0 && !l.Header.Partial {
 		l.Note("there is no held-out error, as the log has too few ids to set one in %d aside", heldOutShare)
@@ -174,11 +154,37 @@ func (l *linearFit) Finish(ctx context.Context) (*sink.Table, error) {
 
 func overflowOfFit(err error) error { return fault.Data("%w; scale them down", err) }
 
-func (l *linearFit) store(ctx context.Context, labels string, fit *linear.Fit) error {
-	if l.Annex == nil || ctx.Err() != nil {
-		return ctx.Err()
+// finishFit stores and solves one fit, adds its rows and details, and frees it.
+func (l *linearFit) finishFit(ctx context.Context, labels string, columns []*column.Vector, details *LinearDetails) error {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	return l.Annex.Add(linearBlock, 0, fit.Append(appendSlice(nil, []byte(labels))))
+	fit := l.fits[labels]
+	l.fits[labels] = nil
+	if l.Annex != nil {
+		if err := l.Annex.Add(linearBlock, 0, fit.Append(appendSlice(nil, []byte(labels)))); err != nil {
+			return err
+		}
+	}
+	if l.StateOnly {
+		return nil
+	}
+	solved, err := fit.Solve(*l.Header.Settings.Ridge)
+	if err != nil {
+		return overflowOfFit(err)
+	}
+	if err := l.appendRows(columns, labels, solved); err != nil {
+		return err
+	}
+	if solved.HeldOut == nil {
+		return nil
+	}
+	heldOut := HeldOutError{HeldOut: *solved.HeldOut}
+	for _, label := range columns[:l.Header.Labels] {
+		heldOut.Labels = append(heldOut.Labels, label.Text(label.Len()-1))
+	}
+	details.HeldOut = append(details.HeldOut, heldOut)
+	return nil
 }
 
 // appendRows adds the intercept, the numeric features in their order, and then the indicators.
@@ -203,99 +209,5 @@ func (l *linearFit) appendRows(columns []*column.Vector, labels string, model *l
 			return fault.Data("the labels of a stored fit are damaged: %w", err)
 		}
 	}
-	return nil
-}
-
-// linearFolder gathers steps into blocks, which are small enough to stay in the cache.
-type linearFolder struct {
-	*linearFit
-	// pending goes by the code of the labels.
-	pending          map[uint64]*pendingRows
-	returns, scratch []float64
-}
-
-// pendingRows is what a folder holds for one fit.
-type pendingRows struct {
-	fit        *linear.Fit
-	indicators []indicatorCache[int32]
-	// blocks has one to learn from, and one that is held out.
-	blocks [2]linear.Block
-}
-
-func (l *linearFit) NewFolder() Folder {
-	return &linearFolder{linearFit: l, pending: map[uint64]*pendingRows{}}
-}
-
-func (f *linearFolder) pendingFor(e *episode.Episode) (*pendingRows, error) {
-	if p := f.pending[e.Keys[0]]; p != nil {
-		return p, nil
-	}
-	fit, err := f.fitOf(labelsOf(f.Env, e))
-	if err != nil {
-		return nil, err
-	}
-	p := &pendingRows{fit: fit, indicators: newIndicatorCaches(f.Env, &f.columns, fit.Number)}
-	for i := range p.blocks {
-		p.blocks[i] = linear.Block{Numbers: make([][]float64, len(f.columns.numeric)+1), Indicators: make([][]int32, len(f.columns.groups))}
-	}
-	f.pending[e.Keys[0]] = p
-	return p, nil
-}
-
-func (f *linearFolder) Fold(e *episode.Episode) (float64, error) {
-	const blockRows, maxPending = 256, 64
-	steps := len(e.Keys)
-	if steps == 0 {
-		return 0, nil
-	}
-	if len(f.pending) > maxPending { // many segments would hold a block each
-		f.flush()
-	}
-	p, err := f.pendingFor(e)
-	if err != nil {
-		return 0, err
-	}
-	f.returns = column.Resize(f.returns, steps)
-	first := FillReturns(f.returns, e, *f.Header.Settings.Gamma)
-	heldOut := e.ID.Hash()%heldOutShare == heldOutShare-1
-	b := &p.blocks[column.Bit(heldOut)]
-	for from := 0; from < steps; {
-		to := min(steps, from+blockRows-b.Len())
-		if err := f.appendSteps(b, p, e, from, to); err != nil {
-			return 0, err
-		}
-		if b.Len() == blockRows {
-			p.fit.Add(b, heldOut, &f.scratch)
-		}
-		from = to
-	}
-	return first, nil
-}
-
-func (f *linearFolder) appendSteps(b *linear.Block, p *pendingRows, e *episode.Episode, from, to int) (err error) {
-	for i, c := range f.columns.numeric {
-		b.Numbers[i] = append(b.Numbers[i], unsafecast.Slice[float64](e.Extra[c][from:to])...)
-	}
-	target := &b.Numbers[len(f.columns.numeric)]
-	*target = append(*target, f.returns[from:to]...)
-	for g, group := range f.columns.groups {
-		b.Indicators[g], err = p.indicators[g].appendAll(b.Indicators[g], e.Extra[group.column][from:to])
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *linearFolder) flush() {
-	for _, p := range f.pending {
-		p.fit.Add(&p.blocks[0], false, &f.scratch)
-		p.fit.Add(&p.blocks[1], true, &f.scratch)
-	}
-	clear(f.pending)
-}
-
-func (f *linearFolder) Close() error {
-	f.flush()
 	return nil
 }

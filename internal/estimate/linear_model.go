@@ -44,7 +44,9 @@ func ReadLinearModel(ctx context.Context, result *sink.Result) (*LinearModel, er
 			if m.byLabels[key] == nil {
 				m.byLabels[key] = &weights{indicators: map[string]float64{}}
 			}
-			switch w, name := m.byLabels[key], names.Text(row); {
+			w := m.byLabels[key]
+			name := names.Text(row)
+			switch {
 			case len(w.numeric) == len(numeric):
 				w.indicators[name] = values.FloatOrNaN(row)
 			case name == numeric[len(w.numeric)]:
@@ -55,12 +57,15 @@ func ReadLinearModel(ctx context.Context, result *sink.Result) (*LinearModel, er
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
 	for _, w := range m.byLabels {
-		if err == nil && len(w.numeric) < len(numeric) {
-			err = result.Damaged(errWeights)
+		if len(w.numeric) < len(numeric) {
+			return nil, result.Damaged(errWeights)
 		}
 	}
-	return m, err
+	return m, nil
 }
 
 // Scorer gives episodes the values of a linear model. Each goroutine has its own.

@@ -58,12 +58,12 @@ func (o *observer) see(e *episode.Episode) {
 		o.units.Add(e.Unit)
 	}
 	if o.samples && len(e.Keys) > 0 {
-		o.sampler.Add(o.nameOf(e), e.Keys[0], e.Rewards)
+		o.sampler.Add(o.hashOf(e), e.Keys[0], e.Rewards)
 	}
 }
 
-// nameOf returns a hash that an episode has in any job that reads it.
-func (o *observer) nameOf(e *episode.Episode) uint64 {
+// hashOf returns a hash that is the same for an episode in any job that reads it.
+func (o *observer) hashOf(e *episode.Episode) uint64 {
 	switch {
 	case !o.cuts:
 		return e.ID.Hash()
@@ -90,7 +90,7 @@ func (o *observations) load(result *sink.Result) error {
 	return nil
 }
 
-// finish adds what the observers have seen. appendKey spells the state and action of a code.
+// finish adds what the observers have seen. appendKey encodes the state and action of a code.
 func (o *observations) finish(appendKey func(dst []byte, code uint64) []byte) {
 	h := o.env.Header
 	for _, one := range o.observers {
@@ -113,7 +113,7 @@ func (o *observations) metricName(metric int) string {
 	return o.env.Metrics[metric]
 }
 
-// appendUnlabelled spells a code of the table without its metric and segment.
+// appendUnlabelled adds the key of a code of the table, without its metric and segment.
 func (e *Env) appendUnlabelled(dst []byte, code uint64) []byte {
 	labels := column.New(column.Types(e.Header.Key[:e.Header.Labels])...)
 	rest, _ := column.AppendFromKey(labels, e.Codec.AppendKey(nil, code)) // text always fits

@@ -26,7 +26,7 @@ const (
 // maxEvaluators bounds the metrics times the segments of an evaluation, whose sums stay in memory and whose estimates are all printed.
 const maxEvaluators = 10_000
 
-// policyEvaluation estimates a policy's return per episode. Its state is the sums of an Evaluator for each metric and segment,
+// policyEvaluation estimates a policy's return per episode. Its state is the sums of an evaluator for each metric and segment,
 // and the baselines, which a merge needs for the episodes that it finishes.
 type policyEvaluation struct {
 	*Env
@@ -36,19 +36,19 @@ type policyEvaluation struct {
 }
 
 // evaluators goes by the key of the labels.
-type evaluators map[string]*Evaluator
+type evaluators map[string]*evaluator
 
 func newPolicyEvaluation(env *Env) *policyEvaluation {
 	return &policyEvaluation{Env: env, observations: newObservations(env)}
 }
 
-func (p *policyEvaluation) newEvaluator() *Evaluator {
+func (p *policyEvaluation) newEvaluator() *evaluator {
 	s := &p.Header.Settings
 	gamma := *s.Gamma
 	if !s.PlainReturns() { // the rewards have been turned into increments of the return
 		gamma = 1
 	}
-	return &Evaluator{Gamma: gamma, Clip: s.Clip, HasUnits: s.HasUnits()}
+	return &evaluator{Gamma: gamma, Clip: s.Clip, HasUnits: s.HasUnits()}
 }
 
 func (p *policyEvaluation) NewFolder() Folder {
@@ -67,7 +67,7 @@ func (p *policyEvaluation) Load(ctx context.Context, result *sink.Result) error 
 	part := evaluators{}
 	p.parts = append(p.parts, part)
 	return result.ReadKind(ctx, evaluationBlock, func(data []byte) error {
-		sums := new(Evaluator)
+		sums := new(evaluator)
 		labels, err := sums.decode(data)
 		if err != nil {
 			return result.Damaged(err)
@@ -88,7 +88,7 @@ func (p *policyEvaluation) Finish(context.Context) (*sink.Table, error) {
 			if all[labels] == nil {
 				all[labels] = p.newEvaluator()
 			}
-			all[labels].Merge(sums)
+			all[labels].merge(sums)
 		}
 	}
 	if err := p.store(all); err != nil {
@@ -134,7 +134,7 @@ func (p *policyEvaluation) evaluate(all evaluators) (*Evaluation, error) {
 	return evaluation, nil
 }
 
-// appendPair returns nil in a merge, which has no policy to spell a pair by.
+// appendPair returns nil in a merge, which has no policy to look a pair up in.
 func (p *policyEvaluation) appendPair(dst []byte, code uint64) []byte {
 	if p.Policy == nil {
 		return nil
@@ -179,25 +179,25 @@ type evaluationFolder struct {
 	part     evaluators
 	observer *observer
 	// last is the evaluator of lastLabels. It saves a job without labels the lookup.
-	last       *Evaluator
+	last       *evaluator
 	lastLabels []byte
 }
 
 func (f *evaluationFolder) Fold(e *episode.Episode) (float64, error) {
 	if f.last == nil || !bytes.Equal(e.Labels, f.lastLabels) {
-		if err := f.turnTo(e); err != nil {
+		if err := f.selectEvaluator(e); err != nil {
 			return 0, err
 		}
 	}
 	f.observer.see(e)
-	g := f.last.Add(e)
+	g := f.last.add(e)
 	// An evaluation is of whole episodes, so the returns from later steps do not bear on it.
 	f.observer.widen(e.Metric, interval.Empty().With(g))
 	return g, nil
 }
 
-// turnTo finds or starts the evaluator of an episode's metric and segment.
-func (f *evaluationFolder) turnTo(e *episode.Episode) error {
+// selectEvaluator finds or starts the evaluator of an episode's metric and segment.
+func (f *evaluationFolder) selectEvaluator(e *episode.Episode) error {
 	f.lastLabels = append(f.lastLabels[:0], e.Labels...)
 	f.last = f.part[string(e.Labels)]
 	if f.last != nil {
@@ -211,43 +211,10 @@ func (f *evaluationFolder) turnTo(e *episode.Episode) error {
 		if e.Metric >= len(f.Baselines.ByMetric) {
 			return fault.Data("%w", errState)
 		}
-		f.last.Guess = f.Baselines.ByMetric[e.Metric]
+		f.last.Baseline = f.Baselines.ByMetric[e.Metric]
 	}
 	f.part[string(e.Labels)] = f.last
 	return nil
 }
 
 func (*evaluationFolder) Close() error { return nil }
-
-// StoredBaselines returns the baselines with which a result of evaluate was computed, or nil.
-func StoredBaselines(ctx context.Context, result *sink.Result) (b *Baselines, err error) {
-	err = result.ReadKind(ctx, baselinesBlock, func(data []byte) (err error) {
-		b = new(Baselines)
-		for len(data) > 0 {
-			guess := new(Guess)
-			data, err = readSlices(data, into(&guess.Q), into(&guess.V))
-			if err != nil {
-				return result.Damaged(err)
-			}
-			b.ByMetric = append(b.ByMetric, guess)
-		}
-		return nil
-	})
-	return b, err
-}
-
-func (b *Baselines) encode() (data []byte) {
-	for _, guess := range b.ByMetric {
-		data = appendSlice(data, guess.Q)
-		data = appendSlice(data, guess.V)
-	}
-	return data
-}
-
-// Digest tells baselines apart. It is empty for nil.
-func (b *Baselines) Digest() string {
-	if b == nil {
-		return ""
-	}
-	return sink.Checksum(b.encode())
-}

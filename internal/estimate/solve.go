@@ -21,13 +21,15 @@ const (
 // need as many rounds as episodes have steps, many times over. It overwrites gains.
 func (s *system) solve(ctx context.Context, gains []float64) ([]float64, error) {
 	n := len(gains)
-	values, gains := gains, column.Gather(nil, gains, s.order)
+	values := gains
+	gains = column.Gather(nil, gains, s.order)
 	// In a unit near the largest gain, squares neither overflow nor vanish.
 	_, exponent := math.Frexp(norm(gains))
 	unit := math.Ldexp(1, max(min(exponent, 1000), -1000))
 	floats.Scale(1/unit, gains)
 	x, residual := vector(n), vector(n)
-	best, bestError := vector(n), math.Inf(1)
+	best := vector(n)
+	bestError := math.Inf(1)
 	for range maxRestarts {
 		s.change(residual, x, gains)
 		scale := max(norm(x), norm(gains), math.SmallestNonzeroFloat64)

@@ -14,13 +14,13 @@ type system struct {
 	// The states are numbered in the order of a sweep, which then goes straight through all but the targets.
 	matrix
 	// order has the states nearest to an end first, so that one sweep carries values along a whole chain.
-	order []int32
-	// A band is states that are equally far from an end, so they need not wait for each other, with work enough to share.
+	order   []int32
 	bands   []band
 	workers int
 	swept   []float64
 }
 
+// band is states that are equally far from an end, so that workers can sweep them at once. It has at least bandLinks links.
 type band struct{ from, to int }
 
 const bandLinks = 1 << 19
@@ -52,7 +52,8 @@ func newSystem(m matrix, ends []bool, workers int) (s *system, endless int) {
 func (s *system) search(reached []bool) {
 	var reversed []link
 	for state, reached := range reached {
-		if targets, _ := s.row(state); !reached {
+		if !reached {
+			targets, _ := s.row(state)
 			reversed = column.Room(reversed, len(targets))
 			for _, to := range targets {
 				reversed = append(reversed, link{to, int32(state)})
@@ -67,12 +68,14 @@ func (s *system) search(reached []bool) {
 			links += s.starts[state+1] - s.starts[state]
 			if links >= bandLinks {
 				s.bands = append(s.bands, band{start, from + i + 1})
-				start, links = from+i+1, 0
+				start = from + i + 1
+				links = 0
 			}
 			sources, _ := back.row(int(state))
 			for _, source := range sources {
 				if !reached[source] {
-					reached[source], s.order = true, append(s.order, source)
+					reached[source] = true
+					s.order = append(s.order, source)
 				}
 			}
 		}
@@ -85,7 +88,8 @@ func (s *system) change(dst, x, gains []float64) {
 	done := 0
 	for _, b := range s.bands {
 		s.sweep(dst[done:b.from], done, dst, gains)
-		done = b.from + copy(dst[b.from:], s.sweepBand(b, dst, gains))
+		copy(dst[b.from:], s.sweepBand(b, dst, gains))
+		done = b.to
 	}
 	s.sweep(dst[done:], done, dst, gains)
 	floats.Sub(dst, x)

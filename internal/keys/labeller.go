@@ -39,7 +39,7 @@ func (l *Labeller) SetKeys(codes []uint64) {
 	l.keyNumbers = l.keys.AddAll(l.keyNumbers, codes)
 }
 
-// AppendLabel adds a part to a label, as a key spells text.
+// AppendLabel adds a part to a label, as a key encodes text.
 func AppendLabel[Text string | []byte](label []byte, part Text) []byte {
 	for i := range len(part) {
 		label = append(label, part[i])

@@ -32,7 +32,8 @@ func storedSize(numbers, indicators int) int {
 // Append adds the sums to dst.
 func (f *Fit) Append(dst []byte) []byte {
 	line, _ := json.Marshal(preamble{f.training.target(), f.indicators}) // it has nothing that can fail
-	dst = append(append(dst, line...), '\n')
+	dst = append(dst, line...)
+	dst = append(dst, '\n')
 	dst = slices.Grow(dst, 2*storedSize(len(f.training.mean), len(f.indicators)))
 	for _, part := range []*moments{f.training, f.heldOut} {
 		part.growIndicators(len(f.indicators))

@@ -30,7 +30,8 @@ func (m Improver) Improve(dst []float64, trials []Trial) (_ []float64, ok bool) 
 		if m.keepsShare(trial) {
 			thinVisits += trial.Visits
 		} else if trial.Value > bestValue && m.hasEvidence(trial) {
-			best, bestValue = i, trial.Value
+			best = i
+			bestValue = trial.Value
 		}
 	}
 	if best < 0 {

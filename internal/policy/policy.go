@@ -39,43 +39,59 @@ func (t *Table) Bind(state, action []column.Field) (*Policy, error) {
 			return nil, err
 		}
 		columns = append(columns, v)
-		p.columns = append(p.columns, t.columns[slices.Index(column.Names(t.File.Fields), f.Name)])
+		p.columns = append(p.columns, t.columns[t.index(f.Name)])
 	}
 	states := columns[:len(state)]
 	actions := columns[len(state) : len(columns)-1]
 	probabilities := columns[len(columns)-1].Floats()
+	rows, err := t.usableRows(states, actions, probabilities)
+	if err != nil {
+		return nil, err
+	}
+	p.entries = p.sort(states, actions, rows)
+	return p, p.setProbabilities(t.Location, states, probabilities)
+}
+
+// usableRows checks each row, and leaves out those with a state that the log's type cannot hold.
+func (t *Table) usableRows(states, actions []*column.Vector, probabilities []float64) ([]int32, error) {
 	rows := column.Room([]int32(nil), len(probabilities))
 	for row, probability := range probabilities {
 		isNull := func(v *column.Vector) bool { return v.IsNull(row) }
-		switch {
-		case slices.ContainsFunc(states, isNull): // the log cannot have this state
-		case slices.ContainsFunc(actions, isNull):
-			return nil, fault.Data("the policy %s row %d has an action that the log's type cannot hold", t.Location, row+1)
-		case probability < 0 || probability > 1+Tolerance:
-			return nil, fault.Data("the policy %s row %d: the probability %v is outside [0, 1]", t.Location, row+1, probability)
-		default:
-			rows = append(rows, int32(row))
+		if slices.ContainsFunc(states, isNull) {
+			continue
 		}
+		if slices.ContainsFunc(actions, isNull) {
+			return nil, fault.Data("the policy %s row %d has an action that the log's type cannot hold", t.Location, row+1)
+		}
+		if probability < 0 || probability > 1+Tolerance {
+			return nil, fault.Data("the policy %s row %d: the probability %v is outside [0, 1]", t.Location, row+1, probability)
+		}
+		rows = append(rows, int32(row))
 	}
-	entries := p.sort(states, actions, rows)
-	p.entries = entries
+	return rows, nil
+}
+
+// setProbabilities replaces the row of each entry with its probability, and finds and checks the entries of each state.
+func (p *Policy) setProbabilities(location string, states []*column.Vector, probabilities []float64) error {
 	p.starts = append(column.Room(p.starts, p.States()+1), 0)
 	total := 0.0
-	for i, e := range entries {
-		entries[i].Value = math.Float64bits(probabilities[e.Value])
-		total += probabilities[e.Value]
-		switch {
-		case i > 0 && e.Key == entries[i-1].Key:
-			return nil, fault.Data("the policy %s has an action twice in the state %s", t.Location, column.RowText(states, int(e.Value)))
-		case i+1 < len(entries) && e.Key>>32 == entries[i+1].Key>>32:
-		case math.Abs(total-1) > Tolerance:
-			return nil, fault.Data("the policy %s: the probabilities in the state %s add up to %.6g, not 1", t.Location, column.RowText(states, int(e.Value)), total)
-		default:
-			p.starts = append(p.starts, int32(i+1))
-			total = 0
+	for i, e := range p.entries {
+		row := int(e.Value)
+		if i > 0 && e.Key == p.entries[i-1].Key {
+			return fault.Data("the policy %s has an action twice in the state %s", location, column.RowText(states, row))
 		}
+		p.entries[i].Value = math.Float64bits(probabilities[row])
+		total += probabilities[row]
+		if i+1 < len(p.entries) && e.Key>>32 == p.entries[i+1].Key>>32 { // the state has more
+			continue
+		}
+		if math.Abs(total-1) > Tolerance {
+			return fault.Data("the policy %s: the probabilities in the state %s add up to %.6g, not 1", location, column.RowText(states, row), total)
+		}
+		p.starts = append(p.starts, int32(i+1))
+		total = 0
 	}
-	return p, nil
+	return nil
 }
 
 // sort numbers the states and actions of rows, and returns the rows in order of those.

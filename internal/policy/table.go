@@ -34,7 +34,7 @@ func Load(ctx context.Context, store storage.Store, location string, memory int6
 		return nil, err
 	}
 	t := &Table{Location: location, File: file, columns: column.New(column.Types(file.Fields)...)}
-	probabilities := slices.Index(column.Names(file.Fields), Probability)
+	probabilities := t.index(Probability)
 	var size footprint
 	err = file.Scan(ctx, file.All(), func(_ int, columns []*column.Vector) error {
 		size.add(columns, probabilities)
@@ -59,6 +59,9 @@ func Load(ctx context.Context, store storage.Store, location string, memory int6
 // Fields lists the columns.
 func (t *Table) Fields() []column.Field { return t.File.Fields }
 
+// index returns the place of a column, or -1.
+func (t *Table) index(name string) int { return slices.Index(column.Names(t.File.Fields), name) }
+
 // Actions names the columns that are not the state's or the probability.
 func (t *Table) Actions(state []column.Field) ([]string, error) {
 	known := append(column.Names(state), Probability)
@@ -79,7 +82,7 @@ func (t *Table) Actions(state []column.Field) ([]string, error) {
 
 // column returns a column as the field's type, if that has one, with nulls for values that the type cannot hold.
 func (t *Table) column(f column.Field) (*column.Vector, error) {
-	i := slices.Index(column.Names(t.File.Fields), f.Name)
+	i := t.index(f.Name)
 	if i < 0 {
 		return nil, fault.Usage("the policy %s has no column %q; it needs the state columns, the action columns and %s, and has %s",
 			t.Location, f.Name, Probability, strings.Join(column.Names(t.File.Fields), ", "))
@@ -109,7 +112,7 @@ func (t *Table) column(f column.Field) (*column.Vector, error) {
 
 // FitsSingles reports whether every float of a column is also a float32. It is true of any other column.
 func (t *Table) FitsSingles(name string) bool {
-	i := slices.Index(column.Names(t.File.Fields), name)
+	i := t.index(name)
 	if i < 0 || t.File.Fields[i].Type.Kind != column.Float {
 		return true
 	}
@@ -130,7 +133,8 @@ func inWidth(v *column.Vector, to column.Type) (_ *column.Vector, ok bool) {
 	}
 	out.Words = slices.Clone(v.Words)
 	for i, f := range v.Floats() {
-		if printed, _ := strconv.ParseFloat(v.Text(i), 64); to.Bits == 64 && printed != f {
+		printed, _ := strconv.ParseFloat(v.Text(i), 64)
+		if to.Bits == 64 && printed != f {
 			return nil, false
 		}
 		out.Floats()[i] = float64(float32(f))

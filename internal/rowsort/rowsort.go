@@ -45,11 +45,12 @@ func (b *Buffers) arrange(columns [][]uint64, first uint64, shift, groups int) [
 		targets[row] = int32((position - first) >> (shift & 63))
 		ends[targets[row]]++
 	}
-	var start, moves int32
+	var start int32
 	for group, count := range ends {
 		ends[group] = start
 		start += count
 	}
+	var moves int32 // zero if the rows are in order already
 	for row, group := range targets {
 		targets[row] = ends[group]
 		moves |= ends[group] ^ int32(row)
@@ -71,7 +72,8 @@ func (s *Sorter) Add(b *Buffers, rank uint64, columns [][]uint64) error {
 	b.data = b.data[:0]
 	from := 0
 	for bucket, end := range b.arrange(columns, s.first, s.shift, spill.Fanout) {
-		if to := int(end); to > from {
+		to := int(end)
+		if to > from {
 			b.data = b.segments.AppendColumns(b.data, columns, from, to)
 			loads[bucket].Rows = int64(to - from)
 			from = to
@@ -88,25 +90,27 @@ func (s *Sorter) Each(ctx context.Context, use func(columns [][]uint64) error) e
 
 func (s *Sorter) each(ctx context.Context, b *Buffers, columns [][]uint64, use func([][]uint64) error) error {
 	for bucket := range spill.Fanout {
-		rows := s.buckets.Load(bucket).Rows
-		err := ctx.Err()
-		switch {
-		case err != nil || rows == 0:
-		case s.shift == 0: // the rows of one position are in order already
-			err = s.read(b, bucket, columns, use)
-		case rows > int64(s.limit) || 1<<s.shift > s.limit:
-			err = s.divide(ctx, b, bucket, columns, use)
-		default:
-			err = s.read(b, bucket, columns, func(columns [][]uint64) error {
-				b.arrange(columns, s.start(bucket), 0, 1<<s.shift)
-				return use(columns)
-			})
-		}
-		if err != nil {
+		if err := s.sortBucket(ctx, b, bucket, columns, use); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Sorter) sortBucket(ctx context.Context, b *Buffers, bucket int, columns [][]uint64, use func([][]uint64) error) error {
+	rows := s.buckets.Load(bucket).Rows
+	switch {
+	case rows == 0 || ctx.Err() != nil:
+		return ctx.Err()
+	case s.shift == 0: // the rows of one position are in order already
+		return s.read(b, bucket, columns, use)
+	case rows > int64(s.limit) || 1<<s.shift > s.limit:
+		return s.divide(ctx, b, bucket, columns, use)
+	}
+	return s.read(b, bucket, columns, func(columns [][]uint64) error {
+		b.arrange(columns, s.start(bucket), 0, 1<<s.shift)
+		return use(columns)
+	})
 }
 
 func (s *Sorter) start(bucket int) uint64 { return s.first + uint64(bucket)<<s.shift }

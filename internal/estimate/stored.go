@@ -37,7 +37,8 @@ func into[T any](values *[]T) slicePart {
 // readSlices reads slices in turn, and returns what follows.
 func readSlices(data []byte, parts ...slicePart) (rest []byte, err error) {
 	for _, read := range parts {
-		if data, err = read(data); err != nil {
+		data, err = read(data)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -9,30 +9,15 @@ import (
 	"github.com/mcbatch/mcbatch/reducer"
 )
 
-// Baselines has a guess for each metric.
-type Baselines struct{ ByMetric []*Guess }
-
-// Guess is one at the target policy's values: Q for each of its entries, and V for each of its states.
-type Guess struct{ Q, V []float64 }
-
-// of gives a Q of zero for a pair that is no entry. It has no branch for that, as it could not be predicted.
-func (b *Guess) of(pair policy.Pair) (q, v float64) {
-	if b == nil || pair.State() >= len(b.V) {
-		return 0, 0
-	}
-	isEntry := int(column.Bit(pair.Entry() < len(b.Q)))
-	return b.Q[isEntry*pair.Entry()] * float64(isEntry), b.V[pair.State()]
-}
-
-// Evaluator estimates a policy's return per episode. Each goroutine has its own, and Merge joins them.
-type Evaluator struct {
+// evaluator estimates a policy's return per episode. Each goroutine has its own, and merge joins them.
+type evaluator struct {
 	Gamma float64
 	// Clip, unless it is zero, is the most that a weight may be.
 	Clip float64
 	// HasUnits keeps the sums of each group of units.
 	HasUnits bool
-	// Guess, if not nil, serves the doubly robust estimate.
-	Guess *Guess
+	// Baseline, if not nil, serves the doubly robust estimate.
+	Baseline *Baseline
 
 	Logged, Ordinary, Weighted, PerDecision, DoublyRobust reducer.Stats
 	// Weights is the mean weight of an episode, and Ratios the mean ratio of a step, both before clipping. Each should be near one.
@@ -43,8 +28,8 @@ type Evaluator struct {
 	clipped        []float64
 }
 
-// Add takes an episode, whose keys are pairs of the policy if there is a Guess. It returns the episode's return.
-func (v *Evaluator) Add(e *episode.Episode) float64 {
+// add takes an episode, whose keys are pairs of the policy if there is a Baseline. It returns the episode's return.
+func (v *evaluator) add(e *episode.Episode) float64 {
 	v.grow(len(e.Keys) + 1)
 	ratios := e.Ratios
 	var unclipped reducer.Weight
@@ -56,7 +41,7 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 	var g, ratioSum, stepwise, corrected float64
 	w, discount := reducer.One, 1.0
 	for t, reward := range e.Rewards {
-		actionValue, stateValue := v.Guess.of(policy.Pair(e.Keys[t]))
+		actionValue, stateValue := v.Baseline.of(policy.Pair(e.Keys[t]))
 		corrected += w.Mantissa * discount * stateValue
 		next := w.Mantissa * ratios[t]
 		if reducer.InRange(next) || w.Mantissa == 0 {
@@ -100,7 +85,7 @@ func (v *Evaluator) Add(e *episode.Episode) float64 {
 }
 
 // clip returns ratios whose running product is that of the given ones, capped at v.Clip, and the whole product without the cap.
-func (v *Evaluator) clip(ratios []float64) (clipped []float64, product reducer.Weight) {
+func (v *evaluator) clip(ratios []float64) (clipped []float64, product reducer.Weight) {
 	v.clipped = column.Resize(v.clipped, len(ratios))
 	product = reducer.One
 	before := reducer.One
@@ -126,44 +111,45 @@ func observe(stats *reducer.Stats, episode reducer.WeightedSum, weighted bool, u
 	stats.Observe(&episode, weighted, unit)
 }
 
-func (v *Evaluator) grow(steps int) {
+func (v *evaluator) grow(steps int) {
 	column.Grow(&v.rewards, steps)
 	column.Grow(&v.ended, steps)
 }
 
-func join(sum *reducer.WeightedSum, other reducer.WeightedSum) {
+func addWeightedSum(sum *reducer.WeightedSum, other reducer.WeightedSum) {
 	if other.Mass > 0 {
 		sum.Add(other.Sum/other.Mass, reducer.Weight{Mantissa: other.Mass, Scale: other.Scale})
 	}
 }
 
-func (v *Evaluator) all() []*reducer.Stats {
+func (v *evaluator) all() []*reducer.Stats {
 	return []*reducer.Stats{&v.Logged, &v.Ordinary, &v.Weighted, &v.PerDecision, &v.DoublyRobust, &v.Weights, &v.Ratios}
 }
 
-// Merge adds other's episodes.
-func (v *Evaluator) Merge(other *Evaluator) {
+// merge adds other's episodes.
+func (v *evaluator) merge(other *evaluator) {
+	own := v.all()
 	for i, stats := range other.all() {
-		v.all()[i].Merge(stats)
+		own[i].Merge(stats)
 	}
 	v.grow(len(other.rewards))
 	for t := range other.rewards {
-		join(&v.rewards[t], other.rewards[t])
-		join(&v.ended[t], other.ended[t])
+		addWeightedSum(&v.rewards[t], other.rewards[t])
+		addWeightedSum(&v.ended[t], other.ended[t])
 	}
 }
 
-// WeightedPerDecision normalises each step's weights. An episode that has
+// weightedPerDecision normalises each step's weights. An episode that has
 // ended keeps its last weight there, or long episodes would count for too much.
-func (v *Evaluator) WeightedPerDecision() float64 {
+func (v *evaluator) weightedPerDecision() float64 {
 	if v.Logged.Episodes == 0 {
 		return math.NaN()
 	}
 	var ended reducer.WeightedSum
 	value, discount := 0.0, 1.0
 	for t, step := range v.rewards {
-		join(&ended, v.ended[t])
-		join(&step, ended)
+		addWeightedSum(&ended, v.ended[t])
+		addWeightedSum(&step, ended)
 		if step.Mass > 0 {
 			value += discount * step.Sum / step.Mass
 		}

@@ -13,7 +13,7 @@ type storedStats struct {
 	Weighted                                                        bool
 }
 
-func (v *Evaluator) encode(labels string) []byte {
+func (v *evaluator) encode(labels string) []byte {
 	var stats []storedStats
 	var groups []reducer.GroupSum
 	for _, s := range v.all() {
@@ -30,7 +30,7 @@ func (v *Evaluator) encode(labels string) []byte {
 	return appendSlice(data, v.ended)
 }
 
-func (v *Evaluator) decode(data []byte) (labels string, err error) {
+func (v *evaluator) decode(data []byte) (labels string, err error) {
 	var key []byte
 	var stats []storedStats
 	var groups []reducer.GroupSum
