@@ -157,7 +157,8 @@ type episodeValues struct {
 
 // evaluate sets t.values.
 func (t *Transformer) evaluate() error {
-	v, d := &t.values, &t.scanner.deferred
+	v := &t.values
+	d := &t.scanner.deferred
 	t.evaluateFinalRows()
 	v.parts = t.parts.read(t.rows.Extra)
 	v.where = t.eval(d.where)
@@ -201,15 +202,17 @@ func (v *episodeValues) copyFloats(dst []float64, values *column.Vector) []float
 }
 
 func (t *Transformer) extraNamed(name string) []uint64 {
-	if c := slices.IndexFunc(t.scanner.extraFields, func(f column.Field) bool { return f.Name == name }); c >= 0 {
-		return t.rows.Extra[c]
+	c := slices.IndexFunc(t.scanner.extraFields, func(f column.Field) bool { return f.Name == name })
+	if c < 0 {
+		return nil
 	}
-	return nil
+	return t.rows.Extra[c]
 }
 
 // evaluateKeys sets the keys, the ratios and the features. If any of those are deferred, it flags the steps that lack one.
 func (t *Transformer) evaluateKeys() (err error) {
-	s, v := t.scanner, &t.values
+	s := t.scanner
+	v := &t.values
 	keyed := &t.rows
 	if s.deferred.key || len(s.layout.LateCodecs) > 0 {
 		s.flags = column.Fill(s.flags, 0, t.rows.Len())
