@@ -123,6 +123,23 @@ func TestAFileThatVanishesAsAPartOfItComesAgain(t *testing.T) {
 	}
 }
 
+// The one new file has all the sampled rows of the old one, and more rows of its day. Only the ids show what it lacks.
+func TestAPartOfAVanishedFileAmongNewRows(t *testing.T) {
+	t.Parallel()
+	j := newNightlyJob(t)
+	j.OnRepeat = "drop"
+	events := eventsOf(0, 2000)
+	writeFile(t, j.path("original"), events[:1000])
+	j.update()
+	writeFile(t, j.path("part"), events[1:])
+	want := j.run()
+	j.remove("original")
+	j.mustStop("some of its rows but not all")
+	j.OnChanged, j.OnLate = "new", "drop"
+	j.update()
+	sameTable(t, "update", j.merged(), want)
+}
+
 // Without ids no audit would notice, as every row is an episode of its own.
 func TestAPartOfAVanishedFileWithoutIDs(t *testing.T) {
 	t.Parallel()
@@ -155,6 +172,21 @@ func TestAFileThatOutlivesItsPartialCopyStillCounts(t *testing.T) {
 	j.remove("original")
 	j.update()
 	sameTable(t, "update", j.merged(), want)
+}
+
+func TestAFileAndItsCopyGoInOneCompaction(t *testing.T) {
+	t.Parallel()
+	j := newNightlyJob(t)
+	j.OnRepeat = "drop"
+	for _, name := range []string{"original", "copy"} {
+		writeFile(t, j.path(name), eventsOf(0, 100))
+	}
+	j.update()
+	j.remove("original")
+	j.remove("copy")
+	writeFile(t, j.path("compacted"), slices.Concat(eventsOf(1, 100), eventsOf(0, 100)))
+	j.update()
+	sameTable(t, "update", j.merged(), j.run())
 }
 
 // The types in which one log may store the same value.

@@ -75,7 +75,7 @@ func (p *Pass) Audit(ctx context.Context) error {
 	if p.countDecisions() != p.decided {
 		return ErrAgain
 	}
-	return nil
+	return p.checkReplacements()
 }
 
 // loadPeriods adds the stored ids that the pass could touch to its own.

@@ -2,8 +2,10 @@ package nightly
 
 import (
 	"context"
+	"maps"
 	"slices"
 
+	"github.com/mcbatch/mcbatch/internal/episode"
 	"github.com/mcbatch/mcbatch/internal/fault"
 	"github.com/mcbatch/mcbatch/internal/storage"
 )
@@ -88,8 +90,9 @@ func (m matcher) matchSamples(gone []*File) {
 // matchInPart is for a file that vanishes just as a part of its rows appears in new ones. It may have been rewritten without
 // the rest. It may as well have expired while that part was delivered again, so the user must say which.
 func (m matcher) matchInPart(ctx context.Context, gone []*File) error {
+	const minSamples = 3 // fewer are what the retries of a producer give
 	for _, f := range gone {
-		f.foundInPart = !f.isRemoved() && f.vanished() && f.Samples.count(m.isInFresh) > 0
+		f.foundInPart = !f.isRemoved() && f.vanished() && f.Samples.count(m.isInFresh) >= min(minSamples, len(f.Samples)/2+1)
 		switch {
 		case !f.foundInPart:
 		case m.OnChanged == takeAsRewrite:
@@ -122,7 +125,12 @@ func (m matcher) mayHoldAllRows(gone []*File) bool {
 	}
 	holders := calendarOf(where(m.Files, func(f *File) bool { return isHolder[f] }))
 	all := calendarOf(where(m.Files, func(f *File) bool { return f.fresh || isHolder[f] }))
-	for day, had := range calendarOf(gone) {
+	// A file and its copy may have gone together.
+	distinct := map[digest]*File{}
+	for _, f := range gone {
+		distinct[f.digest()] = f
+	}
+	for day, had := range calendarOf(slices.Collect(maps.Values(distinct))) {
 		// Files without any sample hold new rows as a rule, which must not make up for missing ones.
 		has, found := holders[day]
 		if !found || digestOf(all[day]) == digestOf(had) {
@@ -253,6 +261,33 @@ func (m matcher) matchUnhashed(gone *File) error {
 	mayBeOld := len(fresh) > 0 && (!m.log.timed || m.lateRows > 0 || len(sameSize) > 0)
 	if mayBeOld && !m.log.hasIDs && m.OnGone != keep {
 		return cannotTell(gone, "the new files may have its rows, of which version 1 kept no hashes")
+	}
+	return nil
+}
+
+// checkReplacements stops if a stale period has an id that the pass lacks, although no rows were to be taken out.
+// Samples and counts miss that where the file that has a part of the old rows has enough new ones too.
+func (p *Pass) checkReplacements() error {
+	removed := where(p.Files, (*File).isRemoved)
+	mayLoseRows := slices.ContainsFunc(removed, func(f *File) bool { return f.removed != replaced })
+	if len(removed) == 0 || mayLoseRows || !p.log.hasIDs || p.OnChanged == takeAsRewrite || p.late.cause != nil {
+		return nil
+	}
+	for _, period := range p.Periods {
+		if !period.stale() {
+			continue
+		}
+		err := period.ids.eachRange(func(r *episode.IDRange) error {
+			for i := range r.More + 1 {
+				if !p.seen.mayHave(episode.ID{High: r.ID.High, Low: r.ID.Low + i}) {
+					return fault.Data("%s is gone; %s; or else put the file back, or use --on-changed new --on-late drop", removed[0].Name, foundInPart)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
