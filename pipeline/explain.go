@@ -59,7 +59,8 @@ func explainPolicyError(p *pass, e *episode.PolicyError, where string) error {
 	if h.Settings.Target != "" {
 		return fault.Data("%s: the target %s is %s; it must be a probability, from 0 to 1", where, h.Settings.Target, probability)
 	}
-	state, types := "of that row", column.Types(h.Key[h.Labels:len(h.Key)-h.ActionParts])
+	state := "of that row"
+	types := column.Types(h.Key[h.Labels : len(h.Key)-h.ActionParts])
 	if !h.OpaqueKeys {
 		state = keys.Text(types, p.codecs.unlabelledKey.AppendKey(nil, e.Key))
 	} else if p.plan.layout != nil {

@@ -43,7 +43,8 @@ func openWorkspace(ctx context.Context, command spec.Command, opts *Options) (*w
 	if err != nil {
 		return nil, nil, err
 	}
-	if info, err := os.Stat(opts.spillDir()); opts.SpillDir != "" && (err != nil || !info.IsDir()) {
+	info, err := os.Stat(opts.spillDir())
+	if opts.SpillDir != "" && (err != nil || !info.IsDir()) {
 		return nil, nil, fault.Usage("--spill-dir %s is not a folder", opts.SpillDir)
 	}
 	store := opts.Store()

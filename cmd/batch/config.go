@@ -166,8 +166,7 @@ func scalars(flag string, node yaml.Node, isSwitch bool) (values []string, err e
 }
 
 func set(flags *pflag.FlagSet, flag *pflag.Flag, values []string) error {
-	_, isList := flag.Value.(pflag.SliceValue)
-	if len(values) == 0 || len(values) > 1 && !isList {
+	if len(values) == 0 || len(values) > 1 && flag.Value.Type() != repeatable {
 		return errors.New("it takes one value")
 	}
 	for _, value := range values {

@@ -13,7 +13,11 @@ import (
 
 // choice adds a flag whose values the shell can complete. The library checks them.
 func choice(c *cobra.Command, into *string, name, usage string, values ...string) {
-	c.Flags().StringVar(into, name, *into, fmt.Sprintf("%s: `%s`", usage, strings.Join(values, "|")))
+	set := func(text string) error {
+		*into = text
+		return nil
+	}
+	c.Flags().Var(&parsed{text: *into, kind: strings.Join(values, "|"), set: set}, name, usage)
 	_ = c.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // the flag has just been added
 }
 

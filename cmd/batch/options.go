@@ -43,7 +43,7 @@ func addFlag(c *cobra.Command, option spec.Option, field any) {
 		case option.Choices != nil:
 			choice(c, field, name, usage, option.Choices...)
 		case option.Joined:
-			f.Var(&joined{into: field}, name, usage)
+			f.Var(joined(field), name, usage)
 		default:
 			f.StringVarP(field, name, option.Shorthand, "", usage)
 		}

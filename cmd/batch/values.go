@@ -15,33 +15,33 @@ import (
 // parsed is a flag that a function parses. Unlike pflag's Func, it keeps its text for checkNotBlank.
 type parsed struct {
 	text string
+	// kind names the value in the help, unless the usage does.
+	kind string
 	set  func(string) error
 }
 
 func (p *parsed) String() string { return p.text }
-func (p *parsed) Type() string   { return "value" }
+func (p *parsed) Type() string   { return p.kind }
 
 func (p *parsed) Set(text string) error {
 	p.text = text
 	return p.set(text)
 }
 
-// joined is a flag that may be repeated, and joins its values with commas. It is a pflag.SliceValue.
-type joined struct {
-	into   *string
-	values []string
-}
+// repeatable is pflag's type of a flag that may be repeated.
+const repeatable = "stringArray"
 
-func (j *joined) String() string            { return *j.into }
-func (j *joined) Type() string              { return "value" }
-func (j *joined) GetSlice() []string        { return j.values }
-func (j *joined) Set(value string) error    { return j.Append(value) }
-func (j *joined) Append(value string) error { return j.Replace(append(j.values, value)) }
-
-func (j *joined) Replace(values []string) error {
-	j.values = values
-	*j.into = strings.Join(values, ",")
-	return nil
+// joined may be repeated, and joins its values with commas.
+func joined(into *string) *parsed {
+	var values []string
+	return &parsed{kind: repeatable, set: func(text string) error {
+		if text == "" {
+			return errors.New("it is empty")
+		}
+		values = append(values, text)
+		*into = strings.Join(values, ",")
+		return nil
+	}}
 }
 
 func optionalNumber(into **float64) *parsed {

@@ -120,7 +120,7 @@ var Topics = []Topic{
 		{Name: "rebuild", Commands: Update, Usage: "start again from the listed files, with the stored settings and any that are given, such as --window none"},
 		{Name: "on-gone", Commands: Update, Usage: "what to do, this time, with the episodes of files that are no longer listed (default keep, and forget in a table)", Choices: []string{"keep", "forget"}},
 		{Name: "on-late", Commands: Update, Usage: "what to do, this time, with late rows whose days cannot be recomputed, as files are gone", Choices: []string{episode.Drop}},
-		{Name: "on-changed", Commands: Update, Usage: "what to do, this time, with changed files whose days cannot be recomputed; new takes no new file for one that has moved, and rewrite takes one with a part of its rows for that", Choices: []string{"skip", "new", "rewrite"}},
+		{Name: "on-changed", Commands: Update, Usage: "this time, skip changed files whose days cannot be recomputed; or count new files that share rows with a gone file as new, or as its rewrite", Choices: []string{"skip", "new", "rewrite"}},
 		{Name: "keep-ids", Commands: Update, Usage: "keep the ids of counted episodes for this `DURATION` of the log's time (default 7d with --idle or --stream, and else for good)", MayDiffer: true},
 	}},
 	{"CSV and JSON lines", []Option{
