@@ -690,3 +690,13 @@ func FuzzJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestQuoteColumnQuotesWhatWouldNotParseAsTheColumn(t *testing.T) {
+	for name, want := range map[string]string{
+		"page": "page", "obs.x2": "obs.x2", "in": `$env["in"]`, "true": `$env["true"]`, "Event Name": `$env["Event Name"]`, "a-b": `$env["a-b"]`, "": `$env[""]`,
+	} {
+		if got := formula.QuoteColumn(name); got != want {
+			t.Errorf("%q is spelled %s, want %s", name, got, want)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr/ast"
+	"github.com/expr-lang/expr/parser"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 )
@@ -172,8 +173,10 @@ func mapEntry(keys, values *node, key string) *node {
 
 // QuoteColumn spells the name of a column for an expression.
 func QuoteColumn(name string) string {
-	if strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz_.") == "" {
-		return name
+	if tree, err := parser.Parse(name); err == nil {
+		if path, isPath := new(compiler).path(tree.Node); isPath && path == name {
+			return name
+		}
 	}
 	return "$env[" + strconv.Quote(name) + "]"
 }
