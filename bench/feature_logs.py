@@ -73,7 +73,7 @@ def shop(logs: Logs, folder: Path) -> None:
     user = rng.integers(0, users, len(lengths))[session]
     elapsed = np.cumsum(rng.integers(1_000_000, 300_000_000, rows))
     elapsed -= np.repeat(elapsed[np.cumsum(lengths) - lengths], lengths)
-    micros = rng.integers(0, DAYS * DAY, len(lengths))[session] + elapsed
+    micros = session % DAYS * DAY + rng.integers(0, DAY, len(lengths))[session] + elapsed  # no day is empty, even in a small log
     bought = rng.random(rows) < 0.02
     log = pa.table(
         {

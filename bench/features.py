@@ -4,7 +4,8 @@ usage: features.py BIN_DIR DATA_DIR [PATTERN...] [--seed N] [--small N] [--large
 
 BIN_DIR holds `batch`, and `library` from bench/library. A pattern is a regular expression for the names of cases.
 The command line is timed as a whole process, and Go and Python for their one call. Peak memory is that of the largest process.
-A dash is a route that lacks the feature. Exits 1 when the routes write different tables.
+The logs are kept in DATA_DIR, and take 2 GB. A dash is a route that lacks the feature.
+Exits 1 when the routes write different tables.
 """
 
 import argparse
