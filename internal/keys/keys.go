@@ -135,7 +135,7 @@ func (c *Codec) Find(key []byte) (code uint64, found bool) {
 // Numbered returns how many keys are in memory.
 func (c *Codec) Numbered() int { return int(c.numbered.Load()) }
 
-// Text spells the first parts of a key, for a message.
+// Text formats the first parts of a key, for a message.
 func Text(types []column.Type, key []byte) string {
 	parts := column.New(types...)
 	if _, err := column.AppendFromKey(parts, key); err != nil {
