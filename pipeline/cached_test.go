@@ -287,7 +287,7 @@ func TestQueuedPeriodsCountAsInARun(t *testing.T) {
 // The model of each day has the same states. All of them together would not fit in the memory.
 func TestMemoryDoesNotGrowWithThePeriods(t *testing.T) {
 	t.Parallel()
-	j := windowOfDays(t, 60, 10_000, func(_, row int64) int64 { return row })
+	j := windowOfDays(t, 90, 10_000, func(_, row int64) int64 { return row })
 	j.Method = "td"
 	j.Memory = pipeline.MinMemory
 	if keys := j.update().Keys; keys != 10_000 {
