@@ -37,15 +37,38 @@ func newSystem(m matrix, ends []bool, workers int) (s *system, endless int) {
 	if len(s.order) > 0 {
 		s.search(reached)
 	}
-	for state, reached := range reached {
-		if !reached {
-			s.order = append(s.order, int32(state))
+	endless = slices.Index(reached, false)
+	for state := range reached {
+		if !reached[state] {
+			s.addPostorder(int32(state), reached)
 		}
 	}
 	if !slices.IsSorted(s.order) {
 		s.matrix = m.renumbered(s.order)
 	}
-	return s, slices.Index(reached, false)
+	return s, endless
+}
+
+// addPostorder adds to the order a state and those that it leads to, each after its targets as far as cycles allow.
+func (s *system) addPostorder(first int32, reached []bool) {
+	type visit struct{ state, nextLink int32 }
+	reached[first] = true
+	path := []visit{{state: first}}
+	for len(path) > 0 {
+		last := &path[len(path)-1]
+		targets, _ := s.row(int(last.state))
+		if int(last.nextLink) == len(targets) {
+			s.order = append(s.order, last.state)
+			path = path[:len(path)-1]
+			continue
+		}
+		target := targets[last.nextLink]
+		last.nextLink++
+		if !reached[target] {
+			reached[target] = true
+			path = append(path, visit{state: target})
+		}
+	}
 }
 
 // search adds to the order the states that lead to those in it, the nearest first.

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mcbatch/mcbatch/internal/column"
 )
 
@@ -40,5 +42,32 @@ func TestSolveLargeSystems(t *testing.T) {
 		if wrong > 0 {
 			t.Errorf("%+v: %d values are wrong", test, wrong)
 		}
+	}
+}
+
+// No state is an end: a chain of states that each also lead to themselves runs into a ring. Only a sweep against the links converges.
+func TestSolveALongRing(t *testing.T) {
+	const states, gamma = 20_000, 0.9999
+	var all []link
+	var weights []float64
+	want, gains := make([]float64, states), make([]float64, states)
+	for state := range want {
+		want[state] = float64(state % 7)
+	}
+	for state := range int32(states) {
+		next := state + 1
+		if next == states {
+			next = states / 2
+		}
+		all = append(all, link{state, state}, link{state, next})
+		weights = append(weights, 0.001*gamma, 0.999*gamma)
+		gains[state] = want[state] - gamma*(0.001*want[state]+0.999*want[next])
+	}
+	var m matrix
+	m.set(states, all, weights)
+	s, _ := newSystem(m, make([]bool, states), 1)
+	got, err := s.solve(t.Context(), gains)
+	if err != nil || !floats.EqualApprox(got, want, 1e-6) {
+		t.Errorf("the values are wrong: %v", err)
 	}
 }
