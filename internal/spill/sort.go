@@ -65,7 +65,7 @@ type RunWriter struct {
 	last int
 	// untilSample is how many bytes may come before the next sample.
 	untilSample int
-	random   *rand.Rand
+	random      *rand.Rand
 }
 
 // Run starts a run.
