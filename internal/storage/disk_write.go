@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/mcbatch/mcbatch/internal/fault"
 )
 
@@ -25,6 +27,7 @@ func (disk) Create(ctx context.Context, location string, expect Expectation) (Wr
 		return nil, at(location, err)
 	}
 	target := &diskTarget{path: path, expect: expect}
+	target.syncs.SetLimit(1)
 	file, err := target.openStage()
 	if err != nil {
 		return nil, at(location, err)
@@ -96,8 +99,9 @@ type diskTarget struct {
 	path    string
 	expect  Expectation
 	renamed bool
-	// writtenBack is how many bytes are on their way to the disk.
-	writtenBack int64
+	// syncs runs one sync at a time while the file is written. The latest began at syncedSize.
+	syncs      errgroup.Group
+	syncedSize int64
 }
 
 // openStage opens the hidden temporary file. Exclusive writers all use one name,
@@ -154,14 +158,19 @@ func (t *diskTarget) check() error {
 	return t.expect.check(diskVersion(info))
 }
 
+// grew syncs a large file as it is written, so that the last sync has little to wait for.
 func (t *diskTarget) grew(staged *os.File, size int64) {
-	const stride = 4 << 20
-	for ; t.writtenBack+stride <= size; t.writtenBack += stride {
-		startWriteBack(staged, t.writtenBack, stride)
+	const stride = 16 << 20
+	if size >= t.syncedSize+stride && t.syncs.TryGo(staged.Sync) {
+		t.syncedSize = size
 	}
 }
 
 func (t *diskTarget) publish(ctx context.Context, staged *os.File) error {
+	// The kernel reports a failed write to only one sync.
+	if err := t.syncs.Wait(); err != nil {
+		return err
+	}
 	// The kernel's own stamps tick every few milliseconds, so two quick writes could share a version.
 	_ = os.Chtimes(staged.Name(), time.Time{}, time.Now())
 	if err := staged.Sync(); err != nil {
@@ -183,6 +192,7 @@ func (t *diskTarget) publish(ctx context.Context, staged *os.File) error {
 
 // release removes the name while it still holds the lock. After the rename, the name is the next writer's.
 func (t *diskTarget) release(staged *os.File) {
+	_ = t.syncs.Wait() // publish has reported it, or the write is given up
 	if !t.renamed {
 		_ = os.Remove(staged.Name())
 	}
