@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 	"maps"
@@ -27,8 +28,8 @@ import (
 // GroupRows is the size of the row groups that a Writer makes by default.
 const GroupRows = 1 << 17
 
-// groupBytes ends a row group of wide rows sooner, as it is held in memory until then.
-const groupBytes = 32 << 20
+// groupBytes ends a row group of wide rows sooner, as two are held in memory.
+const groupBytes = 16 << 20
 
 // uuidsKey lists in the footer the indexes of the columns of UUIDs. They are written as text, as Spark cannot open the type.
 const uuidsKey = "mcbatch.uuids"
@@ -55,11 +56,14 @@ func (*fastSnappy) Encode(dst, src []byte) ([]byte, error) {
 // Writer writes vectors as a Parquet file that old readers open too: version 1
 // pages, plain values or a dictionary, zstd or snappy. The elements of a list may be null if its field may.
 type Writer struct {
-	out         *switchedWriter
-	writer      *parquet.GenericWriter[any]
-	columns     []columnWriter
+	out     *switchedWriter
+	writer  *parquet.GenericWriter[any]
+	columns []columnWriter
+	// group takes the next rows, while previous may still be going to the output.
+	group, previous      *parquet.ConcurrentRowGroupWriter
+	encoding, committing errgroup.Group
+	// rows and bytes measure group.
 	rows, bytes int
-	encoding    errgroup.Group
 }
 
 // switchedWriter lets Close take the footer aside.
@@ -94,10 +98,12 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 	w := &Writer{out: &switchedWriter{out}}
 	w.writer = parquet.NewGenericWriter[any](w.out, parquet.NewSchema("schema", root), parquet.DataPageVersion(1),
 		parquet.DefaultEncoding(&parquet.Plain), parquet.Compression(new(smallZstd)), parquet.WriteBufferSize(0))
+	w.group = w.writer.BeginRowGroup()
+	w.previous = w.writer.BeginRowGroup()
 	var uuids []string
-	for i, c := range w.writer.ColumnWriters() {
-		w.columns = append(w.columns, columnWriter{out: c, field: fields[i], index: i})
-		if fields[i].Type.Kind == column.UUID {
+	for i, f := range fields {
+		w.columns = append(w.columns, columnWriter{field: f, index: i})
+		if f.Type.Kind == column.UUID {
 			uuids = append(uuids, strconv.Itoa(i))
 		}
 	}
@@ -110,7 +116,7 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 // Write adds a copy of the rows, and ends the row group once that is full.
 // It encodes them while the caller goes on, so an error may come from a later call. End with Close or Wait.
 func (w *Writer) Write(columns []*column.Vector) error {
-	if err := w.Wait(); err != nil {
+	if err := w.encoding.Wait(); err != nil {
 		return err
 	}
 	for i, v := range columns {
@@ -119,19 +125,36 @@ func (w *Writer) Write(columns []*column.Vector) error {
 		w.bytes += sizeOf(&w.columns[i].rows)
 	}
 	w.rows += columns[0].Len()
-	full := w.rows >= GroupRows || w.bytes >= groupBytes
-	if full {
-		w.rows, w.bytes = 0, 0
+	w.encoding.Go(w.encode)
+	return nil
+}
+
+// encode adds the copied rows to the group.
+func (w *Writer) encode() error {
+	var each errgroup.Group
+	for i, out := range w.group.ColumnWriters() {
+		each.Go(func() error { return w.columns[i].write(out) })
 	}
-	w.encoding.Go(func() error {
-		var each errgroup.Group
-		for i := range w.columns {
-			each.Go(w.columns[i].write)
-		}
-		if err := each.Wait(); err != nil || !full {
-			return err
-		}
-		return w.writer.Flush()
+	if err := each.Wait(); err != nil {
+		return err
+	}
+	if w.rows < GroupRows && w.bytes < groupBytes {
+		return nil
+	}
+	return w.commit()
+}
+
+// commit starts to write the group to the output, and begins the next.
+func (w *Writer) commit() error {
+	if err := w.committing.Wait(); err != nil {
+		return err
+	}
+	full := w.group
+	w.group, w.previous = w.previous, full
+	w.rows, w.bytes = 0, 0
+	w.committing.Go(func() error {
+		_, err := full.Commit()
+		return err
 	})
 	return nil
 }
@@ -144,15 +167,21 @@ func sizeOf(v *column.Vector) int {
 }
 
 // Wait returns once the writer has stopped using its output.
-func (w *Writer) Wait() error { return w.encoding.Wait() }
+func (w *Writer) Wait() error {
+	encodingErr := w.encoding.Wait()
+	committingErr := w.committing.Wait()
+	return cmp.Or(encodingErr, committingErr)
+}
 
 // EndGroup ends the row group.
 func (w *Writer) EndGroup() error {
 	if err := w.Wait(); err != nil {
 		return err
 	}
-	w.rows, w.bytes = 0, 0
-	return w.writer.Flush()
+	if err := w.commit(); err != nil {
+		return err
+	}
+	return w.Wait()
 }
 
 // Close writes the footer with the metadata. If annex is not nil, it writes
@@ -240,14 +269,13 @@ func nodeOf(t column.Type, nullElements bool) parquet.Node {
 }
 
 type columnWriter struct {
-	out    *parquet.ColumnWriter
 	field  column.Field
 	index  int
 	values []parquet.Value
 	rows   column.Vector
 }
 
-func (c *columnWriter) write() error {
+func (c *columnWriter) write(out *parquet.ColumnWriter) error {
 	const batch = 1024 // small enough for the values to stay in the cache
 	scalar := c.field.Type
 	scalar.Depth = 0
@@ -262,7 +290,7 @@ func (c *columnWriter) write() error {
 				c.add(&rows, i, physical, 0, def, 0)
 			}
 		}
-		if _, err := c.out.WriteRowValues(c.values); err != nil {
+		if _, err := out.WriteRowValues(c.values); err != nil {
 			return err
 		}
 	}
