@@ -7,14 +7,13 @@ import (
 	"reflect"
 	"strconv"
 	"time"
-
-	"github.com/google/uuid"
 )
 
 // Text spells value i in full. A null is "null".
-func (v *Vector) Text(i int) string { return string(v.appendText(make([]byte, 0, 64), i)) }
+func (v *Vector) Text(i int) string { return string(v.AppendText(make([]byte, 0, 64), i)) }
 
-func (v *Vector) appendText(dst []byte, i int) []byte {
+// AppendText adds the Text of value i.
+func (v *Vector) AppendText(dst []byte, i int) []byte {
 	v, i = v.At(i)
 	if v.IsNull(i) {
 		return append(dst, "null"...)
@@ -27,7 +26,7 @@ func (v *Vector) appendText(dst []byte, i int) []byte {
 			if at > from {
 				dst = append(dst, ", "...)
 			}
-			dst = v.Elems.appendText(dst, at)
+			dst = v.Elems.AppendText(dst, at)
 		}
 		return append(dst, ']')
 	}
@@ -58,7 +57,7 @@ func (v *Vector) appendText(dst []byte, i int) []byte {
 	case Binary:
 		return hex.AppendEncode(append(dst, "0x"...), v.Bytes(i))
 	case UUID:
-		return append(dst, uuid.UUID(v.Bytes(i)).String()...)
+		return appendUUID(dst, v.Bytes(i))
 	case Decimal:
 		return append(dst, v.decimalText(i)...)
 	}
@@ -71,14 +70,14 @@ func RowText(columns []*Vector, i int) string { return string(AppendRowText(nil,
 // AppendRowText adds RowText. The digest of a policy, which results store, depends on it.
 func AppendRowText(dst []byte, columns []*Vector, i int) []byte {
 	if len(columns) == 1 {
-		return columns[0].appendText(dst, i)
+		return columns[0].AppendText(dst, i)
 	}
 	dst = append(dst, '(')
 	for c, v := range columns {
 		if c > 0 {
 			dst = append(dst, ", "...)
 		}
-		dst = v.appendText(dst, i)
+		dst = v.AppendText(dst, i)
 	}
 	return append(dst, ')')
 }
@@ -190,4 +189,12 @@ func HalfWord(half uint16) uint64 {
 		f = math.NaN()
 	}
 	return math.Float64bits(f) | uint64(half>>15)<<63
+}
+
+// appendUUID is uuid.UUID.String without its allocation.
+func appendUUID(dst, id []byte) []byte {
+	for _, part := range [...][]byte{id[:4], id[4:6], id[6:8], id[8:10]} {
+		dst = append(hex.AppendEncode(dst, part), '-')
+	}
+	return hex.AppendEncode(dst, id[10:])
 }

@@ -83,8 +83,8 @@ func NewWriter(out io.Writer, fields []column.Field) *Writer {
 			name = f.OwnName()
 		}
 		node := nodeOf(f.Type, f.Nullable)
-		// Most floats do not compress, which snappy finds out several times as fast.
-		if f.Type.Is(column.Float) {
+		// Most floats and UUIDs are random, which snappy finds out several times as fast.
+		if f.Type.Is(column.Float, column.UUID) {
 			node = parquet.Compressed(node, new(fastSnappy))
 		}
 		if f.Repetitive {
@@ -273,6 +273,8 @@ type columnWriter struct {
 	index  int
 	values []parquet.Value
 	rows   column.Vector
+	// text holds the UUIDs of values.
+	text []byte
 }
 
 func (c *columnWriter) write(out *parquet.ColumnWriter) error {
@@ -286,6 +288,7 @@ func (c *columnWriter) write(out *parquet.ColumnWriter) error {
 		c.values = column.Resize(c.values, rows.Len())
 		if !c.convertFlat(&rows, physical) {
 			c.values = c.values[:0]
+			c.text = c.text[:0]
 			for i := range rows.Len() {
 				c.add(&rows, i, physical, 0, def, 0)
 			}
@@ -355,7 +358,9 @@ func (c *columnWriter) add(v *column.Vector, i int, physical parquet.Kind, rep, 
 	case physical == parquet.Int96:
 		value = parquet.Int96Value(int96(int64(word)))
 	case v.Type.Kind == column.UUID:
-		value = parquet.ByteArrayValue([]byte(v.Text(i)))
+		start := len(c.text)
+		c.text = v.AppendText(c.text, i)
+		value = parquet.ByteArrayValue(c.text[start:])
 	case physical == parquet.ByteArray:
 		value = parquet.ByteArrayValue(v.Bytes(i))
 	default:
