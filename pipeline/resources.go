@@ -86,9 +86,12 @@ func (b *budget) reserve(bytes int64) {
 
 func divide(memory int64, workers int) budget {
 	perWorker := int(memory) / workers
+	// Buffers of a fixed size take much of a small budget. Stored blocks give way, as they can go to disk.
+	const fixedBuffers = 30 << 20
+	stored := max(min(memory/3, memory/2-fixedBuffers), 1<<20)
 	return budget{
 		memory: memory, workers: workers, estimator: memory / 2,
-		stored: memory / 3, keys: min(memory/12, 32<<30), window: min(memory/8, int64(workers)*24<<20),
+		stored: stored, keys: min(memory/12, 32<<30), window: min(memory/8, int64(workers)*24<<20),
 		table: min(perWorker/8, 48<<20), sort: min(perWorker/32, 8<<20),
 		taskRows: 1 << 17, episodeRows: min(memory/2/episode.RowSize, 1<<30),
 		shuffleRows: min(perWorker/2048, 1<<17), groupRows: min(perWorker/6/episode.RowSize, 1<<20),

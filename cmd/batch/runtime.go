@@ -21,8 +21,11 @@ func limitRuntime(r *pipeline.Resources) error {
 		return err
 	}
 	r.Memory = limit
+	// The process may take a quarter more than the limit. Under a small one, that is too little for the program's own pages.
+	const programSize = 28 << 20
+	limit = min(limit, limit-programSize+limit/4)
 	debug.SetGCPercent(-1)
-	debug.SetMemoryLimit(pipeline.MinMemory)
+	debug.SetMemoryLimit(min(limit, pipeline.MinMemory))
 	watchLiveHeap(limit)
 	return nil
 }
