@@ -14,7 +14,9 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
+	"github.com/parquet-go/parquet-go/compress/gzip"
 	"github.com/parquet-go/parquet-go/compress/lz4"
+	"github.com/parquet-go/parquet-go/compress/zstd"
 
 	"github.com/mcbatch/mcbatch/internal/column"
 	"github.com/mcbatch/mcbatch/internal/fault"
@@ -55,7 +57,7 @@ func largePages(t *testing.T, codec compress.Codec) []byte {
 		}
 	}
 	var out bytes.Buffer
-	check(t, parquet.Write(&out, rows, parquet.Compression(codec), parquet.DataPageVersion(1), parquet.PageBufferSize(1<<30)))
+	check(t, parquet.Write(&out, rows, parquet.Compression(codec), parquet.DataPageVersion(1), parquet.PageBufferSize(16<<20)))
 	return out.Bytes()
 }
 
@@ -100,7 +102,11 @@ func scanLargePages(t *testing.T, data []byte, source io.ReaderAt, row int64) er
 }
 
 func TestLargePagesInEveryCodec(t *testing.T) {
-	for _, codec := range []compress.Codec{&parquet.Uncompressed, &parquet.Snappy, &parquet.Gzip, &parquet.Brotli, &parquet.Zstd, &lz4.Codec{Level: lz4.Fastest}} {
+	quickest := []compress.Codec{
+		&parquet.Uncompressed, &parquet.Snappy, &parquet.Brotli,
+		&gzip.Codec{Level: gzip.BestSpeed}, &zstd.Codec{Level: zstd.SpeedFastest}, &lz4.Codec{Level: lz4.Fastest},
+	}
+	for _, codec := range quickest {
 		t.Run(codec.String(), func(t *testing.T) {
 			data := largePages(t, codec)
 			check(t, scanLargePages(t, data, bytes.NewReader(data), 0))

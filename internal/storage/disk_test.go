@@ -208,3 +208,29 @@ func BenchmarkDiskList100k(b *testing.B) {
 		}
 	}
 }
+
+// A large file is synced in the background, which must be over before it is renamed or removed.
+func TestDiskLargeWrites(t *testing.T) {
+	const blocks = 40
+	block := make([]byte, 1<<20)
+	for _, commits := range []bool{true, false} {
+		p := onDisk(t)
+		w, err := p.Create(t.Context(), p.root+"large", Expectation{})
+		must(t, err)
+		for range blocks {
+			_, err := w.Write(block)
+			must(t, err)
+		}
+		if commits {
+			must(t, w.Commit())
+			info, err := os.Stat(p.root + "large")
+			must(t, err)
+			wantEqual(t, info.Size(), int64(blocks*len(block)))
+			must(t, os.Remove(p.root+"large"))
+		}
+		w.Abort()
+		left, err := os.ReadDir(p.root)
+		must(t, err)
+		wantEqual(t, len(left), 0)
+	}
+}
