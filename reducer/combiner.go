@@ -117,9 +117,9 @@ type unsummed struct {
 
 // take sets s to the next part of a code's stats: one partial, or as many single visits as a cell would sum.
 func (u *unsummed) take(code uint64, s *Stats) {
-	s.Reset()
 	var sums visitSums
 	if startsWith(u.singles, code) {
+		s.Reset()
 		sums.centre = math.Float64frombits(u.singles[0].Value)
 		for sums.count < cellEpisodes && startsWith(u.singles[sums.count:], code) {
 			sums = sums.with(math.Float64frombits(u.singles[sums.count].Value))
@@ -134,6 +134,7 @@ func (u *unsummed) take(code uint64, s *Stats) {
 		u.partials = u.partials[1:]
 		return
 	}
+	s.Reset()
 	sums.centre = floatAt(first[1:])
 	for sums.count < cellEpisodes && startsWith(u.partials[sums.count:], code) {
 		visit := u.data[u.partials[sums.count].Value:]

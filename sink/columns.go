@@ -101,10 +101,9 @@ func (h *Header) Shown() int { return len(h.Key) + h.low() + len(boundFields) }
 
 // ClearErrors makes stderr, low and high null in the columns that follow the key, for values that are not means.
 func (h *Header) ClearErrors(rest []*column.Vector) {
-	for _, v := range []*column.Vector{rest[StdErr], rest[h.low()], rest[h.low()+1]} {
-		clear(v.Words)
-		v.Nulls = column.Fill(v.Nulls, true, len(v.Words))
-	}
+	rest[StdErr].SetAllNull()
+	rest[h.low()].SetAllNull()
+	rest[h.low()+1].SetAllNull()
 }
 
 // Evidence is the number of episodes behind row i, or what they are worth if they are weighted.

@@ -205,6 +205,12 @@ func (v *Vector) SetNull(i int) {
 	v.Words[i] = 0
 }
 
+// SetAllNull makes every value null.
+func (v *Vector) SetAllNull() {
+	clear(v.Words)
+	v.Nulls = Fill(v.Nulls, true, len(v.Words))
+}
+
 // AppendWord adds a value by its word.
 func (v *Vector) AppendWord(word uint64) {
 	v.Words = append(v.Words, word)

@@ -87,9 +87,9 @@ func (m *Mapper) continues(b *Batch) bool {
 // hold adds a run to the pending one, and shuffles that if it gets too long.
 func (m *Mapper) hold(b *Batch, run int) error {
 	p := &m.pending
-	p.Append(&b.Rows, b.Start(run), b.Start(run+1))
-	p.IDs = append(p.IDs[:0], b.IDs[run])
-	p.Ends = append(p.Ends[:0], int32(p.Len()))
+	p.IDs = p.IDs[:0]
+	p.Ends = p.Ends[:0]
+	p.addRun(b.IDs[run], &b.Rows, b.Start(run), b.Start(run+1))
 	if p.Len() < m.Shuffler.limit {
 		return nil
 	}

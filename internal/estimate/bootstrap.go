@@ -147,7 +147,7 @@ func (b *bootstrap) tableOf(solved *solution, bootstrapped bool) *sink.Table {
 func (b *bootstrap) tableOfNulls() *sink.Table {
 	table := b.table(func(_, rest []*column.Vector) error {
 		b.Header.ClearErrors(rest)
-		setAllNull(rest[sink.Value])
+		rest[sink.Value].SetAllNull()
 		return nil
 	})
 	table.Fields[len(b.Header.Key)+sink.Value].Nullable = true

@@ -181,8 +181,3 @@ func (m *means) checkSums(key, rest []*column.Vector) error {
 	}
 	return fault.Data("the returns of %s add up to more than a float can hold; scale the reward down", column.RowText(key, row))
 }
-
-func setAllNull(v *column.Vector) {
-	clear(v.Words)
-	v.Nulls = column.Fill(v.Nulls, true, len(v.Words))
-}
